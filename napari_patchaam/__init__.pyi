@@ -1,0 +1,10 @@
+from .core.errors import InputError as InputError
+from .core.fit import Fit as Fit
+from .core.image import Image as Image
+from .formats.images import read_image as read_image
+from .formats.landmarks import read_landmarks as read_landmarks
+from .formats.template import Contour as Contour
+from .formats.template import Template as Template
+from .project.model import Model as Model
+from .project.model import build_model as build_model
+from .project.model import load_model as load_model

@@ -1,0 +1,19 @@
+"""What every fitter returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    points: np.ndarray
+    """(N, 2) row, column in pixels."""
+    covariances: np.ndarray
+    """(N, 2, 2) in square pixels; zero for a pinned point."""
+    doubt: float
+    """Higher for a fit that is likelier to be wrong. Comparable between images fitted by one model."""
+    point_doubts: np.ndarray
+    """(N,) zero for a pinned point, and above 1 for one that deserves a look."""
+    found: bool
+    """False if the image does not seem to show the object; the points are then no more than a guess."""

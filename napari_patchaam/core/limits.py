@@ -1,0 +1,5 @@
+"""The largest input that is accepted; docs/formats.md states these."""
+
+MAX_PIXELS = 200_000_000
+MAX_LANDMARKS = 5_000
+MAX_MODEL_BYTES = 4 * 2**30

@@ -1,0 +1,44 @@
+"""How landmarks connect: a template without its names."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The landmark indices along one contour."""
+
+    indices: tuple[int, ...]
+    closed: bool
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """(E, 2) pairs of neighbouring landmarks."""
+        pairs = np.column_stack([self.indices, np.roll(self.indices, -1)])
+        return pairs if self.closed else pairs[:-1]
+
+
+@dataclass(frozen=True)
+class Topology:
+    count: int
+    chains: tuple[Chain, ...] = ()
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """(E, 2) pairs of neighbouring landmarks, contour after contour."""
+        return np.concatenate([np.empty((0, 2), int), *(chain.edges for chain in self.chains)])
+
+    @cached_property
+    def membership(self) -> np.ndarray:
+        """(N, contours): whether a landmark lies on a contour. It may lie on several, or on none."""
+        member = np.zeros((self.count, len(self.chains)), bool)
+        for column, chain in enumerate(self.chains):
+            member[list(chain.indices), column] = True
+        return member
+
+    @cached_property
+    def lone(self) -> np.ndarray:
+        """The indices of landmarks on no contour."""
+        return np.flatnonzero(~self.membership.any(axis=1))

@@ -1,0 +1,1 @@
+"""One module per file format. Only here do points appear as x and y."""

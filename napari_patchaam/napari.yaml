@@ -1,0 +1,2 @@
+name: napari-patchaam
+display_name: Patch-AAM

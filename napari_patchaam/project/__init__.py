@@ -1,0 +1,1 @@
+"""Models, cases, history, saving and batch runs: no Qt, no napari."""

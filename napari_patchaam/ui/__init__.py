@@ -1,0 +1,1 @@
+"""Docks and the overlay: they show the project and turn gestures into its commands."""
