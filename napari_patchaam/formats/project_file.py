@@ -1,0 +1,127 @@
+"""The JSON files of a project: one for the whole, and one for each case. docs/projects.md describes them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, NotRequired, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12
+
+from ..core.errors import InputError
+from .atomic import replacing
+from .template import Template
+
+VERSION = 1
+
+Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class NewerVersion(InputError):
+    """A sound file from a later release. Unlike a damaged one, it must be left exactly where it is."""
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Settings(Part):
+    preset: str = "asm"
+    options: dict[str, Any] = {}
+    proposals: bool = True
+    spacing: tuple[Millimetres, Millimetres] | None = None
+    """(row, column), for images whose files state none."""
+    annotator: str | None = None
+    """The name that accepted cases record; the login name if there is none."""
+
+
+class Naming(Part):
+    """The template, and the keys under which case files hold its landmarks. A key outlives a rename."""
+
+    template: Template = Template(landmarks=())
+    keys: tuple[str, ...] = ()
+    retired: dict[str, str] = {}
+    """For the key of each removed landmark, the role that it had."""
+
+
+class ModelRecord(Part):
+    id: str
+    keys: tuple[str, ...]
+    """The key of each of the model's landmarks."""
+    recipe: str | None
+    """A digest of the template and settings that it was built with; None for a model from elsewhere."""
+    seen: dict[str, str]
+    """The digest of each accepted case as it was when the model last learned."""
+    built_from: int
+    """The number of cases at the last full build."""
+    base: "ModelRecord | None" = None
+    """The model from elsewhere on top of which this one has learned."""
+
+
+class Versioned(Part):
+    version: int
+
+
+class ProjectFile(Versioned):
+    naming: Naming = Naming()
+    settings: Settings = Settings()
+    model: ModelRecord | None = None
+
+
+class Landmark(TypedDict):
+    state: Literal["missing", "predicted", "pinned"]
+    xy: NotRequired[tuple[FiniteFloat, FiniteFloat]]
+    frozen: NotRequired[bool]
+    doubt: NotRequired[float]
+    covariance: NotRequired[tuple[float, float, float]]
+    """xx, xy, yy in square pixels."""
+
+
+class CaseFile(Versioned):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    image: str
+    """Relative to the image folder, with forward slashes."""
+    frame: int = Field(0, ge=0)
+    fingerprint: str | None = None
+    status: Literal["new", "predicted", "edited", "accepted"]
+    doubt: float | None = None
+    found: bool = True
+    group: str | None = None
+    mirrored: bool = False
+    spacing: tuple[Millimetres, Millimetres] | None = None
+    spacing_source: str | None = None
+    accepted_by: str | None = None
+    accepted_at: str | None = None
+    proposed_by: str | None = None
+    source: str | None = None
+    source_digest: str | None = None
+    landmarks: dict[str, Landmark]
+
+
+class _AnyVersion(BaseModel):
+    version: int
+
+
+File = TypeVar("File", bound=Versioned)
+
+
+def read(path: Path, kind: type[File]) -> File:
+    content = path.read_bytes()
+    try:
+        if (version := _AnyVersion.model_validate_json(content).version) > VERSION:
+            raise NewerVersion(f"{path}: saved by a newer release (format {version}); update napari-patchaam")
+        return kind.model_validate_json(content)
+    except ValidationError as error:
+        raise InputError(f"{path}: damaged: {first_cause(error)}") from error
+
+
+def write(path: Path, content: Versioned) -> None:
+    # A case's defaults are part of the format; a project's may change between releases, so they are spelled out.
+    is_case = isinstance(content, CaseFile)
+    text = content.model_dump_json(exclude_defaults=is_case, indent=None if is_case else 1)
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def first_cause(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")

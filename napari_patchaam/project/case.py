@@ -1,0 +1,189 @@
+"""One image, or one frame of a stack, and its landmarks. Cases are immutable: a change makes a new one."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum, StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..formats.predictions import mark
+from ..formats.project_file import VERSION, CaseFile, Landmark
+
+GONE = "the image is gone"
+REPLACED = "the image was replaced after its landmarks were placed"
+
+
+class State(IntEnum):
+    UNPLACED = 0
+    MISSING = 1
+    PREDICTED = 2
+    PINNED = 3
+
+
+class Status(StrEnum):
+    NEW = "new"
+    PREDICTED = "predicted"
+    EDITED = "edited"
+    ACCEPTED = "accepted"
+
+
+class Summary(NamedTuple):
+    """What is known of a case without reading its file."""
+
+    image: str
+    frame: int = 0
+    status: Status = Status.NEW
+    doubt: float | None = None
+    found: bool = True
+    group: str | None = None
+    mirrored: bool = False
+    fingerprint: str | None = None
+    digest: str = ""
+    """Changes whenever the case would teach a model something else."""
+    file: str | None = None
+    problem: str | None = None
+
+    @classmethod
+    def of(cls, record: CaseFile, file: str) -> Self:
+        digest = ""
+        if record.status == Status.ACCEPTED:
+            points = sorted((key, landmark["xy"]) for key, landmark in record.landmarks.items() if "xy" in landmark)
+            digest = digest_of(points, record.mirrored, record.spacing, record.fingerprint)
+        shown = (Status(record.status), record.doubt, record.found, record.group, record.mirrored)
+        return cls(record.image, record.frame, *shown, record.fingerprint, digest, file)
+
+    @property
+    def trains(self) -> bool:
+        return self.status is Status.ACCEPTED and self.problem is None
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    id: str
+    path: Path
+    image: str
+    """The path relative to the project's image folder."""
+    frame: int
+    keys: tuple[str, ...]
+    points: np.ndarray
+    """(N, 2) row, column in the image as it is stored, mirrored or not; NaN where unplaced or missing."""
+    states: np.ndarray
+    frozen: np.ndarray
+    point_doubts: np.ndarray
+    covariances: np.ndarray
+    status: Status = Status.NEW
+    doubt: float | None = None
+    found: bool = True
+    group: str | None = None
+    mirrored: bool = False
+    spacing: tuple[float, float] | None = None
+    """Set for this case alone; `Snapshot.spacing` gives the one that applies."""
+    spacing_source: str | None = None
+    accepted_by: str | None = None
+    accepted_at: str | None = None
+    proposed_by: str | None = None
+    source: str | None = None
+    """The user's landmark file that the points came from."""
+    source_digest: str | None = None
+    fingerprint: str | None = None
+    """Of the image that the points were placed on."""
+    retired: Mapping[str, Landmark] = field(default_factory=dict)
+    """Landmarks that the template no longer has."""
+    problem: str | None = None
+    revision: int = 0
+
+    def __post_init__(self) -> None:
+        for array in (self.points, self.states, self.frozen, self.point_doubts, self.covariances):
+            array.flags.writeable = False
+
+    @property
+    def placed(self) -> np.ndarray:
+        return self.states >= State.PREDICTED
+
+    @property
+    def held(self) -> np.ndarray:
+        """(N,) the hand work, which no fit may move."""
+        return self.placed & ((self.states == State.PINNED) | self.frozen | (self.status is Status.ACCEPTED))
+
+    @property
+    def pins(self) -> dict[int, tuple[float, float]]:
+        return {int(i): (float(self.points[i, 0]), float(self.points[i, 1])) for i in np.flatnonzero(self.held)}
+
+    @property
+    def has_hand_work(self) -> bool:
+        return self.status in (Status.EDITED, Status.ACCEPTED)
+
+    @property
+    def fold(self) -> str:
+        """Cases that share this may not be split between training and testing."""
+        return self.group or self.image
+
+    @property
+    def marked_points(self) -> np.ndarray:
+        """The points for writing out: those that no one has set or accepted bear the signature of predictions."""
+        return np.where(self.held[:, None], self.points, mark(self.points))
+
+    def next_unplaced(self, after: int = -1) -> int | None:
+        """The first unplaced landmark after the given one, going round to those that were skipped."""
+        unplaced = np.flatnonzero(self.states == State.UNPLACED)
+        return int(unplaced[np.searchsorted(unplaced, after, "right") % len(unplaced)]) if len(unplaced) else None
+
+    def changed(self, **fields: Any) -> Self:
+        return replace(self, **fields)
+
+    @classmethod
+    def from_record(cls, record: CaseFile, id: str, folder: Path, keys: tuple[str, ...], **fields: Any) -> Self:
+        count, stored = len(keys), dict(record.landmarks)
+        points, covariances = np.full((count, 2), np.nan), np.zeros((count, 2, 2))
+        states, frozen, doubts = np.zeros(count, np.int8), np.zeros(count, bool), np.zeros(count)
+        for i, key in enumerate(keys):
+            if (landmark := stored.pop(key, None)) is None:
+                continue
+            states[i] = State[landmark["state"].upper()] if "xy" in landmark else State.MISSING
+            frozen[i] = landmark.get("frozen", False)
+            if states[i] != State.MISSING:
+                points[i] = landmark["xy"][::-1]
+            if "covariance" in landmark:
+                xx, xy, yy = landmark["covariance"]
+                covariances[i], doubts[i] = ((yy, xy), (xy, xx)), landmark.get("doubt", 0)
+        plain = {name: getattr(record, name) for name in _PLAIN_FIELDS} | {"status": Status(record.status)}
+        arrays = {"points": points, "states": states, "frozen": frozen, "covariances": covariances}
+        plain |= {"point_doubts": doubts, "retired": stored, **arrays, **fields}
+        return cls(id=id, path=folder / record.image, keys=keys, **plain)
+
+    def to_record(self) -> CaseFile:
+        landmarks: dict[str, Any] = dict(self.retired)
+        arrays = (self.states, self.points, self.frozen, self.point_doubts, self.covariances)
+        for key, state, point, frozen, doubt, covariance in zip(self.keys, *(a.tolist() for a in arrays), strict=True):
+            if state == State.UNPLACED:
+                continue
+            landmark = landmarks[key] = {"state": _STATE_NAMES[state]}
+            if state != State.MISSING:
+                landmark["xy"] = point[::-1]
+            if frozen:
+                landmark["frozen"] = True
+            if state == State.PREDICTED:
+                (yy, xy), (_, xx) = covariance
+                landmark |= {"doubt": doubt, "covariance": (xx, xy, yy)}
+        plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
+        return CaseFile(version=VERSION, status=self.status.value, landmarks=landmarks, **plain)
+
+
+_PLAIN_FIELDS = tuple(CaseFile.model_fields.keys() - {"version", "status", "landmarks"})
+_STATE_NAMES = tuple(state.name.lower() for state in State)
+
+
+def blank_record(summary: Summary) -> CaseFile:
+    return CaseFile(version=VERSION, image=summary.image, frame=summary.frame, status="new", landmarks={})
+
+
+def case_id(image: str, frame: int, frames: int) -> str:
+    return f"{image}#{frame}" if frames > 1 or frame else image
+
+
+def digest_of(*values: object) -> str:
+    """Of numbers and text, in lists and tuples."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]

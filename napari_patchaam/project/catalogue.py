@@ -1,0 +1,177 @@
+"""Matching a folder's images with a project's case files, through renames, removals and damage."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ..core.errors import InputError
+from ..formats import project_file
+from ..formats.annotations import scan_folder
+from ..formats.atomic import replacing
+from ..formats.images import frame_count
+from ..formats.project_file import CaseFile, NewerVersion
+from .case import GONE, REPLACED, Status, Summary, case_id
+from .home import Home, fingerprint
+
+Progress = Callable[[int, int], object]
+Stamp = tuple[int, int]
+
+
+def stamp(path: Path | os.DirEntry) -> Stamp:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+class Index(BaseModel):
+    """What was learned from each file when it last had this stamp. It only saves time, and may be deleted."""
+
+    images: dict[str, tuple[Stamp, int, str | None]] = {}
+    """The number of frames, and the fingerprint if it was needed."""
+    cases: dict[str, tuple[Stamp, Summary]] = {}
+    sources: dict[str, tuple[Stamp, str, list[str]]] = {}
+    """The digest of each of the user's landmark files, and the cases that it has supplied."""
+
+    @classmethod
+    def load(cls, home: Home) -> "Index":
+        try:
+            return cls.model_validate_json(home.index.read_bytes())
+        except (OSError, ValueError):
+            return cls()
+
+    def save(self, home: Home) -> None:
+        with suppress(OSError), replacing(home.index) as file:
+            file.write(self.model_dump_json().encode())
+
+
+@dataclass
+class Catalogue:
+    folder: Path
+    home: Home
+    read_only: bool
+    index: Index
+    summaries: dict[str, Summary] = field(default_factory=dict)
+    images: dict[str, Path] = field(default_factory=dict)
+    landmark_files: list[Path] = field(default_factory=list)
+    renamed: list[str] = field(default_factory=list)
+    """Cases whose files still hold their image's former name."""
+    problems: list[str] = field(default_factory=list)
+
+    def scan(self, progress: Progress | None = None) -> None:
+        paths, self.landmark_files = scan_folder(self.folder, skip=[self.home.path])
+        self.images = {self.relative(path): path for path in paths}
+        files = [e for e in os.scandir(self.home.cases) if _is_case_file(e.name)] if self.home.cases.is_dir() else []
+        known, self.index = self.index, Index(sources=self.index.sources)
+        total = len(paths) + len(files)
+        for done, (name, path) in enumerate(self.images.items()):
+            if progress and done % 64 == 0:
+                progress(done, total)
+            self._list_image(name, path, known)
+        for done, entry in enumerate(files, len(paths)):
+            if progress and done % 64 == 0:
+                progress(done, total)
+            self._list_case_file(entry, known)
+        self._match()
+
+    def relative(self, path: Path) -> str:
+        # Path.relative_to would take most of the time that a large project needs to open.
+        return str(path).removeprefix(str(self.folder)).lstrip(os.sep).replace(os.sep, "/")
+
+    def id_of(self, image: str, frame: int) -> str:
+        return case_id(image, frame, self.index.images[image][1] if image in self.index.images else 1)
+
+    def _list_image(self, name: str, path: Path, known: Index) -> None:
+        try:
+            now, before = stamp(path), known.images.get(name)
+            self.index.images[name] = before if before and before[0] == now else (now, frame_count(path), None)
+        except (InputError, OSError) as error:
+            self.problems.append(str(error))
+            self.summaries[name] = Summary(name, problem=str(error).removeprefix(f"{path}: "))
+            return
+        frames = self.index.images[name][1]
+        for frame in range(frames):
+            self.summaries[case_id(name, frame, frames)] = Summary(name, frame)
+
+    def _list_case_file(self, entry: os.DirEntry, known: Index) -> None:
+        now, before = stamp(entry), known.cases.get(entry.name)
+        if before and before[0] == now:
+            self.index.cases[entry.name] = before
+            return
+        try:
+            self.index.cases[entry.name] = now, Summary.of(project_file.read(Path(entry), CaseFile), entry.name)
+        except NewerVersion:
+            raise
+        except InputError as error:
+            self._set_aside(entry.name, str(error))
+
+    def _set_aside(self, file: str, message: str) -> None:
+        self.index.cases.pop(file, None)
+        self.problems.append(message if self.read_only else f"{message}; it is kept as {self.home.set_aside(file)}")
+
+    def _fingerprint(self, image: str) -> str | None:
+        if image not in self.index.images:
+            return None
+        now, frames, known = self.index.images[image]
+        if known is None:
+            known = fingerprint(self.images[image])
+            self.index.images[image] = now, frames, known
+        return known
+
+    def _match(self) -> None:
+        """Give each case file its image: the one it names, or else the one with the content it was made on."""
+        strays = []
+        # Hand work and then the newest first, for when a file-syncing service has left two files for one case.
+        rank = {status: i for i, status in enumerate(Status)}
+        for _, summary in sorted(self.index.cases.values(), key=lambda c: (-max(rank[c[1].status], 1), -c[0][1])):
+            now = self._fingerprint(summary.image)
+            if now is not None and summary.fingerprint in (None, now):
+                self._attach(summary)
+            else:
+                strays.append(summary)
+        if not strays:
+            return
+        by_size = defaultdict(list)
+        for image, ((size, _), _, _) in self.index.images.items():
+            by_size[str(size)].append(image)
+        by_content = defaultdict(list)
+        for size in {(stray.fingerprint or "").partition("-")[0] for stray in strays}:
+            for image in by_size[size]:
+                by_content[self._fingerprint(image)].append(image)
+        lost = []
+        for stray in strays:
+            places = (self.summaries.get(self.id_of(image, stray.frame)) for image in by_content[stray.fingerprint])
+            if free := next((place for place in places if place and place.file is None), None):
+                self.renamed.append(self._attach(stray._replace(image=free.image)))
+            else:
+                lost.append(stray)
+        for stray in lost:
+            self._keep(stray)
+
+    def _attach(self, summary: Summary, id: str | None = None) -> str:
+        id = id or self.id_of(summary.image, summary.frame)
+        if (other := self.summaries.get(id)) and other.file and summary.file:
+            self._set_aside(summary.file, f"{self.home.cases / summary.file}: a second file for the case {id}")
+        else:
+            self.summaries[id] = summary
+        return id
+
+    def _keep(self, stray: Summary) -> None:
+        """List a case whose image is not there, so that its points are still in view and return with the image."""
+        id = self.id_of(stray.image, stray.frame)
+        place = self.summaries.get(id)
+        if place and place.file:  # another case's image was renamed to this name
+            id, place = f"{id} ({stray.file})", None
+        if place is None and stray.status in (Status.NEW, Status.PREDICTED):
+            return
+        problem = GONE if place is None else place.problem or REPLACED
+        self._attach(stray._replace(problem=None if stray.status is Status.NEW else problem), id)
+        if stray.status in (Status.EDITED, Status.ACCEPTED):
+            self.problems.append(f"{self.folder / stray.image}: {problem}; its landmarks are kept but do not train")
+
+
+def _is_case_file(name: str) -> bool:
+    return name.endswith(".json") and not name.startswith(".")

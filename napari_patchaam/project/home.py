@@ -1,0 +1,162 @@
+"""A project's own folder: where it is, who has it open, and its files."""
+
+import errno
+import hashlib
+import re
+import shutil
+import tempfile
+import uuid
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import filelock
+import platformdirs
+
+from ..core.errors import InputError
+from ..formats import project_file
+from ..formats.annotations import IGNORE_MARKER
+from ..formats.project_file import VERSION, CaseFile, NewerVersion, ProjectFile
+from .case import digest_of
+
+HOME_NAME = "patchaam-project"
+PROJECT_FILES = ("project.json", "project.copy.json")
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def cases(self) -> Path:
+        return self.path / "cases"
+
+    @property
+    def models(self) -> Path:
+        return self.path / "models"
+
+    @property
+    def index(self) -> Path:
+        return self.path / "index.json"
+
+    def model(self, model_id: str) -> Path:
+        return self.models / f"{model_id}.paam"
+
+    def lock(self) -> filelock.BaseFileLock:
+        lock = claim(self.path / "lock", f"{self.path}: this project is already open in another window")
+        for folder in (self.path, self.cases, self.models):
+            folder.mkdir(exist_ok=True)
+            for draft in folder.glob(".*.tmp"):  # left by a process that was killed while saving
+                draft.unlink()
+        (self.path / IGNORE_MARKER).touch()
+        return lock
+
+    def read(self, problems: list[str]) -> ProjectFile:
+        errors = []
+        for name in PROJECT_FILES:
+            try:
+                content = project_file.read(self.path / name, ProjectFile)
+            except FileNotFoundError:
+                continue
+            except NewerVersion:
+                raise
+            except InputError as error:
+                errors.append(error)
+                continue
+            problems.extend(f"{error}; its copy was used" for error in errors)
+            return content
+        if errors:
+            raise errors[0]
+        return ProjectFile(version=VERSION)
+
+    def write(self, content: ProjectFile) -> None:
+        # Every case depends on this one file, so there are two of it.
+        for name in PROJECT_FILES:
+            project_file.write(self.path / name, content)
+
+    def set_aside(self, file: str) -> Path:
+        """Move a case file out of the way, for the user to rescue what they can."""
+        (self.path / "set-aside").mkdir(exist_ok=True)
+        return (self.cases / file).replace(self.path / "set-aside" / file)
+
+
+def claim(path: Path, refusal: str) -> filelock.BaseFileLock:
+    """A lock that is held. The system lets go of it when the process ends, however it ends."""
+    lock = filelock.FileLock(path, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(refusal) from None
+    return lock
+
+
+def find_home(folder: Path, create: bool) -> Home:
+    """Beside the images; or among the user's data if the image folder is, or once was, read-only."""
+    beside = folder / HOME_NAME
+    root = platformdirs.user_data_path("patchaam", appauthor=False) / "projects"
+    away = root / f"{_plain(folder.name)}-{digest_of(str(folder))}"
+    if away.is_dir():
+        return Home(away)
+    moved = None if beside.is_dir() else next((p for p in root.glob("*") if _has_moved_to(p, folder)), None)
+    if not create:
+        return Home(moved or beside)
+    if moved:
+        moved.rename(away)
+    elif _can_write(beside):
+        return Home(beside)
+    else:
+        _copy_files(beside, away)
+    (away / "folder.txt").write_text(str(folder), encoding="utf-8")
+    return Home(away)
+
+
+def case_file_name(image: str) -> str:
+    """Recognisable, yet unique even where letter case is ignored, and still valid once the image is renamed."""
+    return f"{_plain(PurePosixPath(image).stem)}-{uuid.uuid4().hex[:12]}.json"
+
+
+def fingerprint(path: Path) -> str:
+    """Tells one image file from another, from its size and samples spread through it."""
+    size, digest = path.stat().st_size, hashlib.sha256()
+    block, blocks = 2**14, 16
+    with path.open("rb") as file:
+        for offset in range(0, size, max(block, size // blocks)):
+            file.seek(offset)
+            digest.update(file.read(block))
+    return f"{size}-{digest.hexdigest()[:16]}"
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w-]", "_", name)[:40]
+
+
+def _can_write(folder: Path) -> bool:
+    try:
+        folder.mkdir(exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            return False
+        raise
+    return True
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    """All or nothing, and without the source's read-only permissions."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(dir=target.parent, prefix="."))
+    for file in filter(Path.is_file, source.rglob("*")):
+        copy = draft / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    draft.rename(target)
+
+
+def _has_moved_to(home: Path, folder: Path) -> bool:
+    """Whether this project's read-only images are now in `folder`, as when a drive gets another letter."""
+    try:
+        if Path((home / "folder.txt").read_text(encoding="utf-8")).exists():
+            return False
+        record = project_file.read(next(Home(home).cases.glob("*.json")), CaseFile)
+        return fingerprint(folder / record.image) == record.fingerprint
+    except (OSError, InputError, StopIteration):
+        return False

@@ -1,0 +1,165 @@
+"""Opening a folder as a project, keeping up with its files, and closing it."""
+
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Self
+
+from filelock import BaseFileLock
+
+from ..core.errors import InputError
+from ..formats.project_file import ProjectFile
+from ..formats.records import Conventions
+from ..formats.template import Template
+from .catalogue import Catalogue, Progress
+from .home import HOME_NAME, Home, find_home
+from .ledger import Ledger
+from .model import Model, load_model
+from .naming import renamed
+from .settings import checked_settings
+from .sources import Sources, find_template
+
+
+class OpenFolder(Ledger):
+    def __init__(self, folder: Path, home: Home, content: ProjectFile, lock: BaseFileLock | None) -> None:
+        super().__init__(folder, home, content, read_only=lock is None)
+        self.ids: tuple[str, ...] = ()
+        self.problems: list[str] = []
+        """One line for each file that could not be used."""
+        self.notes: list[str] = []
+        self.undecided: list[Path] = []
+        """Landmark files that were left out because they cannot say how their coordinates are meant."""
+        self._lock = lock
+        self._model: Model | None = None
+        self._model_is_loaded = False
+        self._by_name: dict[str, list[str]] = {}
+
+    @classmethod
+    def open(
+        cls,
+        folder: str | Path,
+        template: Template | None = None,
+        *,
+        read_only: bool = False,
+        conventions: Conventions | None = None,
+        spacing: tuple[float, float] | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Open a folder of images, with the project that it has or a new one.
+
+        A read-only project takes no lock and writes nothing; changes to it last until it is dropped. Landmark files
+        that cannot state their conventions come in only if `conventions` is given; `Conventions()` means the usual.
+        """
+        folder = Path(folder).resolve()
+        if not folder.is_dir():
+            raise InputError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
+        if folder.name == HOME_NAME:
+            folder = folder.parent
+        home = find_home(folder, create=not read_only)
+        lock = None if read_only else home.lock()
+        try:
+            problems: list[str] = []
+            project = cls(folder, home, home.read(problems), lock)
+            if spacing:
+                project._commit({}, {"settings": checked_settings(project.settings, spacing=spacing)}, None)
+            project._scan(template, conventions, progress)
+            project.problems += problems
+            if lock:
+                project._load_model()
+                project._remove_unused_models(list(home.models.glob("*.paam")))
+        except BaseException:
+            if lock:
+                lock.release()
+            raise
+        return project
+
+    def rescan(self, progress: Progress | None = None) -> None:
+        """Take in files that were added, renamed or changed since opening."""
+        self.flush()
+        before = {id: summary.file for id, summary in self._summaries.items() if summary.file}
+        self._scan(None, None, progress)
+        if any(id not in self._summaries or self._summaries[id].file != file for id, file in before.items()):
+            # The steps speak of cases that now have other names.
+            self._history.done.clear()
+            self._history.undone.clear()
+            self.events.history.emit()
+        self.events.listing.emit()
+
+    def close(self) -> None:
+        """OSError if a change still cannot be saved; the project then stays open, so that nothing is lost."""
+        if self._closed:
+            return
+        self.flush()
+        self._closed = True
+        if self._lock:
+            self._index.save(self._home)
+            self._lock.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def model(self) -> Model | None:
+        if not self._model_is_loaded:
+            self._load_model()
+        return self._model
+
+    def match(self, image_name: str) -> str | None:
+        """The one case that a name in a landmark file can mean: a path from any machine, a file name or a stem."""
+        if image_name in self._summaries:
+            return image_name
+        if not self._by_name:
+            self._by_name = defaultdict(list)
+            for id in self.ids:
+                path = PurePosixPath(id.casefold())
+                for name in {path.name, path.stem}:
+                    self._by_name[name].append(id)
+        wanted = PureWindowsPath(image_name.casefold())
+        ids = self._by_name.get(wanted.name) or self._by_name.get(wanted.stem, [])
+        if len(ids) > 1:
+            ids = [id for id in ids if f"/{wanted.as_posix()}".endswith(f"/{id.casefold()}")]
+        return ids[0] if len(ids) == 1 else None
+
+    def _scan(self, template: Template | None, conventions: Conventions | None, progress: Progress | None) -> None:
+        catalogue = Catalogue(self.folder, self._home, self.read_only, self._index)
+        catalogue.scan(progress)
+        self._summaries, self._index, self._by_name = catalogue.summaries, catalogue.index, {}
+        self._unsaved.clear()
+        self.ids = tuple(self._summaries)
+        self._forget_cases()
+        for id in catalogue.renamed:
+            self._commit({id: self._live().record(id)}, {}, None)
+        if template is None and not self.template.landmarks:
+            template = find_template(catalogue)
+        if template is not None and template != self.template:
+            self._commit({}, {"naming": renamed(self._content.naming, template)}, None)
+        sources = Sources(catalogue)
+        if self.template.landmarks:
+            for case in sources.changed_cases(self.case, self.template, conventions, self.settings.spacing, progress):
+                self._commit({case.id: self._record_of(case)}, {}, None)
+        else:
+            sources.undecided = catalogue.landmark_files
+        self.problems = catalogue.problems + sources.problems
+        self.notes, self.undecided = sources.notes, sources.undecided
+        if not self.read_only:
+            self._index.save(self._home)
+
+    def _load_model(self) -> None:
+        self._model_is_loaded = True
+        if record := self._content.model:
+            try:
+                self._model = load_model(self._home.model(record.id))
+            except (InputError, OSError) as error:
+                self.problems.append(f"{error}; build the model again")
+
+    def _remove_unused_models(self, files: list[Path]) -> None:
+        record = self._content.model
+        if record is None or self.read_only or self.unsaved:
+            return
+        for file in files:
+            if file.stem not in (record.id, record.base and record.base.id):
+                with suppress(OSError):
+                    file.unlink()

@@ -1,0 +1,204 @@
+"""A project: cases, template and model, and the commands that change them.
+
+One thread owns a project. Each command is saved at once and is one step of undo. Work for other threads leaves as a
+job or a snapshot, and comes back through `apply_fit` or `set_model`.
+"""
+
+import getpass
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ..core.errors import InputError
+from ..core.image import Image
+from ..formats.template import Template
+from . import edits
+from .case import Case, State, Status
+from .edits import Indices
+from .jobs import FitAllJob, FitJob, Mover, Proposer, Result, follower
+from .model import Model
+from .naming import renamed
+from .opening import OpenFolder
+from .settings import checked_settings
+from .training import AdoptJob, BuildJob, Built, is_current
+
+
+class Project(OpenFolder):
+    def image(self, id: str) -> Image:
+        return self._live().image(self.case(id))
+
+    # Landmarks. Frozen ones stay as they are, and an accepted case that is edited is no longer accepted.
+
+    def place(self, id: str, index: int, point: ArrayLike) -> None:
+        self._edit("Place", edits.place(self.case(id), index, point))
+
+    def move(self, id: str, points: ArrayLike, pin: Indices = ()) -> None:
+        """Move all landmarks but the missing ones and those whose row is NaN, and pin some."""
+        self._edit("Move", edits.move(self.case(id), points, pin))
+
+    def pin(self, id: str, indices: Indices) -> None:
+        self._edit("Pin", edits.set_state(self.case(id), indices, State.PINNED))
+
+    def unpin(self, id: str, indices: Indices) -> None:
+        self._edit("Unpin", edits.set_state(self.case(id), indices, State.PREDICTED))
+
+    def unplace(self, id: str, indices: Indices) -> None:
+        self._edit("Unplace", edits.set_state(self.case(id), indices, State.UNPLACED))
+
+    def mark_missing(self, id: str, indices: Indices) -> None:
+        self._edit("Mark missing", edits.set_state(self.case(id), indices, State.MISSING))
+
+    def clear(self, id: str) -> None:
+        self._edit("Clear", edits.clear(self.case(id)))
+
+    def freeze(self, id: str, contour: str, frozen: bool = True) -> None:
+        names = [each.name for each in self.template.contours]
+        if contour not in names:
+            raise InputError(f"there is no contour {contour!r}; the template has: {', '.join(names)}")
+        indices = self.template.topology.chains[names.index(contour)].indices
+        self._edit("Freeze" if frozen else "Unfreeze", edits.freeze(self.case(id), indices, frozen))
+
+    # Cases
+
+    def accept(self, id: str) -> None:
+        self._edit("Accept", edits.accept(self.case(id), self.annotator))
+
+    def unaccept(self, id: str) -> None:
+        self._edit("Withdraw acceptance", edits.unaccept(self.case(id)))
+
+    def set_mirrored(self, id: str, mirrored: bool) -> None:
+        self._edit("Mirror", edits.mirror(self.case(id), mirrored))
+
+    def set_group(self, ids: str | Iterable[str], group: str | None) -> None:
+        """Cases of one group, such as a patient's, stay together in cross-validation."""
+        with self.step("Group"):
+            for case in map(self.case, [ids] if isinstance(ids, str) else ids):
+                if case.group != (group or None):
+                    self._edit("Group", case.changed(group=group or None))
+
+    def set_spacing(self, id: str, spacing: tuple[float, float] | None, source: str = "ruler") -> None:
+        """(row, column) in mm for this case, in place of its file's and the project's."""
+        spacing, case = checked_settings(self.settings, spacing=spacing).spacing, self.case(id)
+        if spacing != case.spacing:
+            self._edit("Set spacing", case.changed(spacing=spacing, spacing_source=source if spacing else None))
+
+    def import_landmarks(
+        self, points: Mapping[str, ArrayLike], overwrite: bool = False, predicted: Iterable[str] = ()
+    ) -> list[str]:
+        """Give cases these points, as accepted unless they are our predictions or are listed in `predicted`.
+
+        Returns the cases that were passed over because they hold hand work.
+        """
+        kept = [id for id in points if not overwrite and self.case(id).has_hand_work]
+        passed_over, predicted, by = set(kept), set(predicted), f"import by {self.annotator}"
+        cases = [
+            edits.bring_in(self.case(id), shape, accepted_by=by, predicted=id in predicted)
+            for id, shape in points.items()
+            if id not in passed_over
+        ]
+        with self.step("Import landmarks"):
+            self._commit({case.id: self._record_of(case) for case in cases}, {}, self._step)
+        return kept
+
+    # The project as a whole
+
+    @property
+    def annotator(self) -> str:
+        try:
+            return self.settings.annotator or getpass.getuser()
+        except (KeyError, OSError):  # an account without a name, as in many containers
+            return "unknown"
+
+    def set_template(self, template: Template, renames: Mapping[str, str] | None = None) -> None:
+        """`renames` maps old names to new. The points of a removed landmark stay in the case files."""
+        self._set("Change template", naming=renamed(self._content.naming, template, renames))
+
+    def configure(self, **changes: Any) -> None:
+        """Change any of the fields of `settings`. A change of preset drops the options of the former one."""
+        self._set("Change settings", settings=checked_settings(self.settings, **changes))
+
+    # Models
+
+    @property
+    def can_fit(self) -> bool:
+        return self._proposer() is not None
+
+    @property
+    def model_is_current(self) -> bool:
+        return is_current(self._live(), self.model)
+
+    def build_job(self, rebuild: bool = False) -> BuildJob | None:
+        """None if there is nothing to learn. With `rebuild`, always a full build from the accepted cases alone."""
+        if not rebuild and (self.model_is_current or not any(s.trains for s in self._summaries.values())):
+            return None
+        return BuildJob(self.snapshot(), None if rebuild else self.model, store=not self.read_only)
+
+    def adopt_job(self, model: Model | str | Path) -> AdoptJob:
+        return AdoptJob(self.snapshot(), model, store=not self.read_only)
+
+    def set_model(self, built: Built) -> None:
+        if self._closed:
+            return
+        if not self.template.landmarks and built.record.recipe is None:
+            self.set_template(built.model.template)
+        former = self._content.model
+        self._model, self._model_is_loaded = built.model, True
+        self._commit({}, {"model": built.record}, None)
+        if former:
+            self._remove_unused_models([self._home.model(former.id)])
+
+    # Fits
+
+    def fit_job(self, id: str, refit: bool = False) -> FitJob | None:
+        """A search guided by the case's pins or, with `refit`, a quick fit from its present points."""
+        proposer, case = self._proposer(), self.case(id)
+        if proposer is None or case.status is Status.ACCEPTED:
+            return None
+        return FitJob(case, proposer, self.settings, refit)
+
+    def fit_all_job(self) -> FitAllJob:
+        """For every case without hand work."""
+        if (proposer := self._proposer()) is None:
+            raise InputError("there is no model yet" if self.settings.proposals else "proposals are switched off")
+        ids = [id for id, summary in self._summaries.items() if summary.status in (Status.NEW, Status.PREDICTED)]
+        return FitAllJob(self.snapshot(), ids, proposer)
+
+    def apply_fit(self, result: Result, undoable: bool = False) -> bool:
+        """False, and no change, if the case has changed since the job was made.
+
+        A result that is not `undoable` by itself is undone with the gesture that led to it.
+        """
+        case, batch = result.case, result.batch
+        if case.id not in self._summaries or self.is_stale(case):
+            return False
+        if batch is not None and not batch.cases:
+            self._history.add(batch)
+            self.events.history.emit()
+        if undoable and batch is None:
+            self._edit("Fit", case)
+        else:
+            step = batch if batch and self._history.can_join(batch, case.id) else self._step
+            self._commit({case.id: self._record_of(case)}, {}, step)
+        return True
+
+    def follow(self, id: str, index: int) -> Mover:
+        """For a live drag: a function from the dragged landmark's position to all the points. It changes nothing."""
+        return follower(self.case(id), index, self._proposer())
+
+    def _proposer(self) -> Proposer | None:
+        record = self._content.model
+        if not self.settings.proposals or self.model is None or record is None:
+            return None
+        return None if set(record.keys).isdisjoint(self._content.naming.keys) else Proposer(self.model, record.keys)
+
+    def _edit(self, label: str, case: Case) -> None:
+        if case is not self.case(case.id):
+            with self.step(label):
+                self._commit({case.id: self._record_of(case)}, {}, self._step)
+
+    def _set(self, label: str, **parts: Any) -> None:
+        if any(getattr(self._content, name) != value for name, value in parts.items()):
+            with self.step(label):
+                self._commit({}, parts, self._step)

@@ -1,0 +1,105 @@
+"""Bringing in the landmark files that lie among the images. They are only ever read."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..formats.annotations import guess_template, load_annotations
+from ..formats.records import Conventions
+from ..formats.template import Template
+from . import edits
+from .case import Case
+from .catalogue import Catalogue, Progress, Stamp, stamp
+
+
+def find_template(catalogue: Catalogue) -> Template | None:
+    """For a folder that is opened without one."""
+    if (path := catalogue.folder / "template.json").is_file():
+        return Template.load(path)
+    guess = guess_template(catalogue.landmark_files)
+    try:
+        above = Template.load(catalogue.folder.parent / "template.json")
+    except (InputError, OSError):
+        return guess
+    # The folder above may hold other studies too.
+    return above if guess is None or set(guess.landmarks) <= set(above.landmarks) else guess
+
+
+@dataclass
+class Sources:
+    catalogue: Catalogue
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    undecided: list[Path] = field(default_factory=list)
+    """Files that cannot say how their coordinates are meant, and wait for the user to."""
+
+    def changed_cases(
+        self,
+        case_of: Callable[[str], Case],
+        template: Template,
+        conventions: Conventions | None,
+        spacing: tuple[float, float] | None,
+        progress: Progress | None,
+    ) -> Iterator[Case]:
+        """The cases that a new or changed file has points for. Work done in the project is never replaced."""
+        catalogue, chosen = self.catalogue, conventions not in (None, Conventions())
+        versions = {file: self._version(file) for file in catalogue.landmark_files}
+        files = [file for file in versions if chosen or not self._is_taken(file, *versions[file])]
+        if not files:
+            return
+        images = list(catalogue.images.values())
+        loaded = load_annotations(
+            files, images, template, conventions or Conventions(), spacing=spacing, progress=progress
+        )
+        self.problems, self.notes = list(loaded.problems), list(loaded.notes)
+        supplied, undecided = defaultdict(list), {}
+        for done, found in enumerate(loaded.found):
+            if progress:
+                progress(done, len(loaded.found))
+            case = case_of(catalogue.id_of(catalogue.relative(found.image), found.frame))
+            source, digest = catalogue.relative(found.source), versions[found.source][1]
+            if found.open and conventions is None:
+                if not case.has_hand_work:
+                    undecided[found.source] = None
+                continue
+            supplied[found.source].append(case.id)
+            if digest == case.source_digest and not chosen:
+                continue
+            if case.has_hand_work and case.accepted_by != f"file {case.source}":
+                if not np.allclose(found.points, case.points, atol=1e-3, equal_nan=True):
+                    self.notes.append(f"{found.source}: not brought in, as {case.id} was worked on in the project")
+                continue
+            # The file cannot know a landmark by a name that it was given later.
+            unknown = np.isnan(found.points) & (np.array(case.keys) != template.landmarks)[:, None]
+            points = np.where(unknown & case.has_hand_work, case.points, found.points)
+            try:
+                case = edits.bring_in(case, points, accepted_by=f"file {source}", predicted=found.predicted)
+            except InputError as error:
+                self.problems.append(str(error))
+            else:
+                yield case.changed(source=source, source_digest=digest)
+        self.undecided = list(undecided)
+        troubled = {problem.partition(": ")[0] for problem in self.problems}
+        for file, ids in supplied.items():
+            if str(file) not in troubled:
+                catalogue.index.sources[catalogue.relative(file)] = *versions[file], ids
+
+    def _version(self, file: Path) -> tuple[Stamp, str]:
+        try:
+            now, known = stamp(file), self.catalogue.index.sources.get(self.catalogue.relative(file))
+            return now, known[1] if known and known[0] == now else hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+        except OSError:  # reading its landmarks will say why
+            return (0, 0), ""
+
+    def _is_taken(self, file: Path, now: Stamp, digest: str) -> bool:
+        name, sources, summaries = self.catalogue.relative(file), self.catalogue.index.sources, self.catalogue.summaries
+        if name not in sources or sources[name][1] != digest:
+            return False
+        ids = sources[name][2]
+        sources[name] = now, digest, ids
+        return all(id in summaries and summaries[id].file for id in ids)

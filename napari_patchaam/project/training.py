@@ -1,0 +1,184 @@
+"""Bringing a project's model up to date with its accepted cases. These jobs may run on any thread."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.image import Image
+from ..formats.images import image_info
+from ..formats.project_file import ModelRecord
+from .case import Case, Status, Summary, digest_of
+from .catalogue import Progress
+from .jobs import naming_file
+from .model import Model, build_model, load_model
+from .naming import renamed, restricted
+from .snapshot import Snapshot, check_image, mirror_points
+
+REBUILD_GROWTH = 1.5
+"""Learning keeps the frame of the last full build, so there is another each time the cases have grown this much."""
+
+
+@dataclass(frozen=True, eq=False)
+class Built:
+    model: Model
+    record: ModelRecord
+    skipped: list[str]
+    """One message for each accepted case that could not be used."""
+
+
+def recipe(snapshot: Snapshot) -> str:
+    template, settings = snapshot.template, snapshot.settings
+    contours = [(contour.name, contour.landmarks, contour.closed) for contour in template.contours]
+    pixel_aspect = settings.spacing[0] / settings.spacing[1] if settings.spacing else 1.0
+    options = json.dumps(settings.options, sort_keys=True)
+    return digest_of(template.landmarks, snapshot.content.naming.keys, contours, settings.preset, options, pixel_aspect)
+
+
+def lessons(snapshot: Snapshot) -> dict[str, str]:
+    return {id: summary.digest for id, summary in snapshot.summaries.items() if summary.trains}
+
+
+def is_current(snapshot: Snapshot, model: Model | None) -> bool:
+    record = snapshot.content.model
+    if model is None or record is None:
+        return False
+    if record.recipe is None:
+        return not model.can_learn or record.seen == lessons(snapshot)
+    return record.recipe == recipe(snapshot) and record.seen == lessons(snapshot)
+
+
+@dataclass(frozen=True, eq=False)
+class BuildJob:
+    snapshot: Snapshot
+    model: Model | None
+    """The model to learn on, where that is possible; None for a full build."""
+    store: bool
+
+    def run(self, progress: Progress | None = None) -> Built:
+        built = self._learn(progress) or self._build(progress)
+        if self.store:
+            built.model.save(self.snapshot.home.model(built.model.id))
+        return built
+
+    def _learn(self, progress: Progress | None) -> Built | None:
+        model, record, wanted = self.model, self.snapshot.content.model, lessons(self.snapshot)
+        if model is None or record is None or not model.can_learn:
+            return None
+        must_forget = not record.seen.items() <= wanted.items()
+        base = None
+        if record.recipe is None:
+            # The cases behind a model from elsewhere are not here, so it cannot be rebuilt, only taught afresh.
+            base = record.base or record
+            if must_forget and record.base:
+                model, record = load_model(self.snapshot.home.model(base.id)), base
+        elif must_forget or record.recipe != recipe(self.snapshot) or len(wanted) >= REBUILD_GROWTH * record.built_from:
+            return None
+
+        skipped: list[str] = []
+        cases = self._usable([id for id, digest in wanted.items() if record.seen.get(id) != digest], wanted, skipped)
+        keys = self.snapshot.content.naming.keys
+        unknown = ~np.isin(keys, record.keys)
+        if base is None and any(case.placed[unknown].any() for case in cases):
+            return None
+        for done, case in enumerate(cases):
+            if progress:
+                progress(done, len(cases))
+            try:
+                image, points = self.snapshot.oriented(case)
+                by_key = dict(zip(keys, points, strict=True))
+                model = model.learn(image, np.array([by_key.get(key, (np.nan, np.nan)) for key in record.keys]))
+            except (InputError, OSError) as error:
+                skipped.append(naming_file(case.path, error))
+        return Built(model, record.model_copy(update={"id": model.id, "seen": wanted, "base": base}), skipped)
+
+    def _build(self, progress: Progress | None) -> Built:
+        wanted, skipped = lessons(self.snapshot), list[str]()
+        cases = self._usable(list(wanted), wanted, skipped)
+        while cases:
+            try:
+                model, keys = self._build_from(cases, progress)
+            except _Unreadable as error:
+                skipped.append(error.message)
+                cases.remove(error.case)
+            else:
+                record = ModelRecord(
+                    id=model.id, keys=keys, recipe=recipe(self.snapshot), seen=wanted, built_from=len(cases)
+                )
+                return Built(model, record, skipped)
+        raise InputError(skipped[0] if skipped else f"{self.snapshot.folder}: no accepted case to build a model from")
+
+    def _build_from(self, cases: list[Case], progress: Progress | None) -> tuple[Model, tuple[str, ...]]:
+        # A landmark that was added to the template joins the model once an accepted case has it.
+        known = np.flatnonzero(np.any([case.placed for case in cases], axis=0))
+        template, settings = self.snapshot.template, self.snapshot.settings
+        template = restricted(template, {template.landmarks[i] for i in known})
+        shapes = [
+            (mirror_points(case.points, image_info(case.path).shape[1]) if case.mirrored else case.points)[known]
+            for case in cases
+        ]
+        model = build_model(
+            self._images(cases), shapes, template, settings.preset, progress=progress, **settings.options
+        )
+        return model, tuple(cases[0].keys[i] for i in known)
+
+    def _images(self, cases: list[Case]) -> Iterator[Image]:
+        for case in cases:
+            try:
+                yield self.snapshot.oriented(case)[0]
+            except (InputError, OSError) as error:
+                raise _Unreadable(case, naming_file(case.path, error)) from error
+
+    def _usable(self, ids: list[str], seen: dict[str, str], skipped: list[str]) -> list[Case]:
+        """Read the cases, and correct `seen` for any that has changed since the snapshot."""
+        cases = []
+        for id in ids:
+            try:
+                case = self.snapshot.case(id)
+                if case.status is not Status.ACCEPTED:
+                    del seen[id]
+                    continue
+                seen[id] = Summary.of(case.to_record(), "").digest
+                check_image(case)
+                if len(np.unique(case.points[case.placed], axis=0)) < 2:
+                    raise InputError("fewer than two distinct landmarks are placed")
+                cases.append(case)
+            except (InputError, OSError) as error:
+                skipped.append(naming_file(self.snapshot.folder / id, error))
+        return cases
+
+
+class _Unreadable(Exception):
+    def __init__(self, case: Case, message: str) -> None:
+        self.case, self.message = case, message
+
+
+@dataclass(frozen=True, eq=False)
+class AdoptJob:
+    snapshot: Snapshot
+    source: Model | str | Path
+    store: bool
+
+    def run(self, progress: Progress | None = None) -> Built:
+        model = load_model(self.source) if isinstance(self.source, str | Path) else self.source
+        naming = self.snapshot.content.naming
+        if not naming.keys:
+            naming = renamed(naming, model.template)
+        keys = dict(zip(naming.template.landmarks, naming.keys, strict=True))
+        if unknown := [name for name in model.template.landmarks if name not in keys]:
+            name = self.source if isinstance(self.source, str | Path) else "the model"
+            raise InputError(f"{name}: its landmark {unknown[0]!r} is not in the project's template")
+        if self.store:
+            model.save(self.snapshot.home.model(model.id))
+        # It may well have been built from the cases accepted so far, which must not count twice.
+        record = ModelRecord(
+            id=model.id,
+            keys=tuple(keys[name] for name in model.template.landmarks),
+            recipe=None,
+            seen=lessons(self.snapshot),
+            built_from=model.case_count,
+        )
+        return Built(model, record, [])
