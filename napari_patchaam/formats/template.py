@@ -1,8 +1,9 @@
-"""Templates: named landmarks in fixed order and the contours through them, stored as JSON."""
+"""Templates: named landmarks in fixed order, the contours through them and what to measure, stored as JSON."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -10,33 +11,103 @@ from ..core.errors import InputError
 from ..core.limits import MAX_LANDMARKS
 from ..core.topology import Chain, Topology
 from .atomic import replacing
+from .reading import blaming
+from .text import json_bytes, read_json
+
+VERSION = 1
+STARTERS = {"Chest": "chest.json", "Lateral cephalogram": "cephalogram.json"}
+
+Kind = Literal["distance", "angle", "area", "length", "width", "height", "ratio", "difference"]
+INPUTS: dict[str, tuple[str, range]] = {
+    "distance": ("landmarks", range(2, 3)),
+    "angle": ("landmarks", range(3, 5)),
+    "area": ("contours", range(1, 2)),
+    "length": ("contours", range(1, 2)),
+    "width": ("contours", range(1, MAX_LANDMARKS)),
+    "height": ("contours", range(1, MAX_LANDMARKS)),
+    "ratio": ("of", range(2, 3)),
+    "difference": ("of", range(2, 3)),
+}
+"""For each kind of measurement: the field that holds its inputs, and how many it takes."""
+DIMENSIONS = {"distance": "length", "width": "length", "height": "length"}
 
 
-class Contour(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_type_it(cls, fields: Any) -> Any:
+        """Unknown keys are kept, so "Contours" would otherwise be passed over in silence. Null means absent."""
+        if not isinstance(fields, dict):
+            return fields
+        known = {key: word for key in fields if (word := str(key).strip().lower()) in cls.model_fields}
+        return {known.get(key, key): value for key, value in fields.items() if value is not None or key not in known}
+
+
+class Contour(_Entry):
     name: str
     landmarks: tuple[str, ...] = Field(min_length=2)
     closed: bool = False
     keys: tuple[str, ...] = ()
     """Its anatomical key points; the other landmarks are spaced evenly between them."""
+    label: int | None = Field(None, ge=0)
+    """Its value in label masks; 0 for a hole."""
 
 
-class Template(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
+class Measurement(_Entry):
+    name: str = Field(min_length=1)
+    kind: Kind
+    landmarks: tuple[str, ...] = ()
+    contours: tuple[str, ...] = ()
+    of: tuple[str, ...] = ()
+    """The names of earlier measurements."""
 
-    landmarks: tuple[str, ...] = Field(max_length=MAX_LANDMARKS)
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return getattr(self, INPUTS[self.kind][0])
+
+
+class Template(_Entry):
+    landmarks: tuple[str, ...]
     contours: tuple[Contour, ...] = ()
+    measurements: tuple[Measurement, ...] = ()
 
     @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        for name, count in Counter(self.landmarks).items():
-            if count > 1:
-                raise ValueError(f"the landmark {name!r} is listed {count} times")
+    def _check(self) -> Self:
+        if len(self.landmarks) > MAX_LANDMARKS:
+            raise ValueError(f"{len(self.landmarks)} landmarks is over the limit of {MAX_LANDMARKS}")
+        if not all(name.strip() for name in self.landmarks):
+            raise ValueError("a landmark has no name")
+        _check_unique("landmark", self.landmarks)
+        _check_unique("contour", (contour.name for contour in self.contours))
+        _check_unique("measurement", (measurement.name for measurement in self.measurements))
+        known = set(self.landmarks)
         for contour in self.contours:
-            if unknown := set(contour.landmarks).difference(self.landmarks):
+            if unknown := set(contour.landmarks) - known:
                 raise ValueError(f"the contour {contour.name!r} names the unknown landmark {min(unknown)!r}")
+        dimensions: dict[str, str] = {}
+        for measurement in self.measurements:
+            dimensions[measurement.name] = self._dimension(measurement, dimensions)
         return self
+
+    def _dimension(self, measurement: Measurement, earlier: Mapping[str, str]) -> str:
+        """Whether it is a length, an area, an angle or a ratio. Raises if it cannot be measured."""
+        title, kind, inputs = f"the measurement {measurement.name!r}", measurement.kind, measurement.inputs
+        source, counts = INPUTS[kind]
+        if len(inputs) not in counts:
+            wanted = "at least 1" if len(counts) > 2 else " or ".join(map(str, counts))
+            raise ValueError(f'{title} needs {wanted} in "{source}", not {len(inputs)}')
+        closed = {contour.name: contour.closed for contour in self.contours}
+        word = {"landmarks": "landmark", "contours": "contour", "of": "earlier measurement"}[source]
+        known = self.landmarks if source == "landmarks" else closed if source == "contours" else earlier
+        if unknown := [name for name in inputs if name not in known]:
+            raise ValueError(f"{title} names {unknown[0]!r}, which is no {word}")
+        if kind == "area" and not closed[inputs[0]]:
+            raise ValueError(f"{title} needs a closed contour, and {inputs[0]!r} is open")
+        if source == "of" and earlier[inputs[0]] != earlier[inputs[1]]:
+            raise ValueError(f"{title} mixes {earlier[inputs[0]]} with {earlier[inputs[1]]}")
+        return earlier[inputs[0]] if kind == "difference" else DIMENSIONS.get(kind, kind)
 
     @property
     def topology(self) -> Topology:
@@ -45,12 +116,62 @@ class Template(BaseModel):
         return Topology(len(self.landmarks), tuple(chains))
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
+    def checked(cls, /, **fields: Any) -> Self:
+        """As the constructor, but a fault is an `InputError` of one line."""
         try:
-            return cls.model_validate_json(Path(path).read_bytes())
+            return cls.model_validate(fields)
         except ValidationError as error:
-            raise InputError(f"{path}: not a template: {error.errors()[0]['msg']}") from error
+            first = error.errors()[0]
+            where = " ".join(str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
+            cause = first["msg"].removeprefix("Value error, ")
+            raise InputError(f"{where}: {cause}" if where else cause) from error
+
+    def changed(self, **fields: Any) -> Self:
+        return self.checked(**{**dict(self), **fields})
+
+    def keeping_valid_measurements(self, renamed: Mapping[str, str] | None = None, **fields: Any) -> Self:
+        """As `changed`, but measurements follow renamed landmarks and contours, and go with those that have gone."""
+        template = self.changed(**{**fields, "measurements": ()})
+        present = {"landmarks": set(template.landmarks), "contours": {contour.name for contour in template.contours}}
+        kept, dimensions = [], dict[str, str]()
+        for measurement in map(Measurement.model_validate, fields.get("measurements", self.measurements)):
+            follow = {
+                source: tuple(
+                    new if (new := (renamed or {}).get(old)) in names else old for old in getattr(measurement, source)
+                )
+                for source, names in present.items()
+            }
+            measurement = measurement.model_copy(update=follow)
+            try:
+                dimensions[measurement.name] = template._dimension(measurement, dimensions)
+            except ValueError:
+                continue
+            kept.append(measurement)
+        return template.changed(measurements=kept)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        fields = read_json(path)
+        with blaming(path):
+            if not isinstance(fields, dict):
+                raise InputError('not a template: it should be an object with "landmarks"')
+            if (version := fields.pop("template_version", VERSION)) not in (VERSION, str(VERSION)):
+                raise InputError(f"template version {version} is newer than this program reads; update napari-patchaam")
+            try:
+                return cls.checked(**fields)
+            except InputError as error:
+                raise InputError(f"not a usable template: {error}") from error
 
     def save(self, path: str | Path) -> None:
         with replacing(path) as file:
-            file.write(self.model_dump_json(indent=1, exclude_defaults=True).encode())
+            file.write(json_bytes({"template_version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}))
+
+
+def _check_unique(what: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"the {what} {name!r} is listed {count} times")
+
+
+def starter_templates() -> dict[str, Template]:
+    return {title: Template.load(Path(__file__).parent / "starters" / name) for title, name in STARTERS.items()}

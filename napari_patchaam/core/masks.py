@@ -1,0 +1,30 @@
+"""Closed contours as masks."""
+
+import numpy as np
+
+from .topology import Topology
+
+
+def filled(polygon: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The pixels whose centres lie inside an (M, 2) polygon. Missing vertices are left out."""
+    start = polygon[np.isfinite(polygon).all(axis=1)]
+    end = np.roll(start, -1, axis=0)
+    # Each edge flips everything to the right of where it crosses a row. `skimage.draw.polygon` tests every pixel
+    # against every edge instead, which takes seconds on a radiograph.
+    first, last = np.sort(np.ceil([start[:, 0], end[:, 0]]).clip(0, shape[0]).astype(int), axis=0)
+    edges = np.repeat(np.arange(len(start)), last - first)
+    rows = first[edges] + np.arange(len(edges)) - np.searchsorted(edges, edges)
+    step = (end - start)[edges]
+    crossings = start[edges, 1] + (rows - start[edges, 0]) * step[:, 1] / step[:, 0]
+    flips = np.zeros((shape[0], shape[1] + 1), bool)
+    np.logical_xor.at(flips, (rows, np.ceil(crossings).clip(0, shape[1]).astype(int)), True)
+    return np.logical_xor.accumulate(flips[:, :-1], axis=1)
+
+
+def contour_masks(points: np.ndarray, topology: Topology, shape: tuple[int, int]) -> np.ndarray:
+    """(closed contours, rows, columns): a plane for each, so that overlapping structures stay whole."""
+    chains = [chain for chain in topology.chains if chain.closed]
+    masks = np.zeros((len(chains), *shape), bool)
+    for mask, chain in zip(masks, chains, strict=True):
+        mask[:] = filled(points[list(chain.indices)], shape)
+    return masks

@@ -1,0 +1,142 @@
+"""Finding the header of a landmark table, and what its columns mean."""
+
+import re
+from dataclasses import dataclass, field
+
+from ..core.errors import InputError
+from .records import NotLandmarks
+from .tables import Row
+from .text import folded, is_number
+
+ROLES = {
+    "x": ("x", "col", "column", "x coordinate", "x coord", "x position", "pos x", "position x", "coord x"),
+    "y": ("y", "row", "y coordinate", "y coord", "y position", "pos y", "position y", "coord y"),
+    "z": ("z",),
+    "name": ("name", "landmark", "landmark name", "point name", "keypoint", "bodypart", "point", "lm", "landmark id"),
+    "image": (
+        *("image", "image name", "image file", "image path", "image id", "img", "file", "filename", "file name"),
+        *("path", "case", "case id", "specimen", "specimen id", "subject", "patient", "patient id", "sample"),
+    ),
+    "label": ("label", "id"),
+    "frame": ("frame",),
+    "slice": ("slice",),
+    "contour": ("contour", "curve", "structure"),
+    "status": ("status",),
+    "shape": ("shape type",),
+    "index": ("index",),
+}
+UNIT = re.compile(r" ?[(\[]?\b(mm|cm|µm|μm|um|px|pixels?)\b[)\]]?$")
+WIDE = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?P<name>.+?)[ _.:-](?P<axis>[xyz])",
+        r"(?P<axis>[xyz])[ _.:-](?P<name>.+)",
+        r"(?P<axis>[xyz])(?P<name>\d+)",
+        r"(?P<name>.+?)(?P<axis>[xyz])",
+    )
+]
+
+
+@dataclass
+class Columns:
+    roles: dict[str, int] = field(default_factory=dict)
+    pairs: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For one row per image: each landmark's x and y columns."""
+    axes: list[int] = field(default_factory=list)
+    """napari's axis-0, axis-1 and so on."""
+    header: list[str] = field(default_factory=list)
+    width: int = 0
+    unit: str | None = None
+
+
+def find_columns(rows: list[Row]) -> tuple[Columns, list[Row]]:
+    """The columns, and the rows of data. A title may stand above the header."""
+    for place, row in enumerate(rows[:50]):
+        if columns := _from_header(row.cells):
+            again = [folded(cell) for cell in row.cells]
+            return columns, [
+                r for r in rows[place + 1 :] if r.cells[0] != row.cells[0] or [*map(folded, r.cells)] != again
+            ]
+    return _without_header(rows)
+
+
+def _from_header(cells: list[str]) -> Columns | None:
+    titles = [folded(cell.lstrip("#").replace("-", " ")) for cell in cells]
+    plain = [UNIT.sub("", title) for title in titles]
+    if "centroid size" in plain:
+        raise NotLandmarks("this is a table of aligned shapes, not of landmarks on images")
+    columns = Columns(header=cells, width=len(cells))
+    for role, words in ROLES.items():
+        if word := next((word for word in words if word in plain), None):
+            if plain.count(word) > 1 and role in ("x", "y", "name", "image"):
+                raise InputError(f"there are {plain.count(word)} columns named {word!r}")
+            columns.roles[role] = plain.index(word)
+    while (axis := f"axis {len(columns.axes)}") in plain:
+        columns.axes.append(plain.index(axis))
+    if len(columns.axes) >= 2:
+        columns.roles["y"], columns.roles["x"] = columns.axes[-2:]
+    if {"x", "y"} <= columns.roles.keys():
+        coordinates = [columns.roles["x"], columns.roles["y"]]
+    elif pairs := _pairs(cells):
+        columns.pairs, coordinates = pairs, [column for pair in pairs.values() for column in pair]
+        first = {"image": 0} if 0 not in coordinates and 0 not in columns.roles.values() else {}
+        named = {"image": columns.roles[role] for role in ("label", "name") if role in columns.roles}
+        columns.roles = first | named | columns.roles
+    else:
+        return None
+    units = {
+        "mm" if m[1] == "mm" else "px" if m[1][0] == "p" else m[1] for c in coordinates if (m := UNIT.search(titles[c]))
+    }
+    if len(units) > 1 or units - {"mm", "px"}:
+        raise InputError(f"its coordinates are in {' and '.join(sorted(units))}; they must all be pixels or all mm")
+    columns.unit = next(iter(units), None)
+    return columns
+
+
+def _pairs(cells: list[str]) -> dict[str, tuple[int, int]]:
+    """By the spelling that explains the most columns."""
+    plain = [re.sub(r"[ _]*[(\[]?(?<![^\W_])(mm|cm|px|pixels?)[)\]]?$", "", cell, flags=re.I) for cell in cells]
+    spellings = [
+        [
+            (match["axis"].lower(), match["name"], column)
+            for column, cell in enumerate(plain)
+            if (match := pattern.fullmatch(cell))
+        ]
+        for pattern in WIDE
+    ]
+    matches = max(spellings, key=len)
+    found = {(axis, name.casefold()): column for axis, name, column in matches}
+    names = [name for axis, name, _ in matches if axis == "x"]
+    pairs = {
+        name: (found["x", name.casefold()], y) for name in names if (y := found.get(("y", name.casefold()))) is not None
+    }
+    if len(pairs) < 2:
+        return {}
+    if any(("z", name.casefold()) in found for name in pairs):
+        raise InputError("its landmarks are three-dimensional")
+    if len(found) < len(matches):
+        raise InputError("two columns have the same name")
+    return pairs
+
+
+def _without_header(rows: list[Row]) -> tuple[Columns, list[Row]]:
+    numeric = [place for place, row in enumerate(rows) if sum(map(is_number, row.cells)) >= 2]
+    if not numeric or 2 * len(numeric) < len(rows) - numeric[0]:
+        raise NotLandmarks("no landmarks found: a table needs columns named x and y, or x1, y1, x2, y2 and so on")
+    above, rows = rows[: numeric[0]], rows[numeric[0] :]
+    used = [c for c in range(len(rows[0].cells)) if any(row.cells[c : c + 1] not in ([], [""]) for row in rows)]
+    if above and sum(map(bool, above[-1].cells)) == len(used):
+        titles = ", ".join(filter(None, above[-1].cells))[:80]
+        raise NotLandmarks(f"no landmarks found: none of its columns ({titles}) is named x or y")
+    first = [row.cells[used[0]] for row in rows if len(row.cells) > used[0]]
+    counted = any(first == [str(start + i) for i in range(len(first))] for start in (0, 1))
+    width = len(rows[0].cells)
+    if len(used) == 2:
+        return Columns(dict(zip("xy", used, strict=True)), width=width), rows
+    if len(used) == 3 and (counted or not is_number(first[0])):
+        return Columns(dict(zip(("name", "x", "y"), used, strict=True)), width=width), rows
+    if len(used) == 4 and not is_number(first[0]) and len(set(first)) < len(first):
+        return Columns(dict(zip(("image", "name", "x", "y"), used, strict=True)), width=width), rows
+    raise NotLandmarks(
+        f"it has {len(used)} columns and no header: add one that names x and y, or x1, y1, x2, y2 and so on"
+    )

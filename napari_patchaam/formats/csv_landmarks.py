@@ -1,0 +1,232 @@
+"""Landmark tables: one row per landmark or per image, two bare columns, napari's own, and ImageJ Results."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import InputError
+from .csv_columns import Columns, find_columns
+from .images import IMAGE_ENDINGS
+from .records import EVERY_CONVENTION, PLAIN, LandmarkFile, Part, Record
+from .tables import Row, split_rows, table_bytes
+from .text import digits, folded, is_number, number, read_text
+
+SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "sd", "min", "max"})
+NAPARI_CLOSED = {"polygon": True, "path": False, "line": False}
+
+
+def read(path: Path) -> LandmarkFile:
+    text = read_text(path)
+    columns, rows = find_columns(split_rows(text))
+    rows = _data(rows, columns)
+    _check_decimal_marks(rows, columns)
+    title, undecided = _kind(columns)
+    file = LandmarkFile(path, title, open=undecided, ends_abruptly=not text.endswith(("\n", "\r")))
+    if columns.unit:
+        file.conventions, file.open = replace(PLAIN, unit=columns.unit), undecided - {"unit"}  # type: ignore[arg-type]
+    if columns.pairs:
+        for row in rows:
+            with file.sparing(_cell(row, columns, "image")):
+                xy = [_point(row, columns, *pair) for pair in columns.pairs.values()]
+                file.add(_describe(Record(np.array(xy), tuple(columns.pairs)), row, columns))
+        return file
+    _settle_label(rows, columns)
+    for image, group in _groups(rows, columns):
+        with file.sparing(image):
+            file.add(_describe(_record(group, columns), group[0], columns))
+    return file
+
+
+def _is_imagej(columns: Columns) -> bool:
+    return {"X", "Y"} <= {*columns.header} and not columns.header[0] and "name" not in columns.roles
+
+
+def _kind(columns: Columns) -> tuple[str, frozenset[str]]:
+    if columns.pairs:
+        return "CSV, one row per image", EVERY_CONVENTION
+    if columns.axes:
+        return "napari CSV", frozenset()
+    if _is_imagej(columns):
+        return "ImageJ Results", frozenset({"unit"})
+    if columns.header and columns.roles.keys() & {"name", "label"}:
+        return "CSV", frozenset()
+    return "CSV, bare columns", EVERY_CONVENTION
+
+
+def _cell(row: Row, columns: Columns, role: str) -> str:
+    column = columns.roles.get(role)
+    return row.cells[column] if column is not None and column < len(row.cells) else ""
+
+
+def _coordinates(columns: Columns) -> list[int]:
+    return [c for pair in columns.pairs.values() for c in pair] or [columns.roles["x"], columns.roles["y"]]
+
+
+def _data(rows: list[Row], columns: Columns) -> list[Row]:
+    """Without remarks, and without the totals at the foot."""
+    coordinates = _coordinates(columns)
+
+    def is_remark(row: Row) -> bool:
+        if any(is_number(row.cells[c]) for c in coordinates if c < len(row.cells)):
+            return False
+        alone = sum(map(bool, row.cells)) == 1
+        named = "name" in columns.roles and not columns.pairs and len(row.cells) > min(coordinates)
+        return (row.cells[0].startswith("#") and not named) or (alone and not named)
+
+    rows = [row for row in rows if not is_remark(row)]
+    while rows and SUMMARIES.intersection(folded(cell).rstrip(":") for cell in rows[-1].cells[:2]):
+        rows.pop()
+    return rows
+
+
+def _check_decimal_marks(rows: list[Row], columns: Columns) -> None:
+    """A cell such as 1,469 is a thousand or so among 832.5s, and about one among 832,5s: the table must tell."""
+    cells = [(row.line, row.cells[c]) for c in _coordinates(columns) for row in rows if c < len(row.cells)]
+    commas = [(line, cell) for line, cell in cells if "," in cell and "." not in cell and is_number(cell)]
+    if not commas:
+        return
+    dots = [(line, cell) for line, cell in cells if "." in cell and "," not in cell and is_number(cell)]
+    doubtful = [(line, cell) for line, cell in dots + commas if re.fullmatch(r"-?[1-9]\d?[,.]\d{3}", cell)]
+    if doubtful and (dots or len(doubtful) == len(commas)):
+        line, cell = doubtful[0]
+        raise InputError(f"line {line}: the mark in {cell!r} may part thousands or decimals; save it without thousands")
+
+
+def _settle_label(rows: list[Row], columns: Columns) -> None:
+    """A column called "label" or "id" may hold the image, the contour or the landmark."""
+    if "label" not in columns.roles:
+        return
+    column, values = columns.roles["label"], [_cell(row, columns, "label") for row in rows]
+    repeats = 2 * sum(a == b for a, b in pairwise(values)) >= len(values)
+    if _is_imagej(columns):
+        # ImageJ writes "image:selection", or the image alone.
+        columns.roles |= {"image": column, "name": columns.width}
+        for row, value in zip(rows, values, strict=True):
+            image, _, rest = value.partition(":")
+            name = re.sub(r"^\d{4,}(-\d+)+$", "", rest.partition(":")[0])
+            if not (rest or repeats or Path(image).suffix.lower() in IMAGE_ENDINGS):
+                image, name = "", image
+            row.cells.extend([""] * (columns.width - len(row.cells)))
+            row.cells[column] = image
+            row.cells.insert(columns.width, name)
+        columns.width += 1
+    elif Path(values[0] if values else "").suffix.lower() in IMAGE_ENDINGS:
+        columns.roles.setdefault("image", column)
+    elif "name" in columns.roles:
+        if repeats and folded(columns.header[column]) == "id":
+            columns.roles.setdefault("image", column)
+    else:
+        role = "name" if not repeats else "image" if folded(columns.header[column]) == "id" else "contour"
+        columns.roles.setdefault(role, column)
+
+
+def _groups(rows: list[Row], columns: Columns) -> list[tuple[str, list[Row]]]:
+    """The rows of each image and frame."""
+    groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    image = ""
+    for row in rows:
+        image = _cell(row, columns, "image") or image  # Merged cells name the image only once.
+        planes = [cell for c in columns.axes[:-2] for cell in row.cells[c : c + 1]]
+        planes += [_cell(row, columns, "frame"), _cell(row, columns, "slice")]
+        groups[(image, *(str(round(number(cell))) if is_number(cell) else cell for cell in planes))].append(row)
+    split = []
+    for (image, *_), group in groups.items():
+        names = [_cell(row, columns, "name") for row in group]
+        times = names.count(names[0]) if names[0] else 1
+        size = len(names) // times
+        # The same list of names over again is a second marking of the image.
+        size = size if size > 1 and names == names[:size] * times else len(names)
+        split += [(image, group[start : start + size]) for start in range(0, len(group), size)]
+    return split
+
+
+def _point(row: Row, columns: Columns, x: int, y: int) -> tuple[float, float]:
+    try:
+        if any(map(is_number, row.cells[columns.width :])):
+            raise InputError("it has more numbers than there are columns; is a decimal comma also the separator?")
+        if len(row.cells) <= max(x, y):
+            raise InputError("the row is cut short")
+        return number(row.cells[x]), number(row.cells[y])
+    except InputError as error:
+        raise InputError(f"line {row.line}: {error}") from None
+
+
+def _record(rows: list[Row], columns: Columns) -> Record:
+    if len({_cell(row, columns, "z") for row in rows} - {""}) > 1:
+        raise InputError("its landmarks are three-dimensional: z varies")
+    xy = [_point(row, columns, columns.roles["x"], columns.roles["y"]) for row in rows]
+    parts = []
+    role = "index" if "shape" in columns.roles else "contour"
+    for key, run in groupby(range(len(rows)), lambda i: _cell(rows[i], columns, role)):
+        indices = tuple(run)
+        kind = _cell(rows[indices[0]], columns, "shape")
+        if kind and kind not in NAPARI_CLOSED:
+            raise InputError(f"a napari {kind} has no landmarks; draw polygons, paths or lines")
+        if key and len(indices) > 1:
+            parts.append(Part(None if kind else key, indices, NAPARI_CLOSED.get(kind, False)))
+    names = tuple(_cell(row, columns, "name") or None for row in rows)
+    if _is_imagej(replace(columns, roles={})) and len(set(names)) == 1:
+        names = ()  # One multi-point selection, or one slice's label.
+    return Record(np.array(xy), names, tuple(parts), ordered=not any(part.name for part in parts[1:]))
+
+
+def _describe(record: Record, row: Row, columns: Columns) -> Record:
+    planes = [number(row.cells[c]) for c in columns.axes[:-2]]
+    if any(planes[:-1]):
+        raise InputError("its points have more than three axes")
+    if cell := _cell(row, columns, "slice") or _cell(row, columns, "frame"):
+        planes.append(number(cell) - _is_imagej(replace(columns, roles={})))  # ImageJ counts slices from 1.
+    return replace(
+        record,
+        image=_cell(row, columns, "image") or None,
+        frame=round(planes[-1]) if planes else None,
+        status=_cell(row, columns, "status") or None,
+    )
+
+
+def write_one(record: Record) -> bytes:
+    return table_bytes(("name", "x", "y"), zip(record.labels, *record.xy.T, strict=True))
+
+
+def write_long(records: Sequence[Record]) -> bytes:
+    marked = any(record.predicted for record in records)
+    rows = (
+        (record.title, name, x, y, *[record.status] * marked)
+        for record in records
+        for name, (x, y) in zip(record.labels, record.xy.tolist(), strict=True)
+    )
+    return table_bytes(("image", "name", "x", "y", *["status"] * marked), rows)
+
+
+def write_wide(records: Sequence[Record]) -> bytes:
+    marked = any(record.predicted for record in records)
+    names = list(dict.fromkeys(name for record in records for name in record.labels))
+    rows = []
+    for record in records:
+        points = dict(zip(record.labels, record.xy.tolist(), strict=True))
+        if len(points) < len(record.xy):
+            raise InputError(f"{record.title}: two landmarks have the same name, so they cannot be columns")
+        values = (value for name in names for value in points.get(name, (None, None)))
+        rows.append((record.title, *[record.status] * marked, *values))
+    return table_bytes(("image", *["status"] * marked, *(f"{name}_{axis}" for name in names for axis in "xy")), rows)
+
+
+def write_bare(record: Record) -> bytes:
+    return "".join(f"{digits(x)}\t{digits(y)}\n" for x, y in record.xy).encode()
+
+
+def write_napari(record: Record) -> bytes:
+    plane = [] if record.frame is None else [record.frame]
+    points = [(name, x, y) for name, (x, y) in zip(record.labels, record.xy, strict=True) if not np.isnan(x)]
+    rows = ((index, *plane, y, x, name) for index, (name, x, y) in enumerate(points))
+    return table_bytes(("index", *(f"axis-{axis}" for axis in range(2 + len(plane))), "name"), rows)
+
+
+def write_imagej(records: Sequence[Record]) -> bytes:
+    points = ((f"{r.title}:{name}", *xy) for r in records for name, xy in zip(r.labels, r.xy, strict=True))
+    return table_bytes((" ", "Label", "X", "Y"), ((place, *point) for place, point in enumerate(points, 1)))

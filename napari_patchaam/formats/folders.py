@@ -1,0 +1,151 @@
+"""Finding images and landmark files in folders, and which image a landmark file means."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+from ..core.errors import InputError
+from .images import IMAGE_ENDINGS, is_image
+from .label_masks import MASK_ENDINGS
+from .registry import LANDMARK_ENDINGS
+from .text import listed
+
+MASK_FOLDERS = frozenset({"mask", "masks", "label", "labels", "segmentation", "segmentations"})
+MASK_SUFFIX = re.compile(r"[ _.-](masks?|labels?|seg|segmentation|gt)$", re.IGNORECASE)
+# What people add to an image's stem. It may be all of the name in a folder with one image.
+SUFFIX = re.compile(r"(^|[ _.-])(landmarks?(_\w+)?|points|keypoints|lms?|annotations?|roi|roiset|results)$", re.I)
+FRAME_SUFFIX = re.compile(r"(.*)_frame(\d+)")
+
+Key = tuple[str, ...]
+
+
+def scan_folder(folder: str | Path, skip: Iterable[Path] = ()) -> tuple[list[Path], list[Path]]:
+    """The images and the landmark files in and below a folder, in natural order and judged by name."""
+    omitted = {Path(path).resolve() for path in skip}
+    paths = []
+    for parent, children, names in os.walk(folder):
+        visible = (name for name in children if not name.startswith((".", "__MACOSX")))
+        children[:] = [name for name in visible if not omitted or Path(parent, name).resolve() not in omitted]
+        paths += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
+    return sort_out(natsorted(paths, key=lambda path: path.parts, alg=ns.IGNORECASE))
+
+
+def sort_out(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """Images and landmark files. A picture is a label mask if it is named as one and has an image to go with."""
+    files = [path for path in paths if path.suffix.lower() in LANDMARK_ENDINGS]
+    pictures = [path for path in paths if path.suffix.lower() not in LANDMARK_ENDINGS and is_image(path)]
+    suspects = {path for path in pictures if _named_as_mask(path)}
+    stems = {_plain(_stem(path)) for path in pictures if path not in suspects} if suspects else set()
+    masks = {path for path in suspects if _plain(MASK_SUFFIX.sub("", path.stem)) in stems}
+    return [path for path in pictures if path not in masks], files + [path for path in pictures if path in masks]
+
+
+def images_near(file: Path, names: Iterable[str] = ()) -> list[Path]:
+    """The images beside a landmark file, one folder down, and wherever the names that it holds lead."""
+    paths = [*file.parent.glob("*"), *file.parent.glob("*/*")]
+    paths += [path for name in set(names) if os.path.isfile(path := file.parent / name.replace("\\", "/"))]  # noqa: PTH113
+    unique = {os.path.normpath(path) for path in paths if path != file}
+    return sort_out(sorted(map(Path, unique)))[0]
+
+
+def sidecar_stems(images: Iterable[Path]) -> dict[Path, str]:
+    """What to call each image's landmark file: its stem or, where that is not its own, its whole name."""
+    keys = {image: (image.parent, _plain(_stem(image))) for image in images}
+    counts = Counter(keys.values())
+    return {image: _stem(image) if counts[key] == 1 else image.name for image, key in keys.items()}
+
+
+class ImageIndex:
+    def __init__(self, images: Iterable[Path]) -> None:
+        self._by_folder: dict[Key, list[Path]] = defaultdict(list)
+        self._by_tail: dict[Key, list[Path]] = defaultdict(list)
+        self._folders: dict[Path, Key] = {}
+        for image in images:
+            folder = self._folder(image)
+            self._by_folder[folder].append(image)
+            for name in {_plain(image.name), _plain(_stem(image))}:
+                for start in range(len(folder) + 1):
+                    self._by_tail[(*folder[start:], name)].append(image)
+        self._folder_names = {name for folder in self._by_folder for name in folder[-1:]}
+
+    def named(self, name: str, file: Path) -> Path | None:
+        """The image that a record in `file` names, perhaps by a path on another computer or with another ending."""
+        *folders, last = (part for part in re.split(r"[\\/]", _plain(name.strip())) if part != ".")
+        whole = _key(os.path.join(*self._folder(file), *folders))  # noqa: PTH118
+        relative = not re.match(r"[\\/]|[a-z]:", name, re.IGNORECASE)
+        # "left/1.png" never means "right/1.png".
+        shortest = 1 if relative and folders and folders[-1] in self._folder_names else 0
+        tails = [whole, *(tuple(folders[len(folders) - n :]) for n in range(len(folders), shortest - 1, -1))]
+        for spelling in dict.fromkeys([last, _stem(Path(last))]):
+            for tail in tails:
+                if found := self._by_tail.get((*tail, spelling)):
+                    return self._only(found, name, file)
+        return None
+
+    def beside(self, file: Path) -> tuple[Path, int | None] | None:
+        """The image, and perhaps the frame, after which a file is named."""
+        folder, stem = self._folder(file), _plain(file.stem)
+        spellings: list[tuple[str, int | None]] = [(stem, None)]
+        if match := FRAME_SUFFIX.fullmatch(stem):
+            spellings.append((match[1], int(match[2])))
+        spellings.append(((MASK_SUFFIX if file.suffix.lower() in MASK_ENDINGS else SUFFIX).sub("", stem), None))
+        for name, frame in spellings:
+            found = self._by_tail.get((*folder, name), [])
+            if not name and len(self._by_folder.get(folder, ())) == 1:
+                found = self._by_folder[folder]
+            elif not found and folder not in self._by_folder:
+                found = self._in_parallel_folder(folder, name)
+            if found:
+                return self._only(found, file.stem, file), frame
+        return None
+
+    def _in_parallel_folder(self, folder: Key, name: str) -> list[Path]:
+        """landmarks/left/1.csv goes with images/left/1.png or left/1.png."""
+        for start in range(len(folder) + 1):
+            found = self._by_tail.get((*folder[start:], name), [])
+            own = folder[start - 1 : start]
+            if start == len(folder) and own[0] in self._folder_names:
+                break  # Its folder's name is one that sorts images, as "left" does, and holds no such image.
+            if found:
+                return found
+        return []
+
+    def _only(self, found: list[Path], name: str, file: Path) -> Path:
+        if len(found) > 1:
+            closeness = [len(os.path.commonprefix([self._folder(file), self._folder(image)])) for image in found]  # noqa: RUF071
+            best = max(closeness)
+            found = [image for image, close in zip(found, closeness, strict=True) if close == best]
+            found = [image for image in found if name in (image.name, image.stem)] or found
+        if len(found) > 1:
+            raise InputError(
+                f"{name!r} could mean {listed(found)}; name it in full, as in {found[0].name}{file.suffix}"
+            )
+        return found[0]
+
+    def _folder(self, path: Path) -> Key:
+        if (parent := path.parent) not in self._folders:
+            self._folders[parent] = _key(os.path.abspath(parent))  # noqa: PTH100
+        return self._folders[parent]
+
+
+def _named_as_mask(path: Path) -> bool:
+    in_folder = not MASK_FOLDERS.isdisjoint(part.lower() for part in path.parts[-3:-1])
+    return path.suffix.lower() in MASK_ENDINGS and (in_folder or bool(MASK_SUFFIX.search(path.stem)))
+
+
+def _stem(image: Path) -> str:
+    """The dots in a DICOM file's name, such as 1.2.840.7, start no ending."""
+    return image.stem if image.suffix.lower() in IMAGE_ENDINGS else image.name
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _key(folder: str) -> Key:
+    return tuple(map(_plain, Path(os.path.normpath(folder)).parts))

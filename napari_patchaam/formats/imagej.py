@@ -1,0 +1,116 @@
+"""ImageJ's ROI files and RoiSet archives, through roifile."""
+
+import io
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
+
+from ..core.errors import InputError
+from ..core.limits import MAX_TEXT_BYTES
+from .reading import blaming
+from .records import LandmarkFile, NotLandmarks, Record, Shape
+from .text import listed, read_bytes
+
+CLOSED_BY_TYPE = {
+    ROI_TYPE.POINT: None,
+    **dict.fromkeys([ROI_TYPE.LINE, ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE, ROI_TYPE.ANGLE], False),
+    **dict.fromkeys([ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED], True),
+}
+# The ROI Manager names a selection after its slice and place, unless the user renames it.
+AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d+)+")
+
+
+def read_roi(path: Path) -> LandmarkFile:
+    # A single selection is named after its file, which says nothing about its landmarks.
+    return _file(path, "ImageJ ROI", [(None, _decode(read_bytes(path)))])
+
+
+def read_set(path: Path) -> LandmarkFile:
+    with zipfile.ZipFile(path) as archive:
+        entries = [entry for entry in archive.infolist() if re.search(r"(^|/)[^./][^/]*\.roi$", entry.filename, re.I)]
+        if not entries:
+            raise NotLandmarks("not an ImageJ RoiSet: it holds no .roi files")
+        if sum(entry.file_size for entry in entries) > MAX_TEXT_BYTES:
+            raise InputError(f"its contents are over the limit of {MAX_TEXT_BYTES // 2**20} MiB")
+        named = []
+        for entry in entries:
+            with blaming(entry.filename, "ROI"):
+                roi = _decode(archive.read(entry))
+            name = roi.name or Path(entry.filename).stem
+            named.append((None if AUTOMATIC_NAME.fullmatch(name) else name, roi))
+    return _file(path, "ImageJ RoiSet", named)
+
+
+def _decode(data: bytes) -> ImagejRoi:
+    if not data.startswith(b"Iout"):
+        raise NotLandmarks("not an ImageJ ROI")
+    return ImagejRoi.frombytes(data)
+
+
+def _file(path: Path, title: str, rois: list[tuple[str | None, ImagejRoi]]) -> LandmarkFile:
+    file = LandmarkFile(path, title)
+    shapes: dict[int, list[Shape]] = defaultdict(list)
+    others = []
+    for name, roi in rois:
+        if roi.roitype in CLOSED_BY_TYPE and not roi.composite:
+            for position, xy in _by_position(roi):
+                shapes[position].append(Shape(name, xy, CLOSED_BY_TYPE[roi.roitype]))
+        else:
+            others.append("composite" if roi.composite else roi.roitype.name.lower())
+    if not shapes:
+        raise InputError(f"it has no points, lines or polygons, only: {listed(sorted(set(others)))}")
+    if others:
+        file.notes.append(f"{path}: {len(others)} selections are not landmarks: {listed(sorted(set(others)))}")
+    if len(shapes) == 2 and 0 in shapes:  # Position 0 shows on every slice, so there is just one image.
+        shapes = {max(shapes): [shape for group in shapes.values() for shape in group]}
+    for position in sorted(shapes):
+        with file.sparing(f"slice {position}" if position else ""):
+            file.add(replace(Record.of_shapes(shapes[position]), frame=position - 1 if position else None))
+    return file
+
+
+def _by_position(roi: ImagejRoi) -> Iterator[tuple[int, np.ndarray]]:
+    """The vertices on each slice, counted from 1; 0 if the selection has none."""
+    xy = np.asarray(roi.coordinates(), float).reshape(-1, 2)
+    if roi.z_position > 1 and roi.t_position > 1:
+        raise InputError("its selections lie in a hyperstack of both slices and time points")
+    positions = np.full(len(xy), max(roi.position, roi.z_position, roi.t_position, 0))
+    if roi.counter_positions is not None and np.any(roi.counter_positions):
+        positions = np.asarray(roi.counter_positions)
+    for position in np.unique(positions):
+        yield int(position), xy[positions == position]
+
+
+def write_roi(record: Record) -> bytes:
+    whole = len(record.parts) == 1 and record.parts[0].indices == tuple(range(len(record.xy)))
+    return _encode(Shape(None, record.xy, record.parts[0].closed if whole else None), record.frame)
+
+
+def write_set(record: Record) -> bytes:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        taken: set[str] = set()
+        for place, shape in enumerate(record.shapes(), 1):
+            name = shape.name or f"0000-{place:04}"
+            entry = re.sub(r"[^\w -]", "_", name)
+            entry += f"-{place}" * (entry in taken)
+            taken.add(entry)
+            archive.writestr(zipfile.ZipInfo(f"{entry}.roi"), _encode(shape._replace(name=name), record.frame))
+    return data.getvalue()
+
+
+def _encode(shape: Shape, frame: int | None) -> bytes:
+    if np.isnan(shape.xy).any():
+        raise InputError("a .roi file cannot mark a landmark as missing; write a RoiSet (.zip) instead")
+    roi = ImagejRoi.frompoints(shape.xy.astype(np.float32))
+    roi.roitype = {None: ROI_TYPE.POINT, False: ROI_TYPE.POLYLINE, True: ROI_TYPE.POLYGON}[shape.closed]
+    roi.options |= ROI_OPTIONS.SUB_PIXEL_RESOLUTION
+    roi.name = shape.name or ""
+    roi.position = 0 if frame is None else frame + 1
+    return roi.tobytes()

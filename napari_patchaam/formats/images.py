@@ -1,0 +1,97 @@
+"""Reading images. A file's first bytes say what it is, whatever its ending."""
+
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.image import Image
+from .pixels import ImageInfo, grey
+from .reading import blaming
+
+DICOM_ENDINGS = frozenset({".dcm", ".dicom", ".dic", ".ima"})
+IMAGE_ENDINGS = DICOM_ENDINGS | {".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp"}
+
+
+def read_image(path: str | Path, frame: int | None = None) -> Image:
+    """One frame, by default the first, as a grey plane: upright, rescaled, and with dense tissue bright."""
+    pixels, header = _read(Path(path), frame or 0, labels=False)
+    return Image(_plain(grey(pixels)), header.spacing, header.spacing_source)
+
+
+def read_labels(path: str | Path, frame: int | None = None) -> np.ndarray:
+    """One frame of a label mask, as the whole numbers that it stores; 0 is the background."""
+    pixels, _ = _read(Path(path), frame or 0, labels=True)
+    labels = _plain(grey(pixels))
+    if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
+        raise InputError(f"{path}: not a label mask: save it as grey or with a palette, one whole number for each part")
+    return labels.astype(np.int32) if labels.dtype.kind == "f" else labels
+
+
+def image_info(path: str | Path) -> ImageInfo:
+    """Size, frames and spacing, from the header alone."""
+    with blaming(path, "image"):
+        return _reader(Path(path)).info(Path(path))
+
+
+def frame_count(path: str | Path) -> int:
+    return image_info(path).frames
+
+
+def is_image(path: str | Path) -> bool:
+    """Whether the file is meant as an image: by its ending or, for DICOM without one, by its first bytes."""
+    path = Path(path)
+    if path.name.startswith(".") or path.name.upper() == "DICOMDIR":
+        return False
+    try:
+        return path.is_file() and (path.suffix.lower() in IMAGE_ENDINGS or _is_dicom(_start(path)))
+    except OSError:
+        return False
+
+
+def _read(path: Path, frame: int, labels: bool) -> tuple[np.ndarray, ImageInfo]:
+    with blaming(path, "image"):
+        pixels, header = _reader(path).read(path, frame, labels)
+        if pixels.dtype.kind not in "buif" or pixels.shape[:2] != header.shape or pixels.ndim > 3:
+            raise InputError(f"not a flat image of real numbers: its pixels are {pixels.dtype}, {pixels.shape}")
+        return pixels, header
+
+
+def _plain(pixels: np.ndarray) -> np.ndarray:
+    """Contiguous and of a type that compiled code and OpenGL take."""
+    kinds = {"b1": np.dtype(np.uint8), "f2": np.dtype(np.float32)}
+    if pixels.dtype == bool:
+        pixels = pixels.view(np.uint8) > 0  # Pillow stores True as 255.
+    return np.ascontiguousarray(pixels, kinds.get(pixels.dtype.str[1:], pixels.dtype.newbyteorder("=")))
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(132)
+
+
+def _is_dicom(start: bytes) -> bool:
+    # Old files have no preamble, and begin with one of the first tags of group 2 or 8.
+    bare = start[:4] in {bytes([group, 0, element, 0]) for group in (2, 8) for element in (0, 1, 5, 8, 0x16)}
+    return start[128:] == b"DICM" or (bare and len(start) == 132)
+
+
+def _reader(path: Path) -> ModuleType:
+    """Imported on demand, since pydicom alone takes longer to import than a fit takes."""
+    start = _start(path)
+    if not start:
+        raise InputError("the file is empty")
+    if _is_dicom(start) or start.startswith(b"\x00\x08\x00"):
+        from . import dicom
+
+        return dicom
+    if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        from . import tiff
+
+        return tiff
+    if start.startswith((b"\x89PNG", b"\xff\xd8\xff", b"BM")):
+        from . import pictures
+
+        return pictures
+    raise InputError("not a DICOM, PNG, TIFF, JPEG or BMP image")

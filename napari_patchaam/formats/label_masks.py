@@ -1,0 +1,63 @@
+"""Label masks: each label's outline becomes a closed contour."""
+
+import io
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..core.errors import InputError
+from .images import image_info, read_labels
+from .records import LandmarkFile, NotLandmarks, Part, Record
+
+MASK_ENDINGS = frozenset({".png", ".tif", ".tiff", ".bmp"})
+MAX_LABELS = 100
+
+
+def read(path: Path) -> LandmarkFile:
+    from ..core.outlines import mask_outlines  # Only masks need SciPy and scikit-image, which are slow to import.
+
+    if path.suffix.lower() not in MASK_ENDINGS:
+        raise NotLandmarks("an image, not a landmark file; label masks are PNG, TIFF or BMP")
+    file = LandmarkFile(path, "Label mask")
+    info = image_info(path)
+    for frame in range(info.frames):
+        labels = read_labels(path, frame)
+        if (count := len(np.unique(labels))) > MAX_LABELS:
+            raise NotLandmarks(f"an image, not a label mask: it has {count} different values")
+        outlines = sorted(mask_outlines(labels).items())
+        parts, start = [], 0
+        for (label, piece, hole), outline in outlines:
+            name = f"label {label}" + f" piece {piece + 1}" * bool(piece) + " hole" * hole
+            parts.append(Part(name, tuple(range(start, start := start + len(outline))), True, 0 if hole else label))
+        if outlines:
+            xy = np.concatenate([outline for _, outline in outlines])[:, ::-1]
+            record = Record(xy, parts=tuple(parts), traced=True, size=info.shape)
+            file.add(replace(record, frame=frame) if info.frames > 1 else record)
+    if not file.records:
+        raise InputError("the mask is blank")
+    return file
+
+
+def write(record: Record) -> bytes:
+    """One label image, in which a smaller contour covers a larger."""
+    from ..core.masks import filled
+
+    if record.size is None:
+        raise InputError("a mask needs the size of its image: give --image")
+    parts = [part for part in record.parts if part.closed]
+    if not parts:
+        raise InputError("a mask needs closed contours: give a --template that has them")
+    values = [place if part.label is None else part.label for place, part in enumerate(parts, 1)]
+    masks = [filled(record.xy[list(part.indices), ::-1], record.size) for part in parts]
+    labels = np.zeros(record.size, np.uint8 if max(values) < 256 else np.uint16)
+    for place in np.argsort([mask.sum() for mask in masks])[::-1]:
+        labels[masks[place]] = values[place]
+    return png_bytes(labels)
+
+
+def png_bytes(pixels: np.ndarray) -> bytes:
+    data = io.BytesIO()
+    Image.fromarray(pixels).save(data, "PNG", compress_level=3)
+    return data.getvalue()

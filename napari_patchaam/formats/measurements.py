@@ -1,0 +1,77 @@
+"""The values of a template's measurements."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core import measure as geometry
+from ..core.topology import Chain
+from .template import Measurement, Template
+
+DECIMALS = {"": 3, "mm²": 0, "px²": 0}
+NO_LINES = np.empty((0, 2, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    name: str
+    value: float
+    """NaN if one of its landmarks is missing."""
+    unit: str
+    """mm, mm², px, px², °, or empty for a ratio."""
+    lines: np.ndarray
+    """(L, 2, 2) row, column: what to draw on the image."""
+    anchor: np.ndarray
+    """(2,) where to write it."""
+
+    @property
+    def text(self) -> str:
+        if math.isnan(self.value):
+            return "–"
+        gap = "" if self.unit in ("", "°") else " "
+        return f"{self.value:.{DECIMALS.get(self.unit, 1)}f}{gap}{self.unit}"
+
+
+def measure(template: Template, points: np.ndarray, spacing: tuple[float, float] | None = None) -> list[Value]:
+    """In mm if there is a (row, column) spacing, and otherwise in pixels."""
+    if not template.measurements:
+        return []
+    points = np.asarray(points, float)
+    index = {name: i for i, name in enumerate(template.landmarks)}
+    chains = {contour.name: chain for contour, chain in zip(template.contours, template.topology.chains, strict=True)}
+    values: dict[str, Value] = {}
+    for entry in template.measurements:
+        if entry.kind in ("ratio", "difference"):
+            values[entry.name] = _derived(entry, *(values[name] for name in entry.inputs))
+        elif entry.kind in ("distance", "angle"):
+            values[entry.name] = _direct(entry, points[[index[name] for name in entry.inputs]], False, spacing)
+        else:
+            used: list[Chain] = [chains[name] for name in entry.inputs]
+            along = points[[i for chain in used for i in chain.indices]]
+            values[entry.name] = _direct(entry, along, used[0].closed, spacing)
+    return list(values.values())
+
+
+def _direct(entry: Measurement, points: np.ndarray, closed: bool, spacing: tuple[float, float] | None) -> Value:
+    scale, unit = (np.array(spacing), "mm") if spacing is not None else (np.ones(2), "px")
+    unit = {"angle": "°", "area": f"{unit}²"}.get(entry.kind, unit)
+    if not np.isfinite(points).all():
+        return Value(entry.name, math.nan, unit, NO_LINES, np.full(2, np.nan))
+    if entry.kind == "area":
+        return Value(entry.name, abs(geometry.signed_area(points * scale)), unit, NO_LINES, points.mean(axis=0))
+    if entry.kind == "length":
+        return Value(entry.name, geometry.length(points * scale, closed), unit, NO_LINES, points[len(points) // 2])
+    if entry.kind == "angle":
+        lines = points[[[1, 0], [1, 2]] if len(points) == 3 else [[0, 1], [2, 3]]]
+        value = geometry.angle(*((lines[:, 1] - lines[:, 0]) * scale))
+        return Value(entry.name, value, unit, lines, lines[1].mean(axis=0))
+    line = points if entry.kind == "distance" else geometry.extent(points, axis=int(entry.kind == "width"))
+    return Value(entry.name, geometry.length(line * scale), unit, line[None], line.mean(axis=0))
+
+
+def _derived(entry: Measurement, first: Value, second: Value) -> Value:
+    anchor = (first.anchor + second.anchor) / 2
+    if entry.kind == "difference":
+        return Value(entry.name, first.value - second.value, first.unit, NO_LINES, anchor)
+    return Value(entry.name, first.value / second.value if second.value else math.nan, "", NO_LINES, anchor)

@@ -1,0 +1,101 @@
+"""Every landmark format: how its files are recognised, read and written."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from . import coco, csv_landmarks, imagej, label_masks, labelme, ljson, pts, tps
+from .images import IMAGE_ENDINGS
+from .reading import blaming
+from .records import PLAIN, Conventions, LandmarkFile, NotLandmarks, Record
+from .text import lower_keys, read_json
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    endings: tuple[str, ...]
+    writer: Callable[[Any], bytes]
+    many: bool = False
+    """Whether a file holds many images; its writer then takes a list of records."""
+    conventions: Conventions = PLAIN
+
+    def encode(self, records: Sequence[Record], image_height: int | None = None) -> bytes:
+        """From records in pixels, counted from 0, y down."""
+        if self.conventions.y_up:
+            records = [_y_up(record, image_height) for record in records]
+        return self.writer(records if self.many else records[0])
+
+
+# Where formats share an ending, the first is the one that the ending picks.
+FORMATS = {
+    "csv": Format("CSV: image, name, x, y", (".csv",), csv_landmarks.write_long, many=True),
+    "csv-single": Format("CSV: name, x, y", (".csv",), csv_landmarks.write_one),
+    "csv-wide": Format("CSV, one row per image", (".csv",), csv_landmarks.write_wide, many=True),
+    "csv-napari": Format("napari CSV", (".csv",), csv_landmarks.write_napari),
+    "csv-imagej": Format("ImageJ Results", (".csv",), csv_landmarks.write_imagej, many=True),
+    "bare": Format("Two bare columns", (".txt", ".tsv"), csv_landmarks.write_bare),
+    "pts": Format(".pts", (".pts",), pts.write),
+    "tps": Format("TPS", (".tps",), tps.write, many=True, conventions=tps.CONVENTIONS),
+    "ljson": Format("LJSON", (".ljson",), ljson.write),
+    "roi": Format("ImageJ ROI", (".roi",), imagej.write_roi),
+    "roiset": Format("ImageJ RoiSet", (".zip",), imagej.write_set),
+    "coco": Format("COCO keypoints", (".json",), coco.write, many=True),
+    "labelme": Format("LabelMe", (".json",), labelme.write),
+    "mask": Format("Label mask", (".png",), label_masks.write),
+}
+
+
+def _read_json(path: Path) -> LandmarkFile:
+    content = lower_keys(read_json(path))
+    for module in (labelme, coco, ljson):
+        if isinstance(content, dict) and module.claims(content):
+            return module.parse(path, content)
+    raise NotLandmarks("not a LabelMe, COCO keypoints or LJSON file")
+
+
+READERS: dict[str, Callable[[Path], LandmarkFile]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), csv_landmarks.read),
+    **dict.fromkeys((".json", ".ljson"), _read_json),
+    ".pts": pts.read,
+    ".tps": tps.read,
+    ".roi": imagej.read_roi,
+    ".zip": imagej.read_set,
+}
+LANDMARK_ENDINGS = frozenset(READERS)
+
+
+def read_file(path: str | Path) -> LandmarkFile:
+    """Every record that can be read, as the file has it. Raises `InputError` if there is none."""
+    path = Path(path)
+    ending = path.suffix.lower()
+    with blaming(path):
+        path.stat()
+        if not (reader := label_masks.read if ending in IMAGE_ENDINGS else READERS.get(ending)):
+            raise NotLandmarks(f"not a landmark file; those end in {', '.join(READERS)}, or are label masks")
+        file = reader(path)
+        if not file.records:
+            raise InputError(file.problems[0] if file.problems else "it has no landmarks")
+    return file
+
+
+def format_for(path: str | Path, key: str | None = None) -> Format:
+    """The format that `key` names, or else the one that the path's ending picks."""
+    if key is not None:
+        if key not in FORMATS:
+            raise InputError(f"{path}: unknown format {key!r}; choose from {', '.join(FORMATS)}")
+        return FORMATS[key]
+    for candidate in FORMATS.values():
+        if Path(path).suffix.lower() in candidate.endings:
+            return candidate
+    endings = dict.fromkeys(ending for candidate in FORMATS.values() for ending in candidate.endings)
+    raise InputError(f"{path}: its ending names no landmark format; choose from {', '.join(endings)}")
+
+
+def _y_up(record: Record, image_height: int | None) -> Record:
+    height = record.size[0] if record.size else image_height
+    if height is None:
+        raise InputError(f"TPS counts y up from the bottom: give the image {record.image or ''} or --image-height")
+    return record.in_pixels(tps.CONVENTIONS, height, None)  # The flip is its own inverse.

@@ -1,0 +1,86 @@
+"""CSV tables that are safe to open in a spreadsheet, and readable after one has saved them."""
+
+import codecs
+import csv
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from numbers import Integral, Real
+from pathlib import Path
+from typing import NamedTuple
+
+from .atomic import replacing
+from .reading import blaming
+from .text import digits, read_text
+
+# Text that a spreadsheet would run. Apostrophes before it count too, so that adding one can be undone.
+FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+SEPARATORS = ("\t", ";", ",", "|", " ")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def table_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
+    data = text.getvalue().encode(errors="replace")
+    # Excel takes a file for UTF-8 only if it has the mark; plain ASCII is better off without.
+    return data if data.isascii() else codecs.BOM_UTF8 + data
+
+
+def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with replacing(path) as file:
+        file.write(table_bytes(header, rows))
+
+
+def read_table(path: str | Path) -> list[dict[str, str]]:
+    """The rows under the first one, by its names."""
+    with blaming(path, "table"):
+        header, *rows = split_rows(read_text(path))
+    return [dict(zip(header.cells, row.cells + [""] * len(header.cells), strict=False)) for row in rows]
+
+
+def split_rows(text: str) -> list[Row]:
+    """The rows that are not empty, with their cells stripped."""
+    separator = max(SEPARATORS, key=lambda separator: _regularity(text, separator))
+    return [row for row in _rows(text, separator) if not row.cells[0].lower().startswith("sep=")]
+
+
+def _rows(text: str, separator: str) -> Iterable[Row]:
+    lines: Iterable[str] = io.StringIO(text, newline="")
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        cells = [_text(cell.strip()) for cell in cells]
+        if any(cells):
+            yield Row(reader.line_num, cells)
+
+
+def _regularity(text: str, separator: str) -> tuple[int, int]:
+    """How well a separator splits the first rows. `csv.Sniffer` is misled by titles and decimal commas."""
+    rows = [row.cells for row in islice(_rows(text[:2_000_000], separator), 60)]
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    # Decimal commas split "1,5;2,5" evenly too, but leave cells such as "5;2".
+    torn = sum(any(re.fullmatch(r"\d+[\t; ]+-?\d+", cell) for cell in cells) for cells in rows)
+    return widths.total() - 2 * torn - (len(rows) // 2 if separator == " " else 0), max(widths.values(), default=0)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return "" if math.isnan(value) else digits(float(value))
+    if value is None or isinstance(value, Integral):
+        return "" if value is None else str(value)
+    return f"'{value}" if FORMULA.match(str(value)) else str(value)
+
+
+def _text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell

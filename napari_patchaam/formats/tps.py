@@ -1,0 +1,90 @@
+"""TPS, as tpsDig writes it: many specimens, y up from the bottom row, and "-1 -1" for a missing point."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import InputError
+from .records import PLAIN, LandmarkFile, NotLandmarks, Part, Record, check_count
+from .text import digits, number, pair, read_text
+
+CONVENTIONS = replace(PLAIN, y_up=True)
+
+
+def read(path: Path) -> LandmarkFile:
+    text = "\n".join(read_text(path).splitlines())
+    specimens = re.split(r"^(?=[ \t]*LM3?[ \t]*=)", text, flags=re.IGNORECASE | re.MULTILINE)[1:]
+    if not specimens:
+        raise NotLandmarks("not a TPS file: it has no LM= line")
+    file = LandmarkFile(path, "TPS", CONVENTIONS)
+    for place, specimen in enumerate(specimens, 1):
+        image = re.search(r"^\s*IMAGE\s*=(.*)", specimen, re.IGNORECASE | re.MULTILINE)
+        with file.sparing(f"specimen {place}" + (f" ({image[1].strip()})" if image else "")):
+            file.add(_specimen(specimen))
+    if any(record.scale for record in file.records):
+        file.notes.append(f"{path}: SCALE= is not applied; the points stay in pixels")
+    return file
+
+
+def _specimen(text: str) -> Record:
+    values: dict[str, str] = {}
+    runs: list[tuple[str, int, list[tuple[float, float]]]] = []
+    for line in filter(None, map(str.strip, text.splitlines())):
+        key, equals, value = (piece.strip() for piece in line.partition("="))
+        key = key.upper()
+        if key == "LM3":
+            raise InputError("its landmarks are three-dimensional (LM3=)")
+        if key in ("LM", "POINTS") and equals:
+            check_count(count := int(value))
+            runs.append((key, count, []))
+        elif equals:
+            values[key] = value
+        else:
+            runs[-1][2].append(pair(line))
+    for key, count, points in runs:
+        if len(points) != count:
+            raise InputError(f"{key}={count}, but {len(points)} points follow")
+    curves = int(values.get("CURVES", 0))
+    if len(runs) - 1 != curves + int(values.get("OUTLINES", 0)):
+        raise InputError(f"CURVES={curves}, but {len(runs) - 1} curves follow")
+    xy = np.array([point for _, _, points in runs for point in points]).reshape(-1, 2)
+    if not len(xy):
+        raise InputError("it has no landmarks")
+    xy[(xy == -1).all(axis=1)] = np.nan
+    ends = np.cumsum([count for _, count, _ in runs])
+    parts = tuple(Part(None, tuple(range(ends[i], ends[i + 1])), i >= curves) for i in range(len(runs) - 1))
+    scale = number(values.get("SCALE"))
+    return Record(
+        xy,
+        parts=tuple(part for part in parts if part.indices),
+        subsets=(range(ends[0]),),
+        image=values.get("IMAGE") or values.get("ID"),
+        scale=None if math.isnan(scale) else scale,
+        status=values.get("COMMENT"),
+    )
+
+
+def write(records: Sequence[Record]) -> bytes:
+    lines = []
+    for place, record in enumerate(records):
+        points = ["-1 -1" if math.isnan(x) else f"{digits(x)} {digits(y)}" for x, y in record.xy]
+        fixed = len(points) - sum(len(part.indices) for part in record.parts)
+        # Curves follow the landmarks, so lines anywhere else would change the order of the points.
+        in_order = [i for part in record.parts for i in part.indices] == list(range(fixed, len(points)))
+        curves = record.parts if in_order and fixed > 0 else ()
+        fixed = fixed if curves else len(points)
+        lines += [f"LM={fixed}", *points[:fixed]] + [f"CURVES={len(curves)}"] * bool(curves)
+        for curve in curves:
+            lines += [f"POINTS={len(curve.indices)}", *(points[i] for i in curve.indices)]
+        values = {
+            "IMAGE": " ".join(record.title.splitlines()),
+            "ID": str(place),
+            "COMMENT": record.status,
+            "SCALE": record.scale and digits(record.scale),
+        }
+        lines += [f"{key}={value}" for key, value in values.items() if value]
+    return "".join(f"{line}\r\n" for line in lines).encode()
