@@ -1,0 +1,111 @@
+"""Poses and Procrustes alignment. A NaN point is missing, and takes no part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .topology import Topology
+
+MIRROR = np.diag([1.0, -1.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """The map `point -> matrix @ point + offset`, usually from the model's frame into an image."""
+
+    matrix: np.ndarray
+    offset: np.ndarray
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.matrix.T + self.offset
+
+    def undo(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.offset) @ np.linalg.inv(self.matrix).T
+
+    @property
+    def scale(self) -> float:
+        return float(np.hypot(*self.matrix[:, 0]))
+
+    @property
+    def angle(self) -> float:
+        return float(np.arctan2(self.matrix[1, 0], self.matrix[0, 0]))
+
+    @property
+    def mirrored(self) -> bool:
+        return bool(self.matrix[0, 0] * self.matrix[1, 1] < self.matrix[0, 1] * self.matrix[1, 0])
+
+
+def rotation(angle: float) -> np.ndarray:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
+def placed(shape: np.ndarray) -> np.ndarray:
+    return np.isfinite(shape).all(axis=-1)
+
+
+def radius(shape: np.ndarray) -> float:
+    """The RMS distance of the points from their centroid: the R to which all sizes are tied."""
+    points = shape[placed(shape)]
+    return float(np.sqrt(points.var(axis=0).sum())) if len(points) else 0.0
+
+
+def align(source: np.ndarray, target: np.ndarray, mirrored: bool = False) -> Pose:
+    """The similarity that takes (N, 2) `source` closest to `target`, in least squares."""
+    both = placed(source + target)
+    flip = MIRROR if mirrored else np.eye(2)
+    start, end = (source[both] @ flip) @ [1, 1j], target[both] @ [1, 1j]
+    centred = start - start.mean()
+    factor = np.vdot(centred, end) / np.vdot(centred, centred)
+    shift = end.mean() - factor * start.mean()
+    matrix = np.array([[factor.real, -factor.imag], [factor.imag, factor.real]])
+    return Pose(matrix @ flip, np.array([shift.real, shift.imag]))
+
+
+def align_either_way(source: np.ndarray, target: np.ndarray) -> Pose:
+    """As `align`, and mirrored where that is clearly the better match."""
+    plain, mirrored = align(source, target), align(source, target, mirrored=True)
+    clearly = radius(mirrored(source) - target) < 0.5 * radius(plain(source) - target) - 1e-6 * plain.scale
+    return mirrored if clearly else plain
+
+
+def mean_shape(shapes: np.ndarray, topology: Topology) -> np.ndarray:
+    """The Procrustes mean of (cases, N, 2) shapes: centred, of radius 1, and at their average tilt."""
+    mean = shapes[placed(shapes).sum(axis=1).argmax()]
+    for _ in range(4):
+        usable = [shape for shape in shapes if radius(shape + 0 * mean) > 0]
+        poses = [align(mean, shape) for shape in usable]
+        aligned = np.ma.masked_invalid([pose.undo(shape) for pose, shape in zip(poses, usable, strict=True)])
+        tilt = np.angle(sum(np.exp(1j * pose.angle) for pose in poses))
+        mean = aligned.mean(axis=0).filled(np.nan) @ rotation(tilt).T
+    mean = _bridge_gaps(mean, topology)
+    return (mean - mean.mean(axis=0)) / radius(mean)
+
+
+def _bridge_gaps(shape: np.ndarray, topology: Topology) -> np.ndarray:
+    """Give landmarks that no case shows a place: between their neighbours, or else at the centre."""
+    known = placed(shape)
+    shape = np.where(known[:, None], shape, shape[known].mean(axis=0))
+    for chain in topology.chains:
+        indices = np.array(chain.indices)
+        seen, period = np.flatnonzero(known[indices]), len(indices) if chain.closed else None
+        for axis in range(2 if len(seen) else 0):
+            shape[indices, axis] = np.interp(np.arange(len(indices)), seen, shape[indices[seen], axis], period=period)
+    return shape
+
+
+def similarity_modes(shape: np.ndarray) -> np.ndarray:
+    """(N, 2, 4): how a centred shape moves with each shift, with scale and with tilt."""
+    ones = np.ones_like(shape)
+    return np.stack([ones * [1, 0], ones * [0, 1], shape, shape[:, ::-1] * [-1, 1]], axis=-1)
+
+
+def spread_out(points: np.ndarray, gap: float, most: int) -> np.ndarray:
+    """Sorted indices of at most `most` points, picked farthest first until all lie within `gap` of one."""
+    chosen = [int(np.linalg.norm(points - points.mean(axis=0), axis=1).argmax())]
+    distance = np.full(len(points), np.inf)
+    while len(chosen) < most:
+        distance = np.minimum(distance, np.linalg.norm(points - points[chosen[-1]], axis=1))
+        if distance.max() <= gap:
+            break
+        chosen.append(int(distance.argmax()))
+    return np.sort(chosen)

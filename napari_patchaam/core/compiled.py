@@ -1,0 +1,34 @@
+"""How the inner loops are compiled, and how many threads the linear algebra gets."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+# Without the GIL, so that a fit in a worker does not stall the viewer.
+kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+_controller = cache(ThreadpoolController)
+_lock = threading.Lock()
+_limit = ExitStack()
+_users = 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small, so threads only slow them down. The limit is process-wide: the last user lifts it."""
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()

@@ -1,0 +1,109 @@
+"""An image at every resolution, from which tiles of any size, tilt and spacing are sampled."""
+
+import numpy as np
+
+from .compiled import kernel
+from .errors import InputError
+from .image import Image
+from .limits import MAX_PIXELS
+
+OVERVIEW_PIXELS = 1_500_000
+MOST_ROWS_AVERAGED = 4
+
+
+class Pyramid:
+    """Its coordinates are square: a pixel's (row, column) times `aspect`. Levels are made when first needed."""
+
+    def __init__(self, image: Image | np.ndarray) -> None:
+        pixels, spacing = (image.pixels, image.spacing) if isinstance(image, Image) else (np.asarray(image), None)
+        _check(pixels)
+        self.aspect = np.divide(spacing, min(spacing)) if spacing else np.ones(2)
+        self.extent = pixels.shape * self.aspect
+        self._levels = {0: pixels}
+        self._top = int(np.log2(min(pixels.shape)))
+        self._overview = max(0, int(np.ceil(np.log2(pixels.size / OVERVIEW_PIXELS) / 2)))
+
+    def sample(self, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        """(n, *shape) grey tiles around (n, 2) `centres`; the image's edge is repeated beyond it.
+
+        The columns of each (2, 2) frame are the steps from one row, and from one column, of the tile to the next.
+        """
+        frames = np.broadcast_to(frames, (len(centres), 2, 2)) / self.aspect[:, None]
+        spacing = np.sqrt(np.square(frames).sum(axis=(1, 2)).mean() / 2)
+        level = int(np.clip(np.log2(spacing) + BIAS, 0, self._top))
+        pixels, frames = self._level(level), frames / 2**level
+        centres = (centres / self.aspect + 0.5) / 2**level - 0.5
+        if not level:
+            # Only the part in reach is converted, so a small object in a huge image stays cheap.
+            reach, last = np.abs(frames) @ shape / 2 + 1, np.subtract(pixels.shape, 1)
+            low = np.clip((centres - reach).min(axis=0), 0, last).astype(int)
+            high = np.clip((centres + reach).max(axis=0), 0, last).astype(int) + 1
+            pixels, centres = pixels[low[0] : high[0], low[1] : high[1]].astype(np.float32, order="C"), centres - low
+        tiles = np.empty((len(centres), *shape), np.float32)
+        _interpolate(pixels, np.ascontiguousarray(centres, np.float32), np.ascontiguousarray(frames, np.float32), tiles)
+        return tiles
+
+    def _level(self, level: int) -> np.ndarray:
+        if level not in self._levels:
+            source = level - 1 if level > self._overview else 0
+            self._levels[level] = _shrink(self._level(source), 2 ** (level - source))
+        return self._levels[level]
+
+
+BIAS = 0.3
+
+
+def _check(pixels: np.ndarray) -> None:
+    if pixels.ndim != 2 or min(pixels.shape) < 2 or pixels.dtype.kind not in "buif":
+        raise InputError(f"an image must be a 2D array of real numbers, not {pixels.shape} of {pixels.dtype}")
+    if pixels.size > MAX_PIXELS:
+        raise InputError(f"the image has {pixels.size:,} pixels; the limit is {MAX_PIXELS:,}")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise InputError("the image has NaN or infinite pixels")
+
+
+def _shrink(pixels: np.ndarray, factor: int) -> np.ndarray:
+    """Block means. Of a tall block only the middle rows are read, so that a huge image costs little more."""
+    rows, taken = len(pixels) // factor, min(factor, MOST_ROWS_AVERAGED)
+    first = (factor - taken) // 2
+    blocks = pixels[: rows * factor].reshape(rows, factor, -1)[:, first : first + taken]
+    shrunk = np.empty((rows, pixels.shape[1] // factor), np.float32)
+    for band in range(0, rows, 32):  # bands stay in the processor's cache
+        _average_blocks(blocks[band : band + 32].astype(np.float32, order="C"), factor, shrunk[band : band + 32])
+    return shrunk
+
+
+@kernel
+def _average_blocks(blocks: np.ndarray, factor: int, out: np.ndarray) -> None:
+    share = np.float32(1 / (factor * blocks.shape[1]))
+    for row in range(len(blocks)):
+        total = blocks[row, 0]
+        for other in range(1, blocks.shape[1]):
+            for column in range(len(total)):
+                total[column] += blocks[row, other, column]
+        out[row] = 0
+        for step in range(factor):
+            for column in range(out.shape[1]):
+                out[row, column] += share * total[np.uint64(column * factor + step)]
+
+
+@kernel
+def _interpolate(pixels: np.ndarray, centres: np.ndarray, frames: np.ndarray, out: np.ndarray) -> None:
+    count, rows, columns = out.shape
+    zero, one = np.float32(0), np.uint32(1)
+    last_y, last_x = np.uint32(pixels.shape[0] - 1), np.uint32(pixels.shape[1] - 1)
+    for n in range(count):
+        (down_y, across_y), (down_x, across_x) = frames[n]
+        for row in range(rows):
+            down, across = np.float32(row - (rows - 1) / 2), np.float32(-(columns - 1) / 2)
+            start_y = centres[n, 0] + down * down_y + across * across_y
+            start_x = centres[n, 1] + down * down_x + across * across_x
+            for column in range(columns):
+                y = min(max(start_y + np.float32(column) * across_y, zero), np.float32(last_y))
+                x = min(max(start_x + np.float32(column) * across_x, zero), np.float32(last_x))
+                top, left = np.uint32(y), np.uint32(x)
+                bottom, right = min(top + one, last_y), min(left + one, last_x)
+                y, x = y - np.float32(top), x - np.float32(left)
+                upper = pixels[top, left] + x * (pixels[top, right] - pixels[top, left])
+                lower = pixels[bottom, left] + x * (pixels[bottom, right] - pixels[bottom, left])
+                out[n, row, column] = upper + y * (lower - upper)

@@ -1,0 +1,64 @@
+"""What is kept of the training cases: sums to which one more case can be added at any time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import asm
+from .alignment import align, placed
+from .asm import Asm, Level
+from .engine import Engine
+from .filters import Examples
+from .prior import complete, learn_prior, principal_modes
+from .pyramid import Pyramid
+from .search import Locator, framing, whole_object
+from .topology import Topology
+
+PORTRAIT = 15
+PORTRAIT_SIDE = 0.3
+"""Samples along the side of the grey patches that are shown to users, and that side in radii."""
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    reference: np.ndarray
+    topology: Topology
+    levels: tuple[Level, ...]
+    shapes: tuple[np.ndarray, ...] = ()
+    framings: tuple[np.ndarray, ...] = ()
+    examples: tuple[Examples, ...] = ()
+    """For the whole object, then for each level."""
+    portraits: np.ndarray | float = 0.0
+
+    @classmethod
+    def begin(cls, reference: np.ndarray, topology: Topology) -> "Training":
+        return cls(reference, topology, tuple(Level(reference, spacing) for spacing in asm.SPACINGS))
+
+    def with_case(self, pyramid: Pyramid, shape: np.ndarray) -> "Training":
+        pose = align(self.reference, shape)
+        examples = [whole_object(pyramid, pose), *(level.examples(pyramid, shape) for level in self.levels)]
+        if self.examples:
+            examples = [old + new for old, new in zip(self.examples, examples, strict=True)]
+        portraits = pyramid.sample(np.nan_to_num(shape), pose.matrix * PORTRAIT_SIDE / PORTRAIT, (PORTRAIT, PORTRAIT))
+        portraits -= portraits.mean(axis=(1, 2), keepdims=True)
+        portraits *= placed(shape)[:, None, None] / (portraits.std(axis=(1, 2), keepdims=True) + np.float32(1e-30))
+        return Training(
+            self.reference,
+            self.topology,
+            self.levels,
+            (*self.shapes, shape),
+            (*self.framings, framing(pyramid, pose)),
+            tuple(examples),
+            self.portraits + portraits,
+        )
+
+    def arrays(self, flexibility: float) -> dict[str, np.ndarray]:
+        """The model as it is stored."""
+        aligned = complete(np.array(self.shapes), self.reference, self.topology)
+        prior = learn_prior(aligned, self.topology).loosened(flexibility)
+        whole, *filters = (examples.filters() for examples in self.examples)
+        engine = Engine(Locator(whole[0], np.array(self.framings)), Asm(prior, self.levels, tuple(filters)))
+        return engine.arrays() | {
+            "principal_modes": principal_modes((aligned - prior.mean) / np.sqrt(max(len(aligned) - 1, 1))),
+            "portraits": np.asarray(self.portraits) / len(aligned),
+        }

@@ -1,0 +1,56 @@
+"""Model files: a NumPy .npz archive of plain arrays, one of which holds a JSON header. Never a pickle."""
+
+import zipfile
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..core.errors import InputError
+from ..core.limits import MAX_MODEL_BYTES
+from .atomic import replacing
+from .template import Template
+
+VERSION = 1
+
+
+class Stamp(BaseModel):
+    """What every version's header starts with."""
+
+    format: Literal["patchaam-model"] = "patchaam-model"
+    version: int
+
+
+class Header(Stamp):
+    version: int = VERSION
+    template: Template
+    preset: str
+    options: dict[str, Any]
+    case_count: int
+
+
+def write_model(path: str | Path, header: Header, arrays: dict[str, np.ndarray]) -> None:
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, header=np.frombuffer(header.model_dump_json().encode(), np.uint8), **arrays)
+
+
+def read_model(path: str | Path) -> tuple[Header, dict[str, np.ndarray]]:
+    with Path(path).open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file) as archive:
+                size = sum(member.file_size for member in archive.zip.infolist())
+                if size > MAX_MODEL_BYTES:
+                    raise InputError(f"{path}: the model unpacks to {size:,} bytes; the limit is {MAX_MODEL_BYTES:,}")
+                header = archive["header"].tobytes()
+                version = Stamp.model_validate_json(header).version
+                if version > VERSION:
+                    raise InputError(
+                        f"{path}: the model is of format {version}, newer than this release's {VERSION}; "
+                        "upgrade napari-patchaam"
+                    )
+                return Header.model_validate_json(header), {name: archive[name] for name in archive if name != "header"}
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, KeyError, ValueError, EOFError, OSError, NotImplementedError) as error:
+            raise InputError(f"{path}: not a model, or a damaged one ({str(error).splitlines()[0]})") from error

@@ -1,0 +1,230 @@
+"""The model as users see it: built from images and shapes, fitted to an image, saved and loaded."""
+
+import hashlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.alignment import mean_shape, placed, radius
+from ..core.compiled import one_blas_thread
+from ..core.engine import Engine
+from ..core.errors import InputError
+from ..core.fit import Fit
+from ..core.image import Image
+from ..core.method import Fitter
+from ..core.presets import PRESETS, settle_options
+from ..core.prior import Pins, complete
+from ..core.pyramid import Pyramid
+from ..core.training import PORTRAIT_SIDE, Training
+from ..formats.model_file import Header, read_model, write_model
+from ..formats.template import Template
+
+AnyImage = Image | np.ndarray | Pyramid
+
+FEWEST_TO_LEARN_FROM = 10
+"""With fewer cases the reference shape is still unsettled, and building anew is quick."""
+METHOD_PREFIX = "method_"
+
+
+class Model:
+    """Immutable, and safe to share between threads. Made by `build_model` or `load_model`."""
+
+    def __init__(self, header: Header, arrays: dict[str, np.ndarray], training: Training | None = None) -> None:
+        self._header, self._arrays, self._training = header, arrays, training
+        self.template, self.preset = header.template, header.preset
+        self.options, self.case_count = header.options, header.case_count
+        options, method = settle_options(self.preset, self.options), PRESETS[self.preset].method
+        self._engine = Engine.from_arrays(arrays)
+        self._fitter: Fitter | None = None
+        if method:
+            own = {name.removeprefix(METHOD_PREFIX): a for name, a in arrays.items() if name.startswith(METHOD_PREFIX)}
+            with one_blas_thread():
+                self._fitter = method.fitter(own, self._engine.asm.prior, self.template.topology, options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Batch workers need the model, but not the much larger training sums.
+        return Model, (self._header, self._arrays)
+
+    @cached_property
+    def id(self) -> str:
+        """A short hash of all that decides a fit."""
+        digest = hashlib.sha256(self._header.model_dump_json(include={"preset", "options"}).encode())
+        for name in sorted(self._arrays):
+            digest.update(self._arrays[name].tobytes())
+        return digest.hexdigest()[:12]
+
+    def save(self, path: str | Path) -> None:
+        write_model(path, self._header, self._arrays)
+
+    @staticmethod
+    def prepare(image: AnyImage) -> Pyramid:
+        """Pass the result in place of the image, to any model, and repeated fits share the work of reducing it."""
+        return image if isinstance(image, Pyramid) else Pyramid(image)
+
+    def fit(self, image: AnyImage, start: ArrayLike | None = None, pins: Mapping[int, ArrayLike] | None = None) -> Fit:
+        """Find and fit the object or, given (N, 2) `start` points, refine those. Pinned points end at their pins."""
+        return deque(self.iterate(image, start, pins), maxlen=1)[0]
+
+    def iterate(
+        self, image: AnyImage, start: ArrayLike | None = None, pins: Mapping[int, ArrayLike] | None = None
+    ) -> Iterator[Fit]:
+        """The same fit, step by step."""
+        pyramid, fixed = self.prepare(image), self._checked_pins(pins or {})
+        aspect = pyramid.aspect
+        if start is not None:
+            start = _checked_shape(start, self.template, "start") * aspect
+            start = start if radius(start) > 0 else None
+        steps = self._engine.steps(pyramid, start, {index: pin * aspect for index, pin in fixed.items()}, self._fitter)
+        while True:
+            with one_blas_thread():
+                fit = next(steps, None)
+            if fit is None:
+                return
+            points = fit.points / aspect
+            for index, pin in fixed.items():
+                points[index] = pin
+            yield replace(fit, points=points, covariances=fit.covariances / np.outer(aspect, aspect))
+
+    def follow(self, points: ArrayLike, dragged: int, pinned: Iterable[int]) -> Callable[[ArrayLike], np.ndarray]:
+        """For a live drag: a function from the dragged landmark's place to all points. It does not see the image."""
+        before = _checked_shape(points, self.template, "points")
+        held = [index for index in pinned if index != dragged]
+        with one_blas_thread():
+            prior = self._engine.prior_at(before) if radius(before) > 0 else self._engine.asm.prior
+            influence = prior.influence(dragged, held)
+
+        def move(place: ArrayLike) -> np.ndarray:
+            after = before + influence @ (place - before[dragged])
+            after[held], after[dragged] = before[held], place
+            return after
+
+        return move
+
+    @property
+    def can_learn(self) -> bool:
+        """Whether `learn` is on offer: for the default preset, as built and not loaded, from ten cases on."""
+        return self._training is not None
+
+    def learn(self, image: AnyImage, shape: ArrayLike) -> "Model":
+        """A model that also knows this case, in a fraction of the time of building it anew."""
+        if self._training is None:
+            raise InputError("this model cannot learn one more case; build it anew")
+        pyramid, points = self.prepare(image), _checked_shape(shape, self.template, "the shape")
+        if not _usable(points, "the shape"):
+            return self
+        with one_blas_thread():
+            training = self._training.with_case(pyramid, points * pyramid.aspect)
+            return _finish(training, self._header, {})
+
+    @property
+    def mean_shape(self) -> np.ndarray:
+        """(N, 2), centred and of RMS radius 1."""
+        return self._arrays["mean"].copy()
+
+    def modes(self, count: int, local: bool = False) -> np.ndarray:
+        """(at most `count`, N, 2) ways in which `mean_shape` varies, each one standard deviation long.
+
+        The global ones are the training shapes' principal components; the local ones are what the prior adds.
+        """
+        principal = self._arrays["principal_modes"]
+        with one_blas_thread():
+            return self._engine.asm.prior.modes_beyond(principal)[:count] if local else principal[:count].copy()
+
+    def mean_patches(self) -> tuple[np.ndarray, float]:
+        """(N, h, w) grey patches around the landmarks, and their side in the units of `mean_shape`."""
+        return self._arrays["portraits"].copy(), PORTRAIT_SIDE
+
+    def _checked_pins(self, pins: Mapping[int, ArrayLike]) -> Pins:
+        count, checked = len(self.template.landmarks), {}
+        for index, pin in pins.items():
+            if not isinstance(index, int | np.integer) or not 0 <= index < count:
+                raise InputError(f"cannot pin landmark {index!r}: they are numbered 0 to {count - 1}")
+            place = checked[int(index)] = np.array(pin, float)
+            if place.shape != (2,) or not np.isfinite(place).all():
+                raise InputError(f"the pin of landmark {index} must be a finite (row, column), not {pin!r}")
+        return checked
+
+
+def build_model(
+    images: Iterable[AnyImage],
+    shapes: Iterable[ArrayLike],
+    template: Template,
+    preset: str = "asm",
+    *,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> Model:
+    """Learn from images and their (N, 2) shapes, in which NaN marks a missing point.
+
+    Images are taken one at a time, so a generator keeps memory flat. A case with fewer than two points is left out.
+    """
+    settled, method, topology = settle_options(preset, options), PRESETS[preset].method, template.topology
+    checked = [_checked_shape(shape, template, f"shape {n}") for n, shape in enumerate(shapes, 1)]
+    usable = [_usable(shape, f"shape {n}") for n, shape in enumerate(checked, 1)]
+    if not any(usable):
+        raise InputError("a model needs a case with at least two landmarks placed")
+    training, trainer = None, None
+    with one_blas_thread():
+        for done, (image, shape) in enumerate(zip_longest(images, checked), 1):
+            if image is None or shape is None:
+                raise InputError(f"there are {len(checked)} shapes, but {'fewer' if image is None else 'more'} images")
+            pyramid = Model.prepare(image)
+            if training is None:
+                reference = mean_shape(np.array(checked)[usable] * pyramid.aspect, topology)
+                training = Training.begin(reference, topology)
+                trainer = method.trainer(reference, topology, settled) if method else None
+            if usable[done - 1]:
+                training = training.with_case(pyramid, shape * pyramid.aspect)
+                if trainer:
+                    trainer.add(pyramid, shape * pyramid.aspect)
+            if progress:
+                progress(done, len(checked))
+        assert training is not None
+        own = trainer.finish(complete(np.array(training.shapes), training.reference, topology)) if trainer else {}
+        return _finish(training, Header(template=template, preset=preset, options=dict(settled), case_count=0), own)
+
+
+def load_model(path: str | Path) -> Model:
+    header, arrays = read_model(path)
+    try:
+        return Model(header, arrays)
+    except (KeyError, ValueError, IndexError) as error:
+        raise InputError(f"{path}: the model is damaged ({error})") from error
+
+
+def warm_up() -> None:
+    """Compile the inner loops, or load them from numba's cache, so that the first real fit need not."""
+    pixels = np.random.default_rng(0).random((64, 64), np.float32)
+    shape = [[20, 20], [20, 44], [44, 32]]
+    build_model([pixels], [shape], Template(landmarks=("a", "b", "c"))).fit(pixels)
+
+
+def _finish(training: Training, header: Header, method_arrays: dict[str, np.ndarray]) -> Model:
+    count = len(training.shapes)
+    arrays = training.arrays(header.options.get("flexibility", 1.0))
+    arrays |= {METHOD_PREFIX + name: array for name, array in method_arrays.items()}
+    keep = not PRESETS[header.preset].method and count >= FEWEST_TO_LEARN_FROM
+    return Model(header.model_copy(update={"case_count": count}), arrays, training if keep else None)
+
+
+def _checked_shape(shape: ArrayLike, template: Template, name: str) -> np.ndarray:
+    points, count = np.array(shape, float), len(template.landmarks)
+    if points.shape != (count, 2):
+        raise InputError(f"{name} is an array of {points.shape}, but the template needs ({count}, 2)")
+    points[~placed(points)] = np.nan
+    return points
+
+
+def _usable(shape: np.ndarray, name: str) -> bool:
+    if placed(shape).sum() < 2:
+        return False
+    if radius(shape) < 1e-6:
+        raise InputError(f"all points of {name} coincide")
+    return True
