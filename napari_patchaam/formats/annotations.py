@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
-from .folders import ImageIndex, scan_folder, sidecar_stems
+from .folders import IGNORE_MARKER, ImageIndex, scan_folder, sidecar_stems
 from .images import IMAGE_ENDINGS, image_info
 from .matching import Placed, check_points, place, space_outlines
 from .pixels import ImageInfo
@@ -20,7 +20,15 @@ from .registry import read_file
 from .template import Contour, Template
 from .text import listed
 
-__all__ = ["Annotation", "Annotations", "guess_template", "load_annotations", "scan_folder", "sidecar_stems"]
+__all__ = [
+    "IGNORE_MARKER",
+    "Annotation",
+    "Annotations",
+    "guess_template",
+    "load_annotations",
+    "scan_folder",
+    "sidecar_stems",
+]
 
 MOST_NOTES = 30
 
@@ -174,12 +182,12 @@ def _rank(annotation: Annotation) -> tuple[bool, bool]:
     return annotation.predicted, bool(annotation.open)
 
 
-def describe_reading(file: LandmarkFile, chosen: Conventions) -> str:
-    """The conventions that were used, and the flags for those that were only assumed."""
-    flags = {"origin": "--origin", "unit": "--unit", "y_up": "--y"}
-    assumed = [flag for name, flag in flags.items() if name in file.open and getattr(chosen, name) is None]
-    advice = f"; the file cannot say, so check {', '.join(assumed)}" if assumed else ""
-    return f"read as {file.format}: {chosen.over(file.conventions).describe()}{advice}"
+def describe_reading(file: LandmarkFile, chosen: Conventions, flags: bool = True) -> str:
+    """The conventions that were used, and how to change those that were only assumed."""
+    options = {"origin": "--origin", "unit": "--unit", "y_up": "--y"}
+    assumed = [flag for name, flag in options.items() if name in file.open and getattr(chosen, name) is None]
+    advice = f"; the file cannot say, so check {', '.join(assumed) if flags else 'them on the image'}"
+    return f"read as {file.format}: {chosen.over(file.conventions).describe()}{advice if assumed else ''}"
 
 
 def guess_template(files: Iterable[Path]) -> Template | None:

@@ -47,6 +47,7 @@ class Columns:
     header: list[str] = field(default_factory=list)
     width: int = 0
     unit: str | None = None
+    imagej: bool = False
 
 
 def find_columns(rows: list[Row]) -> tuple[Columns, list[Row]]:
@@ -63,7 +64,10 @@ def find_columns(rows: list[Row]) -> tuple[Columns, list[Row]]:
 def _from_header(cells: list[str]) -> Columns | None:
     titles = [folded(cell.lstrip("#").replace("-", " ")) for cell in cells]
     plain = [UNIT.sub("", title) for title in titles]
-    if "centroid size" in plain:
+    for column, title in enumerate(titles):  # Where a table has both pixels and mm, the pixels count.
+        if title.strip(")]").endswith("mm") and plain.count(plain[column]) > 1:
+            plain[column] = title
+    if "centroid size" in plain and "mirrored" in plain:
         raise NotLandmarks("this is a table of aligned shapes, not of landmarks on images")
     columns = Columns(header=cells, width=len(cells))
     for role, words in ROLES.items():
@@ -77,11 +81,12 @@ def _from_header(cells: list[str]) -> Columns | None:
         columns.roles["y"], columns.roles["x"] = columns.axes[-2:]
     if {"x", "y"} <= columns.roles.keys():
         coordinates = [columns.roles["x"], columns.roles["y"]]
+        columns.imagej = {"X", "Y"} <= {*cells} and not cells[0] and "name" not in columns.roles
     elif pairs := _pairs(cells):
         columns.pairs, coordinates = pairs, [column for pair in pairs.values() for column in pair]
         first = {"image": 0} if 0 not in coordinates and 0 not in columns.roles.values() else {}
-        named = {"image": columns.roles[role] for role in ("label", "name") if role in columns.roles}
-        columns.roles = first | named | columns.roles
+        named = columns.roles.get("name", columns.roles.get("label"))
+        columns.roles = (first if named is None else {"image": named}) | columns.roles
     else:
         return None
     units = {

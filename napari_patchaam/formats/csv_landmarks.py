@@ -14,7 +14,7 @@ from .csv_columns import Columns, find_columns
 from .images import IMAGE_ENDINGS
 from .records import EVERY_CONVENTION, PLAIN, LandmarkFile, Part, Record
 from .tables import Row, split_rows, table_bytes
-from .text import digits, folded, is_number, number, read_text
+from .text import digits, folded, is_number, listed, number, read_text
 
 SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "sd", "min", "max"})
 NAPARI_CLOSED = {"polygon": True, "path": False, "line": False}
@@ -38,12 +38,8 @@ def read(path: Path) -> LandmarkFile:
     _settle_label(rows, columns)
     for image, group in _groups(rows, columns):
         with file.sparing(image):
-            file.add(_describe(_record(group, columns), group[0], columns))
+            file.add(_describe(_record(group, columns, file), group[0], columns))
     return file
-
-
-def _is_imagej(columns: Columns) -> bool:
-    return {"X", "Y"} <= {*columns.header} and not columns.header[0] and "name" not in columns.roles
 
 
 def _kind(columns: Columns) -> tuple[str, frozenset[str]]:
@@ -51,7 +47,7 @@ def _kind(columns: Columns) -> tuple[str, frozenset[str]]:
         return "CSV, one row per image", EVERY_CONVENTION
     if columns.axes:
         return "napari CSV", frozenset()
-    if _is_imagej(columns):
+    if columns.imagej:
         return "ImageJ Results", frozenset({"unit"})
     if columns.header and columns.roles.keys() & {"name", "label"}:
         return "CSV", frozenset()
@@ -103,7 +99,7 @@ def _settle_label(rows: list[Row], columns: Columns) -> None:
         return
     column, values = columns.roles["label"], [_cell(row, columns, "label") for row in rows]
     repeats = 2 * sum(a == b for a, b in pairwise(values)) >= len(values)
-    if _is_imagej(columns):
+    if columns.imagej:
         # ImageJ writes "image:selection", or the image alone.
         columns.roles |= {"image": column, "name": columns.width}
         for row, value in zip(rows, values, strict=True):
@@ -156,10 +152,16 @@ def _point(row: Row, columns: Columns, x: int, y: int) -> tuple[float, float]:
         raise InputError(f"line {row.line}: {error}") from None
 
 
-def _record(rows: list[Row], columns: Columns) -> Record:
+def _record(rows: list[Row], columns: Columns, file: LandmarkFile) -> Record:
     if len({_cell(row, columns, "z") for row in rows} - {""}) > 1:
         raise InputError("its landmarks are three-dimensional: z varies")
-    xy = [_point(row, columns, columns.roles["x"], columns.roles["y"]) for row in rows]
+    xy = np.array([_point(row, columns, columns.roles["x"], columns.roles["y"]) for row in rows])
+    halves = np.flatnonzero(np.isnan(xy).sum(axis=1) == 1)
+    if len(halves) and columns.imagej:  # Each of its rows is a measurement of its own.
+        xy[halves] = np.nan
+        file.notes.append(
+            f"{file.path}: only one of X and Y, so missing, on line {listed(rows[i].line for i in halves)}"
+        )
     parts = []
     role = "index" if "shape" in columns.roles else "contour"
     for key, run in groupby(range(len(rows)), lambda i: _cell(rows[i], columns, role)):
@@ -170,9 +172,9 @@ def _record(rows: list[Row], columns: Columns) -> Record:
         if key and len(indices) > 1:
             parts.append(Part(None if kind else key, indices, NAPARI_CLOSED.get(kind, False)))
     names = tuple(_cell(row, columns, "name") or None for row in rows)
-    if _is_imagej(replace(columns, roles={})) and len(set(names)) == 1:
+    if columns.imagej and len(set(names)) == 1:
         names = ()  # One multi-point selection, or one slice's label.
-    return Record(np.array(xy), names, tuple(parts), ordered=not any(part.name for part in parts[1:]))
+    return Record(xy, names, tuple(parts), ordered=not any(part.name for part in parts[1:]))
 
 
 def _describe(record: Record, row: Row, columns: Columns) -> Record:
@@ -180,7 +182,7 @@ def _describe(record: Record, row: Row, columns: Columns) -> Record:
     if any(planes[:-1]):
         raise InputError("its points have more than three axes")
     if cell := _cell(row, columns, "slice") or _cell(row, columns, "frame"):
-        planes.append(number(cell) - _is_imagej(replace(columns, roles={})))  # ImageJ counts slices from 1.
+        planes.append(number(cell) - columns.imagej)  # ImageJ counts slices from 1.
     return replace(
         record,
         image=_cell(row, columns, "image") or None,

@@ -43,9 +43,12 @@ def _header(path: Path) -> Dataset:
 
 def _stored(path: Path, tags: Dataset, frame: int) -> np.ndarray:
     syntax = tags.file_meta.get("TransferSyntaxUID")
-    if syntax and tags.preamble is not None and syntax != uid.DeflatedExplicitVRLittleEndian:
+    seekable = syntax and tags.preamble is not None and syntax != uid.DeflatedExplicitVRLittleEndian
+    if seekable and int(tags.get("NumberOfFrames") or 1) > 1:
         return pixel_array(path, index=frame)  # Reads this frame alone.
     whole = pydicom.dcmread(path, force=True)
+    if not any(name in whole for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
+        raise InputError("the file is truncated: its pixels are absent or incomplete")
     whole.file_meta.TransferSyntaxUID = syntax or SYNTAX_BY_ENCODING[whole.original_encoding]  # type: ignore[index]
     return pixel_array(whole, index=frame)
 

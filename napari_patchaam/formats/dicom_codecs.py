@@ -1,6 +1,7 @@
-"""A pydicom decoding plugin on imagecodecs, for 12-bit JPEG, JPEG Lossless and JPEG-LS.
+"""A pydicom decoding plugin on imagecodecs, for what Pillow cannot decode.
 
-pydicom's usual decoder for these is under the GPL. RLE, 8-bit JPEG and JPEG 2000 need only pydicom and Pillow.
+That is 12-bit JPEG, JPEG Lossless, JPEG-LS and some JPEG 2000. pydicom's usual decoder for the first two is under
+the GPL.
 """
 
 from pydicom import uid
@@ -8,7 +9,18 @@ from pydicom.pixels import get_decoder
 from pydicom.pixels.decoders.base import DecodeRunner
 
 DECODER_DEPENDENCIES = dict.fromkeys(
-    [uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEGLSNearLossless],
+    [
+        uid.JPEGExtended12Bit,
+        uid.JPEGLossless,
+        uid.JPEGLosslessSV1,
+        uid.JPEGLSLossless,
+        uid.JPEGLSNearLossless,
+        uid.JPEG2000Lossless,
+        uid.JPEG2000,
+        uid.HTJ2KLossless,
+        uid.HTJ2KLosslessRPCL,
+        uid.HTJ2K,
+    ],
     ("imagecodecs",),
 )
 
@@ -22,6 +34,10 @@ def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
 
     if runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
         pixels = imagecodecs.jpegls_decode(source)
+    elif runner.transfer_syntax in uid.JPEG2000TransferSyntaxes:
+        pixels = imagecodecs.jpeg2k_decode(source)
+        if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
+            runner.set_option("photometric_interpretation", "RGB")
     elif runner.samples_per_pixel == 1:
         pixels = imagecodecs.jpeg_decode(source)
     else:

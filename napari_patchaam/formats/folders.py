@@ -20,6 +20,8 @@ MASK_SUFFIX = re.compile(r"[ _.-](masks?|labels?|seg|segmentation|gt)$", re.IGNO
 # What people add to an image's stem. It may be all of the name in a folder with one image.
 SUFFIX = re.compile(r"(^|[ _.-])(landmarks?(_\w+)?|points|keypoints|lms?|annotations?|roi|roiset|results)$", re.I)
 FRAME_SUFFIX = re.compile(r"(.*)_frame(\d+)")
+IGNORE_MARKER = ".patchaam-ignore"
+"""A subfolder with a file of this name holds our own output, not cases."""
 
 Key = tuple[str, ...]
 
@@ -29,6 +31,9 @@ def scan_folder(folder: str | Path, skip: Iterable[Path] = ()) -> tuple[list[Pat
     omitted = {Path(path).resolve() for path in skip}
     paths = []
     for parent, children, names in os.walk(folder):
+        if IGNORE_MARKER in names and Path(parent) != Path(folder):
+            children.clear()
+            continue
         visible = (name for name in children if not name.startswith((".", "__MACOSX")))
         children[:] = [name for name in visible if not omitted or Path(parent, name).resolve() not in omitted]
         paths += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
@@ -58,6 +63,12 @@ def sidecar_stems(images: Iterable[Path]) -> dict[Path, str]:
     keys = {image: (image.parent, _plain(_stem(image))) for image in images}
     counts = Counter(keys.values())
     return {image: _stem(image) if counts[key] == 1 else image.name for image, key in keys.items()}
+
+
+def file_name(text: str) -> str:
+    """A user's text as one file name that is valid on every system."""
+    name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", text).encode()[:200].decode(errors="ignore").strip(". ")
+    return f"_{name}" if re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|", name, re.IGNORECASE) else name
 
 
 class ImageIndex:

@@ -58,11 +58,13 @@ def _file(path: Path, title: str, rois: list[tuple[str | None, ImagejRoi]]) -> L
     shapes: dict[int, list[Shape]] = defaultdict(list)
     others = []
     for name, roi in rois:
-        if roi.roitype in CLOSED_BY_TYPE and not roi.composite:
+        if roi.composite or roi.roitype in CLOSED_BY_TYPE:
             for position, xy in _by_position(roi):
-                shapes[position].append(Shape(name, xy, CLOSED_BY_TYPE[roi.roitype]))
+                shapes[position].append(Shape(name, xy, roi.composite or CLOSED_BY_TYPE[roi.roitype]))
         else:
-            others.append("composite" if roi.composite else roi.roitype.name.lower())
+            others.append(roi.roitype.name.lower())
+    if composite := [name or "a selection" for name, roi in rois if roi.composite]:
+        file.notes.append(f"{path}: only the longest outline of each composite selection is read: {listed(composite)}")
     if not shapes:
         raise InputError(f"it has no points, lines or polygons, only: {listed(sorted(set(others)))}")
     if others:
@@ -78,6 +80,8 @@ def _file(path: Path, title: str, rois: list[tuple[str | None, ImagejRoi]]) -> L
 def _by_position(roi: ImagejRoi) -> Iterator[tuple[int, np.ndarray]]:
     """The vertices on each slice, counted from 1; 0 if the selection has none."""
     xy = np.asarray(roi.coordinates(), float).reshape(-1, 2)
+    if roi.composite and np.array_equal(xy[0], xy[-1]):
+        xy = xy[:-1]
     if roi.z_position > 1 and roi.t_position > 1:
         raise InputError("its selections lie in a hyperstack of both slices and time points")
     positions = np.full(len(xy), max(roi.position, roi.z_position, roi.t_position, 0))

@@ -1,14 +1,14 @@
 """Label masks: each label's outline becomes a closed contour."""
 
-import io
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from ..core.errors import InputError
+from ..core.masks import filled
 from .images import image_info, read_labels
+from .overlay import png_bytes
 from .records import LandmarkFile, NotLandmarks, Part, Record
 
 MASK_ENDINGS = frozenset({".png", ".tif", ".tiff", ".bmp"})
@@ -28,9 +28,9 @@ def read(path: Path) -> LandmarkFile:
             raise NotLandmarks(f"an image, not a label mask: it has {count} different values")
         outlines = sorted(mask_outlines(labels).items())
         parts, start = [], 0
-        for (label, piece, hole), outline in outlines:
-            name = f"label {label}" + f" piece {piece + 1}" * bool(piece) + " hole" * hole
-            parts.append(Part(name, tuple(range(start, start := start + len(outline))), True, 0 if hole else label))
+        for part, outline in outlines:
+            indices = tuple(range(start, start := start + len(outline)))
+            parts.append(Part(part.name, indices, True, 0 if part.hole else part.label))
         if outlines:
             xy = np.concatenate([outline for _, outline in outlines])[:, ::-1]
             record = Record(xy, parts=tuple(parts), traced=True, size=info.shape)
@@ -41,9 +41,11 @@ def read(path: Path) -> LandmarkFile:
 
 
 def write(record: Record) -> bytes:
-    """One label image, in which a smaller contour covers a larger."""
-    from ..core.masks import filled
+    return png_bytes(label_image(record))
 
+
+def label_image(record: Record) -> np.ndarray:
+    """A smaller contour covers a larger."""
     if record.size is None:
         raise InputError("a mask needs the size of its image: give --image")
     parts = [part for part in record.parts if part.closed]
@@ -54,10 +56,4 @@ def write(record: Record) -> bytes:
     labels = np.zeros(record.size, np.uint8 if max(values) < 256 else np.uint16)
     for place in np.argsort([mask.sum() for mask in masks])[::-1]:
         labels[masks[place]] = values[place]
-    return png_bytes(labels)
-
-
-def png_bytes(pixels: np.ndarray) -> bytes:
-    data = io.BytesIO()
-    Image.fromarray(pixels).save(data, "PNG", compress_level=3)
-    return data.getvalue()
+    return labels

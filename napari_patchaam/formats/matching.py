@@ -114,7 +114,8 @@ def _in_order(record: Record, template: Template, order: Sequence[int]) -> Place
     if len(subsets) > 1:
         raise InputError(f"it has {len(subsets)} groups of {count} landmarks; keep only one")
     if not subsets:
-        raise InputError(f"it has {len(order)} landmarks, but the template has {count}")
+        advice = "; if its outlines were drawn free-hand, use --match outlines" * bool(record.parts)
+        raise InputError(f"it has {len(order)} landmarks, but the template has {count}{advice}")
     note = f"its other {len(order) - count} points are left out, as the template has {count}"
     return Placed(record.xy[list(subsets[0]), ::-1], notes=[note])
 
@@ -140,7 +141,8 @@ def _mask_parts(record: Record, template: Template, match: str) -> dict[int, Par
         if len(closed) == len(record.parts) and (len(closed) == 1 or match == "order"):
             return dict(zip(closed, record.parts, strict=True))
         raise InputError(
-            f'its outlines are {listed(part.name for part in record.parts)}: give each of the template\'s contours a "label", '
+            f"its outlines are {listed(part.name for part in record.parts)}: "
+            'give each contour of the template a "label", '
             "or use --match order if they are in the same order"
         )
     found = {}

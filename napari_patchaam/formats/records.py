@@ -79,8 +79,8 @@ class Record:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "xy", np.asarray(self.xy, float).reshape(-1, 2))
-        if not self.traced:
-            check_count(len(self.xy))
+        if len(self.xy) > MAX_LANDMARKS:  # A free-hand outline may have any number of vertices.
+            check_count(len(self.xy) - sum(len(part.indices) for part in self.parts))
         if np.isinf(self.xy).any():
             raise InputError("a coordinate is infinite")
         blank = np.isnan(self.xy)

@@ -20,6 +20,8 @@ class Format:
     writer: Callable[[Any], bytes]
     many: bool = False
     """Whether a file holds many images; its writer then takes a list of records."""
+    named: bool = True
+    """Whether it stores the landmarks' names, or only their order."""
     conventions: Conventions = PLAIN
 
     def encode(self, records: Sequence[Record], image_height: int | None = None) -> bytes:
@@ -36,11 +38,11 @@ FORMATS = {
     "csv-wide": Format("CSV, one row per image", (".csv",), csv_landmarks.write_wide, many=True),
     "csv-napari": Format("napari CSV", (".csv",), csv_landmarks.write_napari),
     "csv-imagej": Format("ImageJ Results", (".csv",), csv_landmarks.write_imagej, many=True),
-    "bare": Format("Two bare columns", (".txt", ".tsv"), csv_landmarks.write_bare),
-    "pts": Format(".pts", (".pts",), pts.write),
-    "tps": Format("TPS", (".tps",), tps.write, many=True, conventions=tps.CONVENTIONS),
+    "bare": Format("Two bare columns", (".txt", ".tsv"), csv_landmarks.write_bare, named=False),
+    "pts": Format(".pts", (".pts",), pts.write, named=False),
+    "tps": Format("TPS", (".tps",), tps.write, many=True, named=False, conventions=tps.CONVENTIONS),
     "ljson": Format("LJSON", (".ljson",), ljson.write),
-    "roi": Format("ImageJ ROI", (".roi",), imagej.write_roi),
+    "roi": Format("ImageJ ROI", (".roi",), imagej.write_roi, named=False),
     "roiset": Format("ImageJ RoiSet", (".zip",), imagej.write_set),
     "coco": Format("COCO keypoints", (".json",), coco.write, many=True),
     "labelme": Format("LabelMe", (".json",), labelme.write),

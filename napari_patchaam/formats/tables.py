@@ -8,9 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from numbers import Integral, Real
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from .atomic import replacing
 from .reading import blaming
@@ -75,9 +76,9 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, Real) and not isinstance(value, Integral):
+    if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else digits(float(value))
-    if value is None or isinstance(value, Integral):
+    if value is None or isinstance(value, int | np.integer):
         return "" if value is None else str(value)
     return f"'{value}" if FORMULA.match(str(value)) else str(value)
 

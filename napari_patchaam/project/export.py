@@ -1,0 +1,155 @@
+"""Writing a project's tables, masks and pictures into a folder."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from PIL.Image import Image as Picture
+
+from ..core.errors import InputError
+from ..core.masks import filled
+from ..formats.fit_journal import Entry, Journal, digest
+from ..formats.folders import IGNORE_MARKER, file_name, sidecar_stems
+from ..formats.images import image_info
+from ..formats.overlay import TILE, contact_sheet, draw_overlay, png_bytes
+from .case import Case, Status
+from .convert import Report
+from .export_tables import Row, landmark_table, measurement_table, shape_tables
+from .project import Project
+from .snapshot import Snapshot
+
+PARTS = {
+    "landmarks": "Landmark table",
+    "measurements": "Measurement table",
+    "shapes": "Shape table",
+    "masks": "Masks",
+    "overlays": "Overlay pictures",
+}
+TILES_PER_SHEET = 48
+
+
+def export_project(
+    project: Project | Snapshot,
+    folder: str | Path,
+    parts: Collection[str] = tuple(PARTS),
+    *,
+    accepted_only: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Report:
+    """Every case that has landmarks. A file that no export wrote, or that was edited since, is never replaced.
+
+    In a worker, pass `project.snapshot()`.
+    """
+    if unknown := set(parts).difference(PARTS):
+        raise InputError(f"there is no part {min(unknown)!r} to export; choose from: {', '.join(PARTS)}")
+    snapshot = project if isinstance(project, Snapshot) else project.snapshot()
+    wanted = {Status.ACCEPTED} if accepted_only else set(Status) - {Status.NEW}
+    ids = [id for id, summary in snapshot.summaries.items() if summary.status in wanted]
+    if not ids:
+        raise InputError(f"{snapshot.folder}: no case {'is accepted' if accepted_only else 'has landmarks'} yet")
+    export = _Export(snapshot, Path(folder), set(parts))
+    for done, id in enumerate(ids):
+        if progress:
+            progress(done, len(ids))
+        try:
+            export.add(snapshot.case(id))
+        except InputError as error:
+            export.report.problems.append(str(error))
+    export.finish()
+    if progress:
+        progress(len(ids), len(ids))
+    return export.report
+
+
+class _Export:
+    def __init__(self, snapshot: Snapshot, folder: Path, parts: set[str]) -> None:
+        inside = folder.resolve().is_relative_to(snapshot.folder.resolve())
+        if inside and not (folder / IGNORE_MARKER).exists() and any(folder.glob("[!.]*")):
+            raise InputError(f"{folder}: it holds the project's own files; export to a new or empty folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        if inside or not any(folder.iterdir()):  # The marker must not hide anything but our output.
+            (folder / IGNORE_MARKER).touch()
+        self.snapshot, self.template, self.topology = snapshot, snapshot.template, snapshot.template.topology
+        self.journal, self.parts, self.report = Journal(folder), parts, Report()
+        self.stems = sidecar_stems(Path(summary.image) for summary in snapshot.summaries.values())
+        self.rows: list[Row] = []
+        self.tiles: list[tuple[Picture, str]] = []
+        self.sheets = 0
+        self.incomplete = 0
+
+    def add(self, case: Case) -> None:
+        if case.problem:
+            raise InputError(f"{case.path}: not exported: {case.problem}")
+        self.rows.append(Row.of(case, *self.snapshot.spacing(case)))
+        stem = self.stems[Path(case.image)] + ("" if case.id == case.image else f"_frame{case.frame}")
+        name = PurePosixPath(case.status.value, case.image).with_name(stem)
+        if "masks" in self.parts:
+            self._masks(case, f"masks/{name}")
+        if "overlays" in self.parts:
+            self._overlay(case, f"overlays/{name}.png")
+
+    def finish(self) -> None:
+        if self.tiles:
+            self._sheet()
+        if "landmarks" in self.parts:
+            self._write("landmarks.csv", landmark_table(self.rows, self.template))
+        if "measurements" in self.parts:
+            self._write("measurements.csv", measurement_table(self.rows, self.template))
+            if not self.template.measurements:
+                self.report.notes.append("measurements.csv: the template defines no measurements")
+        if "shapes" in self.parts:
+            for name, content in shape_tables(self.rows, self.template, self.report.notes):
+                self._write(name, content)
+        if "masks" in self.parts and not any(chain.closed for chain in self.topology.chains):
+            self.report.notes.append("there are no masks, as the template has no closed contours")
+        if self.incomplete:
+            self.report.notes.append(f"{self.incomplete} contours have no mask, as they have missing landmarks")
+        self._remove_outdated()
+
+    def _masks(self, case: Case, folder: str) -> None:
+        taken = set()
+        for number, (contour, chain) in enumerate(zip(self.template.contours, self.topology.chains, strict=True), 1):
+            name = file_name(contour.name)
+            name += f" ({number})" * (name.casefold() in taken)
+            taken.add(name.casefold())
+            outline = case.points[list(chain.indices)]
+            if chain.closed and np.isfinite(outline).all():
+                mask = filled(outline, image_info(case.path).shape)
+                self._write(f"{folder}/{name}.png", png_bytes(mask * np.uint8(255)))
+            else:
+                self.incomplete += chain.closed
+
+    def _overlay(self, case: Case, name: str) -> None:
+        image = self.snapshot.image(case)
+        doubt = "" if case.doubt is None or case.status is Status.ACCEPTED else f", doubt {case.doubt:.2f}"
+        caption = f"{case.id}\n{case.status.value}{doubt}{'' if case.found else ', not found'}"
+        self._write(name, png_bytes(draw_overlay(image, self.topology, case.points, caption=caption)))
+        self.tiles.append((draw_overlay(image, self.topology, case.points, side=TILE), caption))
+        if len(self.tiles) == TILES_PER_SHEET:
+            self._sheet()
+
+    def _sheet(self) -> None:
+        self.sheets += 1
+        self._write(f"overlays/contact_sheet_{self.sheets}.png", png_bytes(contact_sheet(self.tiles)))
+        self.tiles.clear()
+
+    def _write(self, name: str, content: bytes) -> None:
+        path = self.journal.folder / name
+        if self.journal.may_write(name):
+            self.journal.write(Entry(file=name, digest=digest(content)), content)
+            self.report.written.append(path)
+        else:
+            self.report.problems.append(f"{path}: left as it is, since it was edited or is not from an export")
+
+    def _remove_outdated(self) -> None:
+        """A case that has been accepted since the last export must not linger among the predicted."""
+        written = set(self.report.written)
+        for name in self.journal.files():
+            path = self.journal.folder / name
+            ours = name.endswith(".png") and name.partition("/")[0] in self.parts
+            if ours and path not in written and self.journal.current(name):
+                path.unlink()
+                for parent in path.parents[: name.count("/")]:
+                    if not any(parent.iterdir()):
+                        parent.rmdir()
+        self.journal.compact()
