@@ -51,9 +51,7 @@ class ModelRecord(Part):
     seen: dict[str, str]
     """The digest of each accepted case as it was when the model last learned."""
     built_from: int
-    """The number of cases at the last full build."""
-    base: "ModelRecord | None" = None
-    """The model from elsewhere on top of which this one has learned."""
+    """The number of cases at its last full build."""
 
 
 class Versioned(Part):

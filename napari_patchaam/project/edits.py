@@ -76,9 +76,7 @@ def mirror(case: Case, mirrored: bool) -> Case:
 def bring_in(case: Case, points: ArrayLike, *, accepted_by: str, predicted: bool = False) -> Case:
     """The case with points from a file. They count as accepted unless the file or the points say otherwise."""
     points = _checked(case, points)
-    given, marked = np.isfinite(points).all(axis=1), is_marked(points)
-    if marked.sum() == 1 and given.sum() > 2:  # chance, in a large collection
-        marked[:] = False
+    given, marked = np.isfinite(points).all(axis=1), predicted_points(points)
     if predicted and not marked.any():
         marked = given
     ours = marked.any()
@@ -87,6 +85,12 @@ def bring_in(case: Case, points: ArrayLike, *, accepted_by: str, predicted: bool
     if ours:
         return case.changed(status=Status.EDITED if (given & ~marked).any() else Status.PREDICTED)
     return accept(case, accepted_by)
+
+
+def predicted_points(points: np.ndarray) -> np.ndarray:
+    """(N,) which points of a file are our predictions. In a large collection, a lone signature turns up by chance."""
+    marked = is_marked(points)
+    return marked & (marked.sum() > 1)
 
 
 def take_fit(case: Case, fit: Fit, model_id: str) -> Case:

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import os
 import re
 import shutil
 import tempfile
@@ -92,19 +93,25 @@ def claim(path: Path, refusal: str) -> filelock.BaseFileLock:
 def find_home(folder: Path, create: bool) -> Home:
     """Beside the images; or among the user's data if the image folder is, or once was, read-only."""
     beside = folder / HOME_NAME
-    root = platformdirs.user_data_path("patchaam", appauthor=False) / "projects"
+    root = platformdirs.user_data_path("napari-patchaam", appauthor=False) / "projects"
     away = root / f"{_plain(folder.name)}-{digest_of(str(folder))}"
     if away.is_dir():
         return Home(away)
-    moved = None if beside.is_dir() else next((p for p in root.glob("*") if _has_moved_to(p, folder)), None)
+    writable = _can_write(beside) if create else os.access(beside, os.W_OK)
+    if writable and (beside / PROJECT_FILES[0]).exists():
+        return Home(beside)
+    moved = next((home for home in root.glob("*") if _has_moved_to(home, folder)), None)
     if not create:
         return Home(moved or beside)
-    if moved:
-        moved.rename(away)
-    elif _can_write(beside):
+    if writable:
+        if moved:  # a copy of the images; the drive that they came from may yet come back
+            _copy_files(moved, beside)
         return Home(beside)
-    else:
-        _copy_files(beside, away)
+    if not moved:
+        root.mkdir(parents=True, exist_ok=True)
+        moved = Path(tempfile.mkdtemp(dir=root))  # so that a copy which fails halfway is never taken for the project
+        _copy_files(beside, moved)
+    moved.rename(away)
     (away / "folder.txt").write_text(str(folder), encoding="utf-8")
     return Home(away)
 
@@ -141,14 +148,12 @@ def _can_write(folder: Path) -> bool:
 
 
 def _copy_files(source: Path, target: Path) -> None:
-    """All or nothing, and without the source's read-only permissions."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(dir=target.parent, prefix="."))
-    for file in filter(Path.is_file, source.rglob("*")):
-        copy = draft / file.relative_to(source)
+    """Without the source's read-only permissions, and with the project's own files last."""
+    for file in sorted(filter(Path.is_file, source.rglob("*")), key=lambda file: file.name in PROJECT_FILES):
+        copy = target / file.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
-    draft.rename(target)
+        if file.name != "folder.txt":
+            shutil.copyfile(file, copy)
 
 
 def _has_moved_to(home: Path, folder: Path) -> bool:

@@ -120,7 +120,9 @@ class OpenFolder(Ledger):
         wanted = PureWindowsPath(image_name.casefold())
         ids = self._by_name.get(wanted.name) or self._by_name.get(wanted.stem, [])
         if len(ids) > 1:
-            ids = [id for id in ids if f"/{wanted.as_posix()}".endswith(f"/{id.casefold()}")]
+            tails = [id for id in ids if f"/{wanted.as_posix()}".endswith(f"/{id.casefold()}")]
+            longest = max(map(len, tails), default=0)
+            ids = [id for id in tails if len(id) == longest]
         return ids[0] if len(ids) == 1 else None
 
     def _scan(self, template: Template | None, conventions: Conventions | None, progress: Progress | None) -> None:
@@ -160,6 +162,6 @@ class OpenFolder(Ledger):
         if record is None or self.read_only or self.unsaved:
             return
         for file in files:
-            if file.stem not in (record.id, record.base and record.base.id):
+            if file.stem != record.id:
                 with suppress(OSError):
                     file.unlink()

@@ -127,7 +127,8 @@ class Project(OpenFolder):
 
     @property
     def model_is_current(self) -> bool:
-        return is_current(self._live(), self.model)
+        record = self._content.model
+        return self.model is not None and record is not None and is_current(self._live(), record)
 
     def build_job(self, rebuild: bool = False) -> BuildJob | None:
         """None if there is nothing to learn. With `rebuild`, always a full build from the accepted cases alone."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
-from ..formats.annotations import guess_template, load_annotations
+from ..formats.annotations import Annotation, guess_template, load_annotations
 from ..formats.records import Conventions
 from ..formats.template import Template
 from . import edits
@@ -70,9 +70,9 @@ class Sources:
             supplied[found.source].append(case.id)
             if digest == case.source_digest and not chosen:
                 continue
-            if case.has_hand_work and case.accepted_by != f"file {case.source}":
-                if not np.allclose(found.points, case.points, atol=1e-3, equal_nan=True):
-                    self.notes.append(f"{found.source}: not brought in, as {case.id} was worked on in the project")
+            if case.has_hand_work and (reason := self._reason_to_keep(case, found)):
+                if not (found.open or np.allclose(found.points, case.points, atol=1e-3, equal_nan=True)):
+                    self.notes.append(f"{found.source}: not brought in, as {case.id} {reason}")
                 continue
             # The file cannot know a landmark by a name that it was given later.
             unknown = np.isnan(found.points) & (np.array(case.keys) != template.landmarks)[:, None]
@@ -88,6 +88,15 @@ class Sources:
         for file, ids in supplied.items():
             if str(file) not in troubled:
                 catalogue.index.sources[catalogue.relative(file)] = *versions[file], ids
+
+    def _reason_to_keep(self, case: Case, found: Annotation) -> str | None:
+        if case.accepted_by != f"file {case.source}":
+            return "was worked on in the project"
+        source = self.catalogue.folder / str(case.source)
+        is_prediction = found.predicted or edits.predicted_points(found.points).any()
+        if is_prediction or (source != found.source and source.exists()):
+            return f"has accepted landmarks from {case.source}"
+        return None
 
     def _version(self, file: Path) -> tuple[Stamp, str]:
         try:

@@ -42,13 +42,12 @@ def lessons(snapshot: Snapshot) -> dict[str, str]:
     return {id: summary.digest for id, summary in snapshot.summaries.items() if summary.trains}
 
 
-def is_current(snapshot: Snapshot, model: Model | None) -> bool:
-    record = snapshot.content.model
-    if model is None or record is None:
-        return False
+def is_current(snapshot: Snapshot, record: ModelRecord) -> bool:
+    wanted = lessons(snapshot)
     if record.recipe is None:
-        return not model.can_learn or record.seen == lessons(snapshot)
-    return record.recipe == recipe(snapshot) and record.seen == lessons(snapshot)
+        # A model from elsewhere gives way only to one that knows at least as many cases.
+        return record.seen == wanted or len(wanted) < record.built_from
+    return record.recipe == recipe(snapshot) and record.seen == wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,35 +67,28 @@ class BuildJob:
         model, record, wanted = self.model, self.snapshot.content.model, lessons(self.snapshot)
         if model is None or record is None or not model.can_learn:
             return None
-        must_forget = not record.seen.items() <= wanted.items()
-        base = None
-        if record.recipe is None:
-            # The cases behind a model from elsewhere are not here, so it cannot be rebuilt, only taught afresh.
-            base = record.base or record
-            if must_forget and record.base:
-                model, record = load_model(self.snapshot.home.model(base.id)), base
-        elif must_forget or record.recipe != recipe(self.snapshot) or len(wanted) >= REBUILD_GROWTH * record.built_from:
+        only_added = record.seen.items() <= wanted.items() and record.recipe == recipe(self.snapshot)
+        if not only_added or len(wanted) >= REBUILD_GROWTH * record.built_from:
             return None
 
         skipped: list[str] = []
-        cases = self._usable([id for id, digest in wanted.items() if record.seen.get(id) != digest], wanted, skipped)
-        keys = self.snapshot.content.naming.keys
-        unknown = ~np.isin(keys, record.keys)
-        if base is None and any(case.placed[unknown].any() for case in cases):
+        cases = self._usable([id for id in wanted if id not in record.seen], wanted, skipped)
+        known = np.isin(self.snapshot.content.naming.keys, record.keys)
+        if any(case.placed[~known].any() for case in cases):
             return None
         for done, case in enumerate(cases):
             if progress:
                 progress(done, len(cases))
             try:
                 image, points = self.snapshot.oriented(case)
-                by_key = dict(zip(keys, points, strict=True))
-                model = model.learn(image, np.array([by_key.get(key, (np.nan, np.nan)) for key in record.keys]))
+                model = model.learn(image, points[known])
             except (InputError, OSError) as error:
                 skipped.append(naming_file(case.path, error))
-        return Built(model, record.model_copy(update={"id": model.id, "seen": wanted, "base": base}), skipped)
+        return Built(model, record.model_copy(update={"id": model.id, "seen": wanted}), skipped)
 
     def _build(self, progress: Progress | None) -> Built:
-        wanted, skipped = lessons(self.snapshot), list[str]()
+        wanted = lessons(self.snapshot)
+        skipped: list[str] = []
         cases = self._usable(list(wanted), wanted, skipped)
         while cases:
             try:
@@ -173,7 +165,6 @@ class AdoptJob:
             raise InputError(f"{name}: its landmark {unknown[0]!r} is not in the project's template")
         if self.store:
             model.save(self.snapshot.home.model(model.id))
-        # It may well have been built from the cases accepted so far, which must not count twice.
         record = ModelRecord(
             id=model.id,
             keys=tuple(keys[name] for name in model.template.landmarks),

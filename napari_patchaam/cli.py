@@ -1,0 +1,153 @@
+"""The `patchaam` command's arguments. What the commands do is in commands.py, which is slower to import."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .core.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        from . import commands
+
+        return getattr(commands, options.command)(options)
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except KeyboardInterrupt:
+        hint = "; the same command carries on from here" if options.command == "fit" else ""
+        print(f"patchaam: interrupted{hint}", file=sys.stderr)
+        return 130
+    print("patchaam: error:", *message.splitlines(), file=sys.stderr)
+    return 1
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("patchaam", version("napari-patchaam"))
+        parser.exit()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="patchaam", description="Put the same landmarks on many radiographs, from a few examples.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        return subparsers.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+
+    command("demo", "open the viewer on synthetic chest images")
+    gui = command("gui", "open the viewer")
+    gui.add_argument("folder", metavar="FOLDER", type=Path, nargs="?", help="a folder of images")
+
+    build = command("build", "build a model from a folder's annotated images")
+    _add_folder(build)
+    _add_output(build, "MODEL", "the model file to write, such as chest.paam")
+    build.add_argument("--preset", metavar="NAME", help="asm (the default), aam, or a paper's method")
+    build.add_argument(
+        "--option", metavar="NAME=VALUE", type=_option, action="append", default=[], help="override one of its options"
+    )
+
+    fit = command("fit", "find the landmarks in images, and write STEM.csv for each")
+    fit.add_argument("model", metavar="MODEL", type=Path)
+    fit.add_argument("inputs", metavar="IMAGE_OR_FOLDER", type=Path, nargs="+")
+    _add_output(fit, "FOLDER", "where to write; files that others wrote or edited there are left alone")
+    fit.add_argument(
+        "-j", "--jobs", metavar="N", type=_count, default=-1, help="the most processes to use (default: one a core)"
+    )
+
+    evaluate = command("evaluate", "cross-validate on a folder's annotated images")
+    _add_folder(evaluate)
+    _add_output(evaluate, "FOLDER", "for tables, plot and pictures (default: ./patchaam-evaluation)", required=False)
+    evaluate.add_argument("--preset", metavar="NAME", nargs="+", action="extend", help="presets to compare")
+    evaluate.add_argument("--folds", metavar="N", type=_count, default=5, help="(default: 5)")
+    evaluate.add_argument(
+        "--sizes", metavar="N", type=_size, nargs="+", default=[], help="numbers of training cases to try too, or auto"
+    )
+    evaluate.add_argument("--seed", metavar="N", type=int, default=0, help="for dealing cases into folds")
+
+    export = command("export", "write a project's tables, masks and overlay pictures")
+    _add_folder(export)
+    _add_output(export, "FOLDER", "where to write")
+    export.add_argument(
+        "--only", metavar="PART", nargs="+", help="any of: landmarks, measurements, shapes, masks, overlays"
+    )
+    export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
+
+    convert = command("convert", "convert a landmark file to another format")
+    convert.add_argument("source", metavar="IN", type=Path)
+    convert.add_argument("target", metavar="OUT", type=Path, help="its ending picks the format; .csv is image,name,x,y")
+    convert.add_argument("--format", metavar="NAME", help="where the ending is not enough: coco, labelme and so on")
+    convert.add_argument("--image", metavar="PATH", type=Path, help="the image, for its height and spacing")
+    convert.add_argument("--image-height", metavar="N", type=_count, help="in pixels, for files whose y counts up")
+    _add_conventions(convert)
+    return parser
+
+
+def _add_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="FOLDER", type=Path, help="images with landmark files, or a project")
+    _add_conventions(parser)
+
+
+def _add_output(parser: argparse.ArgumentParser, metavar: str, text: str, required: bool = True) -> None:
+    parser.add_argument("-o", "--output", metavar=metavar, type=Path, required=required, help=text)
+
+
+def _add_conventions(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--template", metavar="FILE", type=Path, help="the landmarks' names and contours")
+    group = parser.add_argument_group("where the files do not say")
+    group.add_argument("--origin", type=float, choices=(0, 0.5, 1), help="the coordinate of the first pixel's centre")
+    group.add_argument("--unit", choices=("px", "mm"))
+    group.add_argument("--y", choices=("up", "down"), help="the way that y counts")
+    group.add_argument(
+        "--match",
+        choices=("names", "order", "outlines"),
+        default="names",
+        help="how points find their landmarks (default: names)",
+    )
+    group.add_argument(
+        "--spacing", metavar="MM", type=_spacing, help="pixel size: 0.35, or height and width as 0.35,0.5"
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _size(text: str) -> int | str:
+    return text if text == "auto" else _count(text)
+
+
+def _option(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name.replace("-", "_"), value
+
+
+def _spacing(text: str) -> tuple[float, float]:
+    try:
+        sizes = [float(part) for part in text.split(",")]
+    except ValueError:
+        sizes = []
+    if len(sizes) not in (1, 2) or not all(0 < size < float("inf") for size in sizes):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size in mm, such as 0.35 or 0.35,0.5")
+    return sizes[0], sizes[-1]
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,211 @@
+"""What each `patchaam` command does. Each imports only what it needs, and returns the exit status."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from .core.errors import InputError
+from .formats.records import Conventions
+from .formats.template import Template
+
+if TYPE_CHECKING:
+    from .project.project import Project
+
+
+def demo(options: Namespace) -> int:
+    _launcher().demo()
+    return 0
+
+
+def gui(options: Namespace) -> int:
+    if options.folder and not options.folder.is_dir():
+        raise InputError(f"{options.folder}: no such folder")
+    _launcher().gui(options.folder)
+    return 0
+
+
+def build(options: Namespace) -> int:
+    _check_model_target(options.output)
+    project = _open(options)
+    if options.preset:
+        project.configure(preset=options.preset)
+    project.configure(options=project.settings.options | {name: _value(text) for name, text in options.option})
+    _require_annotations(project)
+    job = project.build_job(rebuild=True)
+    assert job is not None
+    with _bar("Building") as progress:
+        built = job.run(progress)
+    options.output.parent.mkdir(parents=True, exist_ok=True)
+    built.model.save(options.output)
+    if absent := [name for name in project.template.landmarks if name not in set(built.model.template.landmarks)]:
+        built.skipped.append(f"{options.folder}: no case has these landmarks, so the model lacks them: {absent}")
+    print(f"{options.output}: {built.model.preset} model {built.model.id} from {_of(built.model.case_count, 'case')}")
+    return _status(project.problems + built.skipped)
+
+
+def fit(options: Namespace) -> int:
+    from .project.batch import fit_files
+
+    with _bar("Fitting") as progress:
+        report = fit_files(options.model, options.inputs, options.output, jobs=options.jobs, progress=progress)
+    _tell("not found", (f"{image}: it does not seem to show the model's object" for image in report.not_found))
+    status = _status(report.problems)
+    if report.summary:
+        counts = {"done before": report.up_to_date, "not found": len(report.not_found), "skipped": len(report.problems)}
+        others = "".join(f", {number} {what}" for what, number in counts.items() if number)
+        print(f"{report.summary}: {_of(report.fitted, 'image')} fitted{others}")
+    return status
+
+
+def evaluate(options: Namespace) -> int:
+    from .project.evaluation import evaluate_project
+    from .project.evaluation_report import write_report
+
+    project = _open(options)
+    _require_annotations(project)
+    sizes = "auto" if "auto" in options.sizes else options.sizes
+    with _bar("Evaluating") as progress:
+        evaluation = evaluate_project(
+            project, options.preset, folds=options.folds, sizes=sizes, seed=options.seed, progress=progress
+        )
+    print(evaluation)
+    output = options.output or Path("patchaam-evaluation")
+    print(f"{output}: {_of(len(write_report(evaluation, output)), 'file')} written")
+    return _status(project.problems)
+
+
+def export(options: Namespace) -> int:
+    from .project.export import PARTS, export_project
+
+    if unknown := set(options.only or ()).difference(PARTS):
+        raise InputError(f"there is no part {min(unknown)!r} to export; choose from: {', '.join(PARTS)}")
+    project = _open(options)
+    with _bar("Exporting") as progress:
+        report = export_project(
+            project, options.output, options.only or PARTS, accepted_only=options.accepted_only, progress=progress
+        )
+    _tell("note", report.notes)
+    print(f"{options.output}: {_of(len(report.written), 'file')} written")
+    return _status([*project.problems, *report.problems])
+
+
+def convert(options: Namespace) -> int:
+    from .project.convert import convert
+
+    report = convert(
+        options.source,
+        options.target,
+        template=_template(options),
+        conventions=_conventions(options),
+        image=options.image,
+        image_height=options.image_height,
+        spacing=options.spacing,
+        format=options.format,
+    )
+    _tell("note", report.notes)
+    for path in report.written:
+        print(path)
+    return _status(report.problems)
+
+
+def _launcher() -> Any:
+    try:
+        import qtpy  # noqa: F401
+    except ImportError as error:
+        raise InputError(f"the viewer needs Qt ({error}); install napari-patchaam[qt]") from error
+    from .ui import launch
+
+    return launch
+
+
+def _open(options: Namespace) -> "Project":
+    """Read-only, so that it leaves nothing in the folder and works while the viewer has the project open."""
+    from .project.project import Project
+
+    with _bar("Reading") as progress:
+        project = Project.open(
+            options.folder,
+            _template(options),
+            read_only=True,
+            conventions=_conventions(options),
+            spacing=options.spacing,
+            progress=progress,
+        )
+    _tell("note", project.notes)
+    if not project.ids:
+        raise InputError(f"{options.folder}: no images in this folder")
+    return project
+
+
+def _require_annotations(project: "Project") -> None:
+    from .project.case import Status
+
+    counts = project.counts()
+    unaccepted = counts[Status.PREDICTED] + counts[Status.EDITED]
+    left_out = f"{_of(unaccepted, 'case')} with predictions or edits that no one has accepted"
+    if not counts[Status.ACCEPTED]:
+        _status(project.problems)
+        raise InputError(f"{project.folder}: no annotated images" + (f", only {left_out}" if unaccepted else ""))
+    if unaccepted:
+        _tell("note", [f"left out {left_out}"])
+
+
+def _check_model_target(path: Path) -> None:
+    from .project.model import load_model
+
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name the model file, such as {path / 'model.paam'}")
+    if path.exists() and path.suffix.lower() != ".paam" and path.stat().st_size:
+        try:
+            load_model(path)
+        except InputError:
+            raise InputError(f"{path}: not overwritten, as it is not a model") from None
+
+
+def _template(options: Namespace) -> Template | None:
+    return Template.load(options.template) if options.template else None
+
+
+def _conventions(options: Namespace) -> Conventions:
+    y_up = None if options.y is None else options.y == "up"
+    return Conventions(origin=options.origin, unit=options.unit, y_up=y_up, match=options.match)
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    # In a log file a bar would bury the messages, so it shows on a terminal only.
+    with tqdm(desc=title, disable=None, leave=False, unit="") as bar:
+
+        def progress(done: int, total: int) -> None:
+            if done < bar.n or total != bar.total:
+                bar.reset(total)
+            bar.update(done - bar.n)
+
+        yield progress
+
+
+def _tell(kind: str, lines: Iterable[str]) -> None:
+    for line in dict.fromkeys(lines):
+        print(f"patchaam: {kind}:", *line.splitlines(), file=sys.stderr)
+
+
+def _status(problems: Sequence[str]) -> int:
+    _tell("skipped", problems)
+    return 1 if problems else 0
+
+
+def _of(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,193 @@
+"""Fitting many image files with a saved model, into a folder of landmark files."""
+
+import math
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, count
+from pathlib import Path
+
+import joblib
+from natsort import natsorted
+
+from ..core.errors import InputError
+from ..formats.fit_journal import Entry, Journal, digest
+from ..formats.images import read_image
+from ..formats.landmarks import landmark_csv
+from ..formats.predictions import mark
+from ..formats.tables import table_bytes
+from .batch_plan import Task, plan
+from .catalogue import Progress
+from .home import claim, fingerprint
+from .jobs import naming_file
+from .model import Model, load_model
+
+SUMMARY_STEM = "patchaam-summary"
+IMAGES_PER_WORKER = 40
+"""Fewer than this do not repay the start of a process."""
+
+
+@dataclass
+class BatchReport:
+    fitted: int = 0
+    up_to_date: int = 0
+    """Fitted by an earlier run, with this model."""
+    not_found: list[str] = field(default_factory=list)
+    """Images that do not seem to show the object. Their landmark files are written all the same."""
+    problems: list[str] = field(default_factory=list)
+    """One line for each image that was skipped."""
+    summary: Path | None = None
+
+
+def fit_files(
+    model: str | Path,
+    inputs: Iterable[str | Path],
+    output: str | Path,
+    *,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> BatchReport:
+    """Fit image files, and the images in folders, with the model in a file; write STEM.csv for each and a summary.
+
+    Running it again does only what is left. `jobs` is the most processes to use, -1 for one a core; None leaves
+    that, like the backend, to `joblib.parallel_config`.
+    """
+    model_path, output = Path(model).absolute(), Path(output)
+    model_id = load_model(model_path).id
+    tasks, failures = plan(inputs)
+    if not tasks:
+        return BatchReport(problems=list(failures.values()))
+    if output.exists() and not output.is_dir():
+        raise InputError(f"{output}: not a folder")
+    output.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        stack.callback(claim(output / ".patchaam-lock", f"{output}: another run is writing to this folder").release)
+        run = _Run(Journal(output), model_id)
+        for path, message in failures.items():
+            run.skip(Task(path, 0, ""), "failed", message)
+        try:
+            due = [task for task in tasks if run.is_due(task)]
+            if jobs is not None:
+                jobs = min(joblib.effective_n_jobs(jobs), math.ceil(len(due) / IMAGES_PER_WORKER) or 1)
+            # Workers get the model's path, not its megabytes, and read it once each.
+            calls = (joblib.delayed(_fit_one)(model_path, model_id, task) for task in due)
+            for done, (task, outcome) in enumerate(joblib.Parallel(jobs, return_as="generator")(calls), 1):
+                run.take(task, outcome)
+                if progress:
+                    progress(done, len(due))
+        finally:
+            _worker_model.cache_clear()
+            run.finish()
+    return run.report
+
+
+class _Run:
+    def __init__(self, journal: Journal, model_id: str) -> None:
+        self.journal, self.model_id = journal, model_id
+        self.report = BatchReport()
+        self._skipped: list[tuple[Task, str, str]] = []
+
+    def skip(self, task: Task, status: str, message: str) -> None:
+        self.report.problems.append(message)
+        self._skipped.append((task, status, message))
+
+    def is_due(self, task: Task) -> bool:
+        try:
+            if not (self.journal.folder / task.file).exists():
+                return True
+            entry = self.journal.current(task.file) or self.journal.latest(task.file)
+            same_image = entry and (entry.frame, entry.fingerprint) == (task.frame, fingerprint(task.image))
+            if entry and same_image and entry.model == self.model_id:
+                self.report.up_to_date += 1
+                self._note_not_found(task, entry)
+                return False
+            if not self._may_write(task):
+                return False
+            if entry and not same_image and Path(entry.image) != task.image:
+                path = self.journal.folder / task.file
+                self.skip(task, "kept", f"{path}: not overwritten, as it is the fit of another image, {entry.image}")
+                return False
+        except OSError as error:
+            self.skip(task, "failed", naming_file(error.filename or task.image, error))
+            return False
+        return True
+
+    def take(self, task: Task, outcome: tuple[Entry, bytes] | str) -> None:
+        if isinstance(outcome, str):
+            self.skip(task, "failed", outcome)
+        elif self._may_write(task):  # asked again, as the run may have taken hours
+            try:
+                self.journal.write(*outcome)
+            except (FileExistsError, NotADirectoryError, PermissionError) as error:
+                self.skip(task, "failed", naming_file(error.filename, error))
+                return
+            self.report.fitted += 1
+            self._note_not_found(task, outcome[0])
+
+    def finish(self) -> None:
+        """Write the summary of all that the folder holds, from this run and earlier ones."""
+        self.journal.compact()
+        rows: dict[object, tuple] = {}
+        for file in self.journal.files():
+            current = self.journal.current(file)
+            entry = current or self.journal.latest(file)
+            if entry and entry.image and (self.journal.folder / file).exists():
+                status = "edited" if current is None else "predicted" if entry.found else "not found"
+                rows[entry.image, entry.frame] = (entry.image, entry.frame, file, status, entry.doubt, entry.model, "")
+        for (image, frame, file), status, message in self._skipped:
+            known = rows.get((str(image), frame))
+            shown = known[:-1] if known and status == "kept" else (str(image), frame, file, status, None, "")
+            rows[str(image), frame] = (*shown, message)
+        header = ("image", "frame", "landmarks", "status", "doubt", "model", "note")
+        content = table_bytes(header, natsorted(rows.values(), key=lambda row: row[:2]))
+        names = chain([f"{SUMMARY_STEM}.csv"], (f"{SUMMARY_STEM}-{n}.csv" for n in count(2)))
+        name = next(name for name in names if self._is_free_for_summary(name))
+        self.journal.write(Entry(file=name, digest=digest(content)), content)
+        self.report.summary = self.journal.folder / name
+
+    def _is_free_for_summary(self, name: str) -> bool:
+        entry = self.journal.latest(name)
+        return self.journal.may_write(name) and not (entry and entry.image)
+
+    def _may_write(self, task: Task) -> bool:
+        if self.journal.may_write(task.file):
+            return True
+        cause = "it was edited" if self.journal.latest(task.file) else "patchaam fit did not write it"
+        self.skip(task, "kept", f"{self.journal.folder / task.file}: not overwritten, as {cause}")
+        return False
+
+    def _note_not_found(self, task: Task, entry: Entry) -> None:
+        if not entry.found:
+            self.report.not_found.append(f"{task.image}, frame {task.frame}" if task.frame else str(task.image))
+
+
+def _fit_one(model_path: Path, model_id: str, task: Task) -> tuple[Task, tuple[Entry, bytes] | str]:
+    model = _worker_model(model_path, model_id)
+    try:
+        image_print = fingerprint(task.image)
+        fit = model.fit(read_image(task.image, frame=task.frame))
+    except (InputError, OSError) as error:
+        return task, naming_file(task.image, error)
+    except MemoryError:
+        return task, f"{task.image}: not enough memory"
+    content = landmark_csv(mark(fit.points), model.template)
+    entry = Entry(
+        file=task.file,
+        digest=digest(content),
+        image=str(task.image),
+        frame=task.frame,
+        fingerprint=image_print,
+        model=model_id,
+        doubt=round(float(fit.doubt), 4),
+        found=bool(fit.found),
+    )
+    return task, (entry, content)
+
+
+@lru_cache(maxsize=1)
+def _worker_model(path: Path, model_id: str) -> Model:
+    model = load_model(path)
+    if model.id != model_id:
+        raise InputError(f"{path}: the model was replaced during the run")
+    return model

@@ -1,0 +1,54 @@
+"""Which file of the output folder each image of a batch run goes to."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core.errors import InputError
+from ..formats.annotations import scan_folder, sidecar_stems
+from ..formats.images import frame_count
+from .jobs import naming_file
+
+
+class Task(NamedTuple):
+    image: Path
+    frame: int
+    file: str
+    """Relative to the output folder."""
+
+
+def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], dict[Path, str]]:
+    """The tasks, and a message for each input that cannot be one."""
+    roots: dict[Path, Path] = {}
+    failures: dict[Path, str] = {}
+    for path in (Path(os.path.abspath(given)) for given in inputs):  # noqa: PTH100 (a link keeps its own name)
+        if not path.exists():
+            failures[path] = f"{path}: no such file or folder"
+        elif not path.is_dir():
+            roots.setdefault(path, path.parent)
+        elif images := scan_folder(path)[0]:
+            roots |= dict.fromkeys(images, path)
+        else:
+            failures[path] = f"{path}: no images in this folder"
+
+    stems = sidecar_stems(list(roots))
+    names = {image: (image.parent.relative_to(root) / stems[image]).as_posix() for image, root in roots.items()}
+    uses = Counter(name.casefold() for name in names.values())
+    if clashing := {roots[image] for image, name in names.items() if uses[name.casefold()] > 1}:
+        # Equal names from several inputs: these keep as much of their paths as tells them apart.
+        common = Path(os.path.commonpath([root.relative_to(root.anchor) for root in clashing]))
+        for image, root in roots.items():
+            if root in clashing:
+                names[image] = (root.relative_to(root.anchor).relative_to(common) / names[image]).as_posix()
+
+    tasks = []
+    for image, name in names.items():
+        try:
+            frames = frame_count(image)
+        except (InputError, OSError) as error:
+            failures[image] = naming_file(image, error)
+            continue
+        tasks += [Task(image, k, f"{name}_frame{k}.csv" if frames > 1 else f"{name}.csv") for k in range(frames)]
+    return tasks, failures
