@@ -1,0 +1,207 @@
+"""Going through the cases: their order, the one on show, and the next one, which is loaded ahead."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from ..core.image import Image
+from ..project.case import Status, Summary
+from .jobs import Job
+from .stage import Picture
+
+if TYPE_CHECKING:
+    from .workspace import Workspace
+
+FILTERS: dict[str, Callable[[Summary], bool]] = {
+    "All": lambda summary: True,
+    "To do": lambda summary: summary.status != Status.ACCEPTED,
+    **{status.capitalize(): lambda summary, status=status: summary.status == status for status in Status},  # type: ignore[misc]
+    "Flagged": lambda summary: bool(summary.problem) or not_found(summary),
+}
+
+_BLANK = Picture.of(Image(np.zeros((64, 64), np.uint8)))
+_PAINT_FIRST_MS = 60  # a worker that starts at once would hold up the new case's first frame
+
+
+def not_found(summary: Summary) -> bool:
+    return not summary.found and summary.status in (Status.PREDICTED, Status.EDITED)
+
+
+@dataclass(eq=False)
+class Sheet:
+    """What is held in memory for a case that is on show, or next."""
+
+    id: str
+    source: tuple[Any, ...]
+    """What the image depends on; when this changes it is read again."""
+    loading: Job | None = None
+    picture: Picture | None = None
+    image: Image | None = None
+    error: str = ""
+    view: Any = None
+    """The image as prepared for fitting."""
+    fitting: Job | None = None
+    proposal: Any = None
+
+    def drop(self) -> None:
+        for job in (self.loading, self.fitting):
+            if job:
+                job.cancel()
+
+
+class Browser(QObject):
+    reordered = Signal()
+
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__()
+        self._ws = ws
+        self.order: list[str] = []
+        """Worked out on request, not after every change, so that rows stay put while the user works down them."""
+        self.rows: dict[str, int] = {}
+        self.filter, self.search, self.worst_first = "All", "", False
+        self.sheet: Sheet | None = None
+        self.ahead: Sheet | None = None
+        self._wanted: str | None = None
+        self._ahead_timer = QTimer(self, singleShot=True, interval=_PAINT_FIRST_MS)
+        self._ahead_timer.timeout.connect(self._load_ahead)
+        ws.changed.connect(self._check_source)
+
+    def start(self, case_id: str | None) -> None:
+        project = self._ws.project
+        assert project is not None
+        project.events.listing.connect(self._on_listing)
+        self.arrange("All", "", False)
+        self.show(case_id if case_id and case_id in self.rows else self.next_to_do() or project.ids[0])
+
+    def reset(self) -> None:
+        self.sheet = self.ahead = self._wanted = None
+        self.order, self.rows = [], {}
+        self._ahead_timer.stop()
+        self.reordered.emit()
+
+    def arrange(self, filter: str | None = None, search: str | None = None, worst_first: bool | None = None) -> None:
+        self.filter = self.filter if filter is None else filter
+        self.search = self.search if search is None else search
+        self.worst_first = self.worst_first if worst_first is None else worst_first
+        if project := self._ws.project:
+            keep, text = FILTERS[self.filter], self.search.casefold()
+            self.order = [id for id in project.ids if text in id.casefold() and keep(project.summary(id))]
+            if self.worst_first:
+                self.order.sort(key=lambda id: _urgency(project.summary(id)))
+            self.rows = {id: row for row, id in enumerate(self.order)}
+            self._ahead_timer.start()
+        self.reordered.emit()
+
+    def step(self, by: int) -> None:
+        if self.order:
+            row = self.rows.get(self._wanted or "")
+            self.show(self.order[0 if row is None else (row + by) % len(self.order)])
+
+    def next_to_do(self) -> str | None:
+        """The first case after this one, round the list, that is not yet accepted."""
+        if project := self._ws.project:
+            row = self.rows.get(self._wanted or "", -1)
+            for offset in range(1, len(self.order) + 1):
+                id = self.order[(row + offset) % len(self.order)]
+                summary = project.summary(id)
+                if id != self._wanted and summary.status != Status.ACCEPTED and not summary.problem:
+                    return id
+        return None
+
+    def show(self, case_id: str) -> None:
+        self._wanted = case_id
+        source = self._source(case_id)
+        if self.sheet and (self.sheet.id, self.sheet.source) == (case_id, source):
+            return
+        sheet = self._load(case_id)
+        if sheet.picture:
+            self._present(sheet)
+
+    def _source(self, case_id: str) -> tuple[Any, ...]:
+        project = self._ws.project
+        assert project is not None
+        case = project.case(case_id)
+        return case.path, case.problem, case.spacing, project.settings.spacing
+
+    def _load(self, case_id: str) -> Sheet:
+        project, source = self._ws.project, self._source(case_id)
+        assert project is not None
+        if self.ahead:
+            if (self.ahead.id, self.ahead.source) == (case_id, source):
+                return self.ahead
+            self.ahead.drop()
+        sheet = self.ahead = Sheet(case_id, source)
+        snapshot, case = project.snapshot(), project.case(case_id)
+
+        def read(_: Any) -> tuple[Image, Picture]:
+            image = snapshot.image(case)
+            return image, Picture.of(image)
+
+        def arrive(image: Image | None, picture: Picture, error: str = "") -> None:
+            sheet.image, sheet.picture, sheet.error = image, picture, error
+            if sheet.id == self._wanted:
+                self._present(sheet)
+            else:
+                self._ws.fitter.propose(sheet)
+
+        sheet.loading = self._ws.jobs.run(
+            None, read, lambda result: arrive(*result), failed=lambda error: arrive(None, _BLANK, error)
+        )
+        return sheet
+
+    def _present(self, sheet: Sheet) -> None:
+        ws, before = self._ws, self.sheet
+        assert sheet.picture is not None
+        if before:
+            with ws.reporting():
+                ws.tool.leave()
+            before.drop()
+        ws.use_tool(None)
+        ws.preview(None)
+        self.sheet, self.ahead = sheet, None
+        ws.selected = None
+        ws.stage.show(sheet.picture, sheet.id)
+        # Accepting what cannot be seen must not be one key away.
+        ws.stage.set_overlay_visible(True)
+        ws.fitter.propose(sheet)
+        case = ws.case
+        assert case is not None
+        alike = before and before.picture and before.picture.pixels.shape == sheet.picture.pixels.shape
+        if not (alike and ws.stage.in_view(case.points)):
+            ws.stage.show_whole()
+        ws.case_opened.emit()
+        ws.refresh_now()
+        self._ahead_timer.start()
+
+    def _load_ahead(self) -> None:
+        if self.sheet and self.sheet.id == self._wanted and (case_id := self.next_to_do()):
+            self._load(case_id)
+
+    def _check_source(self) -> None:
+        if self.sheet and self.sheet.id == self._wanted:
+            self.show(self.sheet.id)
+
+    def _on_listing(self) -> None:
+        project = self._ws.project
+        if project is None:
+            return
+        if self.ahead:
+            self.ahead.drop()
+        self.ahead = None
+        self.arrange()
+        if self.sheet and self.sheet.id not in project.ids:
+            self.sheet.drop()
+            self.sheet = None
+            self._ws.stage.clear()
+        if project.ids:
+            self.show(self._wanted if self._wanted and self._wanted in project.ids else project.ids[0])
+
+
+def _urgency(summary: Summary) -> tuple[bool, bool, float]:
+    doubt = -np.inf if summary.doubt is None else summary.doubt
+    return summary.status == Status.ACCEPTED, not not_found(summary), -doubt

@@ -1,0 +1,55 @@
+"""Letting go of a project when it, or the viewer, is closed."""
+
+from collections.abc import Callable
+
+import napari
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QApplication, QMessageBox, QWidget
+
+from ..project.project import Project
+from .jobs import describe
+
+
+def main_window(viewer: napari.Viewer) -> QWidget:
+    # napari has no public way to its window, nor an event for its closing.
+    return viewer.window._qt_window
+
+
+def close_project(project: Project) -> None:
+    """If changes cannot be saved, only the user may give them up."""
+    while True:
+        try:
+            project.close()
+            return
+        except OSError as error:
+            buttons = QMessageBox.StandardButton
+            text = f"Some changes could not be saved.\n\n{describe(error)}\n\nMake room on the disk, then retry."
+            box = QMessageBox(QMessageBox.Icon.Critical, "Unsaved changes", text, buttons.Retry | buttons.Discard)
+            box.setTextFormat(Qt.TextFormat.PlainText)
+            box.setEscapeButton(buttons.Retry)
+            if box.exec() == buttons.Discard:
+                return
+
+
+class CloseWatcher(QObject):
+    """Calls `closing` once, when the viewer's window goes."""
+
+    def __init__(self, viewer: napari.Viewer, closing: Callable[[], None]) -> None:
+        super().__init__()
+        self._closing: Callable[[], None] | None = closing
+        window = main_window(viewer)
+        window.installEventFilter(self)
+        window.destroyed.connect(self._fire)
+        if application := QApplication.instance():
+            application.aboutToQuit.connect(self._fire)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        # napari may still ask about, and refuse, a close that comes from the title bar.
+        if event is not None and event.type() == QEvent.Type.Close and not event.spontaneous():
+            self._fire()
+        return False
+
+    def _fire(self) -> None:
+        closing, self._closing = self._closing, None
+        if closing:
+            closing()

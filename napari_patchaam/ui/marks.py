@@ -1,0 +1,95 @@
+"""How a case looks: which handles and lines to draw, as plain arrays."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..core.topology import Topology
+from ..project.case import Case, State
+
+# After Okabe and Ito's colours for colour-blind readers, without the dark ones. States differ in shape as well.
+CONTOUR_COLOURS = ("#56b4e9", "#e69f00", "#00c896", "#e58fbe", "#ff7033", "#9d9dff", "#b5e853", "#7fe7e0")
+_RGBA = np.array([[*bytes.fromhex(colour[1:]), 255] for colour in CONTOUR_COLOURS]) / 255
+WHITE = np.array([1.0, 1.0, 1.0, 1.0])
+YELLOW = np.array([1.0, 0.93, 0.2, 1.0])
+GREY = np.array([0.7, 0.7, 0.7, 1.0])
+
+_ELLIPSE_RADIUS = np.sqrt(-2 * np.log(0.05))  # holds 95% of a 2D Gaussian
+_ANGLES = np.linspace(0, 2 * np.pi, 17)
+_CIRCLE = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+_RING_RADIUS = 12  # on screen
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Handles at `points`, and line segments. Sizes are in screen pixels."""
+
+    points: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    symbols: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+    sizes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    colours: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
+    segments: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 2)))
+    segment_colours: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
+
+    def __add__(self, other: "Marks") -> "Marks":
+        return Marks(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+def contour_colour(index: int | np.ndarray) -> np.ndarray:
+    return _RGBA[index % len(_RGBA)]
+
+
+def handles(points: np.ndarray, symbol: str, size: float, colour: np.ndarray) -> Marks:
+    count = len(points)
+    return Marks(points, np.full(count, symbol, object), np.full(count, size), np.tile(colour, (count, 1)))
+
+
+def paths(vertices: np.ndarray, colours: np.ndarray) -> Marks:
+    """Open paths through `vertices`, (paths, length, 2), in one colour or one each."""
+    segments = np.stack([vertices[:, :-1], vertices[:, 1:]], axis=2)
+    colours = np.broadcast_to(np.reshape(colours, (-1, 1, 4)), (*segments.shape[:2], 4))
+    return Marks(segments=segments.reshape(-1, 2, 2), segment_colours=colours.reshape(-1, 4))
+
+
+def case_marks(
+    case: Case, points: np.ndarray, topology: Topology, zoom: np.ndarray, selected: int | None, ellipses: bool
+) -> Marks:
+    """`case` with its landmarks at `points`. `zoom` is screen pixels per image row and column."""
+    placed = np.isfinite(points).all(axis=1)
+    if not placed.any():
+        return Marks()
+    edge_contours = np.repeat(np.arange(len(topology.chains)), [len(chain.edges) for chain in topology.chains])
+    drawn = placed[topology.edges].all(axis=1)
+    segments = points[topology.edges[drawn]]
+
+    colours = np.tile(contour_colour(0), (len(points), 1))
+    colours[topology.edges] = contour_colour(edge_contours)[:, None]
+    symbols = np.full(len(points), "disc", object)
+    # Handles shrink where landmarks are dense, so that they do not bury their contour.
+    gap = np.median(np.linalg.norm((segments[:, 1] - segments[:, 0]) * zoom, axis=1)) if len(segments) else np.inf
+    sizes = np.full(len(points), np.clip(0.4 * gap, 5.0, 9.0))
+    sizes[topology.lone] = 9.0
+    for chosen, symbol, colour, growth in (
+        (case.states == State.PINNED, "square", WHITE, 1.0),
+        (doubtful(case), "triangle_up", YELLOW, 1.7),
+        (case.frozen, "diamond", GREY, 1.0),
+    ):
+        symbols[chosen], colours[chosen] = symbol, colour
+        sizes[chosen] *= growth
+
+    marks = Marks(
+        points[placed], symbols[placed], sizes[placed], colours[placed], segments, contour_colour(edge_contours[drawn])
+    )
+    if ellipses:
+        variances, axes = np.linalg.eigh(np.nan_to_num(case.covariances[placed]))
+        radii = _ELLIPSE_RADIUS * np.sqrt(variances.clip(0)) * ~case.held[placed, None]
+        marks += paths(points[placed, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), colours[placed])
+    # With nothing selected the ring has no size: a steady number of segments keeps redrawing quick.
+    if selected is not None and placed[selected]:
+        return marks + paths((points[selected] + _RING_RADIUS / zoom * _CIRCLE)[None], WHITE)
+    return marks + paths((points[placed][0] + 0 * _CIRCLE)[None], WHITE)
+
+
+def doubtful(case: Case) -> np.ndarray:
+    """(N,) whether a landmark deserves a look."""
+    return case.placed & ~case.held & (case.point_doubts > 1)

@@ -1,0 +1,197 @@
+"""Our three napari layers: the image, its contours and its handles. They are views, never storage."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import napari
+import numpy as np
+from napari.layers import Image as ImageLayer
+from napari.layers import Layer, Points, Vectors
+from qtpy.QtCore import QObject, Signal
+
+from ..core.image import Image
+from .marks import Marks
+
+_LINE_WIDTH = 1.6  # on screen
+_CONTRAST_SAMPLES = 256  # along the longer side
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An image made ready to show. Make it in a worker."""
+
+    pixels: np.ndarray
+    scale: tuple[float, float]
+    extremes: tuple[float, float]
+    contrast: tuple[float, float]
+
+    @classmethod
+    def of(cls, image: Image) -> "Picture":
+        pixels = image.pixels
+        step = max(1, max(pixels.shape) // _CONTRAST_SAMPLES)
+        sample = pixels[::step, ::step].astype(float)
+        low, high = float(pixels.min()), float(pixels.max())
+        # Collimator borders and burnt-in letters sit at the extremes, and would set the window.
+        inner = sample[(sample > low) & (sample < high)]
+        dark, bright = np.percentile(inner, [0.5, 99.8]) if inner.size else (low, high)
+        extremes = (low, high if high > low else low + 1)
+        aspect = image.spacing[0] / image.spacing[1] if image.spacing else 1.0
+        return cls(pixels, (aspect, 1.0), extremes, (float(dark), float(bright)) if bright > dark else extremes)
+
+
+class Stage(QObject):
+    stale = Signal()
+    """The marks must be drawn again: the zoom changed, or napari's own tools changed a layer."""
+    layer_made = Signal(object)
+
+    def __init__(self, viewer: napari.Viewer) -> None:
+        super().__init__()
+        self._viewer = viewer
+        self._picture: Picture | None = None
+        self._name = ""
+        self._own_change = False
+        self._watched: list[tuple[Any, Callable[..., None]]] = []
+        self.image: Any = None
+        self.lines: Any = None
+        self.handles: Any = None
+        viewer.scene.camera.events.zoom.connect(self._on_outside_change)
+        viewer.layers.events.removed.connect(self._on_outside_change)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for layer in (self.image, self.lines, self.handles) if layer is not None]
+
+    def owns(self, layer: Layer) -> bool:
+        # A dock's viewer hands out proxies, which are equal to their layers but not the same objects.
+        return layer in self.layers
+
+    @property
+    def zoom(self) -> np.ndarray:
+        """Screen pixels per image row and column."""
+        return self._viewer.scene.camera.zoom * np.array(self._picture.scale if self._picture else (1.0, 1.0))
+
+    @property
+    def overlay_visible(self) -> bool:
+        return self.handles is not None and self.handles.visible
+
+    def set_overlay_visible(self, visible: bool) -> None:
+        for layer in self.layers[1:]:
+            layer.visible = visible
+
+    def to_pixels(self, world: tuple[float, ...]) -> np.ndarray:
+        return np.asarray(self.image.world_to_data(world), float)
+
+    def show(self, picture: Picture, name: str) -> None:
+        self._picture, self._name = picture, name
+        if not self._intact():
+            self._make_layers()
+            return
+        with self._changing():
+            self.image.data = picture.pixels
+            self.image.contrast_limits_range = picture.extremes
+            self.image.contrast_limits = picture.contrast
+            self.image.name = name
+            for layer in self.layers:
+                if tuple(layer.scale) != picture.scale:
+                    layer.scale = picture.scale
+
+    def draw(self, marks: Marks) -> None:
+        if self._picture is None:
+            return
+        if not self._intact():
+            self._make_layers()
+        zoom = self._viewer.scene.camera.zoom
+        vectors = np.stack([marks.segments[:, 0], marks.segments[:, 1] - marks.segments[:, 0]], axis=1)
+        # Each setter slices the layer and redraws its thumbnail, so write into the arrays and refresh once.
+        with self._changing():
+            for layer, data in ((self.lines, vectors), (self.handles, marks.points)):
+                if len(layer.data) == len(data):
+                    layer.data[:] = data
+                else:
+                    layer.data = np.array(data, float)
+            self.lines.edge_color[:] = marks.segment_colours
+            if self.lines.edge_width != _LINE_WIDTH / zoom:
+                self.lines.edge_width = _LINE_WIDTH / zoom
+            self.handles.size[:] = marks.sizes / zoom
+            self.handles.face_color[:] = marks.colours
+            self.handles.symbol[:] = marks.symbols
+            for layer in (self.lines, self.handles):
+                layer.refresh(thumbnail=False, extent=False, highlight=False)
+
+    def in_view(self, points: np.ndarray) -> bool:
+        """Whether there are points, and all are on screen."""
+        points = points[np.isfinite(points).all(axis=1)]
+        if not len(points):
+            return False
+        offsets = (points * self.image.scale - self._viewer.scene.camera.center[-2:]) * self._viewer.scene.camera.zoom
+        return bool((np.abs(offsets) < 0.48 * np.array(self._viewer.canvas.size)).all())
+
+    def look_at(self, point: np.ndarray) -> None:
+        if np.isfinite(point).all() and not self.in_view(point[None]):
+            self._viewer.scene.camera.center = tuple(point * self.image.scale)
+
+    def show_whole(self) -> None:
+        self._viewer.fit_to_view(layers=[self.image], margin=0.02)
+
+    def clear(self) -> None:
+        self._picture = None
+        self._remove_layers()
+
+    def forget(self) -> None:
+        """The viewer is closing: draw nothing more."""
+        self._picture = None
+
+    def _intact(self) -> bool:
+        return bool(self.layers) and all(layer in self._viewer.layers for layer in self.layers)
+
+    def _remove_layers(self) -> None:
+        with self._changing():
+            for emitter, callback in self._watched:
+                emitter.disconnect(callback)
+            for layer in self.layers:
+                if layer in self._viewer.layers:
+                    self._viewer.layers.remove(layer)
+        self._watched = []
+        self.image = self.lines = self.handles = None
+
+    def _make_layers(self) -> None:
+        picture = self._picture
+        assert picture is not None
+        self._remove_layers()
+        self.image = ImageLayer(
+            picture.pixels, name=self._name, rgb=False, contrast_limits=picture.contrast, interpolation2d="linear"
+        )
+        self.image.contrast_limits_range = picture.extremes
+        self.lines = Vectors(ndim=2, name="Contours", vector_style="line", opacity=1.0)
+        self.handles = Points(ndim=2, name="Landmarks", border_color="black", border_width=0.15)
+        with self._changing():
+            for layer in self.layers:
+                layer.scale = picture.scale
+                layer.blending = "translucent_no_depth"
+                layer.locked = True
+                self._viewer.add_layer(layer)
+                self._watched += [(layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change)]
+                self.layer_made.emit(layer)
+            for emitter, callback in self._watched:
+                emitter.connect(callback)
+            # With the image active, napari shows its contrast controls.
+            self._viewer.layers.selection.active = self.image
+
+    def _keep_mode(self, event: Any) -> None:
+        """napari's own tools would move the layer away from what it shows, with no undo."""
+        if event.source.mode != "pan_zoom":
+            event.source.mode = "pan_zoom"
+
+    def _on_outside_change(self) -> None:
+        if self._picture is not None and not self._own_change:
+            self.stale.emit()
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        before, self._own_change = self._own_change, True
+        try:
+            yield
+        finally:
+            self._own_change = before

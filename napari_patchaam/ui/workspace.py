@@ -1,0 +1,247 @@
+"""What the docks of one viewer share: the project, the case on show, and the parts that work on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+import napari
+import numpy as np
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from ..core.errors import InputError
+from ..core.image import Image
+from ..core.topology import Topology
+from ..project.case import Case
+from ..project.model import Model
+from ..project.project import Project
+from .browser import Browser
+from .closing import CloseWatcher, close_project
+from .correcting import Correcting
+from .fitting import Fitter
+from .jobs import Jobs, Progress, describe
+from .keys import Keys
+from .learning import Learner
+from .marks import Marks, case_marks
+from .mouse import Mouse, Picking, Tool
+from .stage import Stage
+
+_LISTED_PROBLEMS = 3
+
+
+class Workspace(QObject):
+    project_opened = Signal()
+    """Another project is open, or none."""
+    case_opened = Signal()
+    changed = Signal()
+    """Anything that the docks show may have changed. Changes made together are announced once."""
+    model_changed = Signal()
+    points_moved = Signal(object)
+    """The (N, 2) points on screen, at every frame of a drag or a live fit."""
+    said = Signal()
+
+    _all: ClassVar[dict[int, Workspace]] = {}
+
+    @classmethod
+    def of(cls, viewer: napari.Viewer) -> Workspace:
+        viewer = getattr(viewer, "__wrapped__", viewer)  # napari gives each dock a proxy of its own
+        if id(viewer) not in cls._all:
+            cls._all[id(viewer)] = cls(viewer)
+        return cls._all[id(viewer)]
+
+    def __init__(self, viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.project: Project | None = None
+        self.topology = Topology(0)
+        self.selected: int | None = None
+        self.ellipses = False
+        self.message = self.warning = ""
+        self._loose_model: Model | None = None
+        self._preview: np.ndarray | None = None
+        self._refresh_timer = QTimer(self, singleShot=True, interval=0)
+        self._refresh_timer.timeout.connect(self.refresh_now)
+        self._draw_timer = QTimer(self, singleShot=True, interval=0)
+        self._draw_timer.timeout.connect(self.draw)
+
+        self.jobs = Jobs()
+        self.jobs.failed.connect(self.warn)
+        self.stage = Stage(viewer)
+        # Not drawn at once: napari may be halfway through changing its layers.
+        self.stage.stale.connect(self._draw_timer.start)
+        self.correcting = Correcting(self)
+        self.tool: Tool = self.correcting
+        self.browser = Browser(self)
+        self.learner = Learner(self)
+        self.fitter = Fitter(self)
+        self.mouse = Mouse(self)
+        self.keys = Keys(self)
+        self._watcher = CloseWatcher(viewer, self._shut_down)
+
+    @property
+    def case(self) -> Case | None:
+        sheet = self.browser.sheet
+        return self.project.case(sheet.id) if self.project and sheet else None
+
+    @property
+    def image(self) -> Image | None:
+        return self.browser.sheet.image if self.browser.sheet else None
+
+    @property
+    def model(self) -> Model | None:
+        return self.project.model if self.project else self._loose_model
+
+    def editing(self) -> tuple[Project, Case]:
+        """The project and the case on show, for a command that needs to see its image."""
+        case = self.case
+        if self.project is None or case is None or self.image is None:
+            raise InputError("No image is open.")
+        return self.project, case
+
+    def open(self, folder: str | Path, case_id: str | None = None) -> None:
+        """Open `folder` in a worker. If that fails, the present project stays open."""
+        folder = Path(folder).resolve()
+        if self.project and self.project.folder.resolve() == folder:
+            self.close()  # it holds the lock
+        opened: list[Project] = []
+
+        def work(progress: Progress) -> None:
+            opened.append(Project.open(folder, progress=progress))
+            _ = opened[0].model  # read here, not on the UI thread
+
+        def ended() -> None:
+            if opened and opened[0] is not self.project:  # cancelled or refused: let go of its lock
+                opened[0].close()
+
+        self.jobs.run("Opening", work, lambda _: self._adopt(opened[0], case_id), ended=ended)
+
+    def close(self) -> None:
+        if self.project:
+            self._release()
+            self.stage.clear()
+            self.keys.unbind()
+            self._announce_project()
+
+    def show_case(self, case_id: str) -> None:
+        self.browser.show(case_id)
+
+    def build(self, preset: str | None = None, **options: Any) -> None:
+        self.learner.build(preset, options)
+
+    def use_model(self, model: Model) -> None:
+        if self.project:
+            self.learner.adopt(model)
+        else:
+            self._loose_model = model
+            self.model_changed.emit()
+
+    def select(self, index: int | None) -> None:
+        self.selected = index
+        self.refresh()
+
+    def use_tool(self, tool: Tool | None = None) -> None:
+        """Give the mouse to `tool`, or back to placing and correcting."""
+        self.mouse.abandon()
+        self.tool = tool or self.correcting
+        self.refresh()
+
+    def borrow_mouse(self, prompt: str, callback: Callable[[np.ndarray], Any], clicks: int = 2) -> None:
+        self.use_tool(Picking(self, prompt, callback, clicks))
+        self.say(prompt)
+
+    def preview(self, points: np.ndarray | None) -> None:
+        """Show the landmarks at `points` without changing the case; None ends that."""
+        self._preview = points
+        if points is None:
+            self.refresh()
+        else:
+            self.draw()
+            self.points_moved.emit(points)
+
+    def refresh(self, *_: Any) -> None:
+        self._refresh_timer.start()
+
+    def refresh_now(self) -> None:
+        self._refresh_timer.stop()
+        self.draw()
+        self.changed.emit()
+
+    def draw(self) -> None:
+        self._draw_timer.stop()
+        case, marks = self.case, Marks()
+        if case is not None and self.image is not None:
+            points = case.points if self._preview is None else self._preview
+            marks = case_marks(case, points, self.topology, self.stage.zoom, self.selected, self.ellipses)
+            marks += self.tool.marks()
+        self.stage.draw(marks)
+
+    def say(self, text: str) -> None:
+        self.message = text
+        self.said.emit()
+
+    def warn(self, text: str) -> None:
+        """Unlike a message, a warning stays until it is dismissed or another takes its place."""
+        self.warning = text
+        self.said.emit()
+
+    def warn_of(self, problems: list[str]) -> None:
+        if problems:
+            more = len(problems) - _LISTED_PROBLEMS
+            self.warn("\n".join(problems[:_LISTED_PROBLEMS]) + (f"\n… and {more} more." if more > 0 else ""))
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.warn(describe(error))
+
+    def _adopt(self, project: Project, case_id: str | None) -> None:
+        if not project.ids:
+            raise InputError(f"{project.folder}: no images (DICOM, PNG, TIFF, JPEG or BMP) in this folder")
+        self._release()
+        self.project = project
+        self.topology = project.template.topology
+        events = project.events
+        events.template.connect(self._on_template)
+        events.model.connect(self._on_model)
+        for event in (events.cases, events.listing, events.settings, events.history, events.save_failed):
+            event.connect(self.refresh)
+        self.keys.bind()
+        self.warn("")
+        self.warn_of(project.problems)
+        self._announce_project()
+        self.browser.start(case_id)
+
+    def _release(self) -> None:
+        self.jobs.cancel_all()
+        self.mouse.abandon()
+        self.browser.reset()
+        self.tool, self.selected, self._preview = self.correcting, None, None
+        project, self.project = self.project, None
+        if project:
+            close_project(project)
+
+    def _announce_project(self) -> None:
+        self.project_opened.emit()
+        self.model_changed.emit()
+        self.refresh()
+
+    def _on_template(self) -> None:
+        assert self.project is not None
+        self.mouse.abandon()
+        self.topology = self.project.template.topology
+        self.selected = self._preview = None
+        self.refresh()
+
+    def _on_model(self) -> None:
+        self.model_changed.emit()
+        self.refresh()
+
+    def _shut_down(self) -> None:
+        self.stage.forget()
+        self._release()
+        self._refresh_timer.stop()
+        self._all.pop(id(self.viewer), None)

@@ -1,0 +1,71 @@
+import os
+import shutil
+
+import pytest
+
+# Before napari is imported: tests neither read nor change the user's napari settings.
+os.environ["NAPARI_CONFIG"] = ""
+
+import napari
+from qtpy.QtCore import QSettings
+from viewer_user import User
+
+from napari_patchaam.ui.workspace import Workspace
+
+
+@pytest.fixture
+def open_viewer(qapp, tmp_path, monkeypatch):
+    """Opens real viewers, and closes them after the test."""
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "settings"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    users = []
+
+    def open_one():
+        users.append(User(napari.Viewer()))
+        return users[-1]
+
+    yield open_one
+    for user in users:
+        user.close()
+
+
+@pytest.fixture
+def user(open_viewer):
+    return open_viewer()
+
+
+@pytest.fixture
+def viewer(user):
+    return user.viewer
+
+
+@pytest.fixture
+def ws(viewer):
+    return Workspace.of(viewer)
+
+
+@pytest.fixture
+def folder(samples, tmp_path):
+    """A writable copy of the synthetic chests: 16 annotated, then 4 blank."""
+    return shutil.copytree(samples, tmp_path / "chest")
+
+
+@pytest.fixture
+def few(samples, tmp_path):
+    """Three annotated chests, then three blank ones: quick to build from."""
+    folder = tmp_path / "few"
+    folder.mkdir()
+    for pattern in ("template.json", "synthetic_0[1-3].*", "synthetic_1[7-9].png"):
+        for path in samples.glob(pattern):
+            shutil.copy(path, folder)
+    return folder
+
+
+@pytest.fixture
+def unmarked(samples, tmp_path):
+    """Four images, with no landmarks and no template."""
+    folder = tmp_path / "unmarked"
+    folder.mkdir()
+    for path in samples.glob("synthetic_0[1-4].png"):
+        shutil.copy(path, folder)
+    return folder
