@@ -8,7 +8,9 @@ import numpy as np
 from scipy import ndimage, optimize
 from skimage import measure
 
+from .alignment import radius
 from .errors import InputError
+from .measure import signed_area
 
 Outlines = Sequence[np.ndarray | None]
 """One case's outlines, in the same order as every other case's; None where one is absent."""
@@ -27,6 +29,10 @@ class Part(NamedTuple):
     """One label may cover several pieces, such as both lungs. They count from the left, or from the top."""
     hole: bool = False
     """Whether this is the inner border of a ring."""
+
+    @property
+    def name(self) -> str:
+        return f"label {self.label}" + f" piece {self.piece + 1}" * bool(self.piece) + " hole" * self.hole
 
 
 def mask_outlines(labels: np.ndarray) -> dict[Part, np.ndarray]:
@@ -86,7 +92,7 @@ def match_order(cases: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
 
     def layout(outlines: Sequence[np.ndarray]) -> np.ndarray:
         dense = np.array([resample(outline, _SAMPLES, closed=True) for outline in outlines])
-        dense = (dense - dense.mean(axis=(0, 1))) / _radius(dense.reshape(-1, 2))
+        dense = (dense - dense.mean(axis=(0, 1))) / radius(dense.reshape(-1, 2))
         return np.hstack([dense.mean(axis=1), dense.std(axis=1)])
 
     first = layout(cases[0])
@@ -107,16 +113,6 @@ def _points_at(outline: np.ndarray, shares: np.ndarray, closed: bool) -> np.ndar
     lengths = _arc_lengths(outline, closed)
     along = (shares % 1 if closed else shares) * lengths[-1]
     return np.column_stack([np.interp(along, lengths, np.resize(axis, len(lengths))) for axis in outline.T])
-
-
-def signed_area(outline: np.ndarray) -> float:
-    """Positive for an outline that runs clockwise on the screen."""
-    rows, columns = (outline - outline.mean(axis=0)).T
-    return float(columns @ np.roll(rows, -1) - rows @ np.roll(columns, -1)) / 2
-
-
-def _radius(points: np.ndarray) -> float:
-    return float(np.sqrt(points.var(axis=0).sum()))
 
 
 def _closedness(cases: Sequence[Outlines], closed: Sequence[bool] | None) -> Sequence[bool]:
@@ -140,7 +136,7 @@ def landmark_counts(cases: Sequence[Outlines], closed: Sequence[bool] | None = N
         present = {k: outline for k, outline in enumerate(case) if outline is not None}
         dense = [resample(outline, _SAMPLES, closed[k]) for k, outline in present.items()]
         for k, outline in present.items():
-            lengths[k].append(_arc_lengths(outline, closed[k])[-1] / _radius(np.vstack(dense)))
+            lengths[k].append(_arc_lengths(outline, closed[k])[-1] / radius(np.vstack(dense)))
     return [max(_FEWEST_LANDMARKS, round(_LANDMARKS_PER_RADIUS * np.median(each or [0]))) for each in lengths]
 
 

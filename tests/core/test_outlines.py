@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.measure import length, signed_area
 from napari_patchaam.core.outlines import (
     Part,
     correspond,
@@ -12,7 +13,6 @@ from napari_patchaam.core.outlines import (
     match_order,
     resample,
     shared_parts,
-    signed_area,
 )
 
 ANGLES = np.linspace(0, 2 * np.pi, 200, endpoint=False)
@@ -94,7 +94,8 @@ def test_a_reference_lends_its_start_direction_and_spacing():
     outline = circle((0, 0), 30 + 6 * np.cos(3 * ANGLES) + 14 * np.sin(2 * ANGLES))
     reference = outline[[*range(120, 0, -4), *range(199, 120, -10)]]
     (points,) = correspond([[posed(outline, 20, 2)]], [len(reference)], reference=reference)
-    assert np.abs(points - posed(reference, 20, 2)).max() < 2
+    # The reference's chords are a little shorter than their arcs, so its spacing is not quite the outline's.
+    assert np.abs(points - posed(reference, 20, 2)).max() < 0.01 * length(posed(outline, 20, 2), closed=True)
 
 
 def test_counts_follow_length_and_ignore_size():
