@@ -45,7 +45,7 @@ def _record(annotation: dict[str, Any], image: dict[str, Any], names: Sequence[s
     return Record(
         np.where(triples[:, 2:] > 0, triples[:, :2], np.nan),
         tuple(str(name).strip() for name in names),
-        image=image["file_name"],
+        image=image["file_name"].strip(),
         size=(int(number(rows)), int(number(columns))) if rows and columns else None,
         status=annotation.get("status"),
     )

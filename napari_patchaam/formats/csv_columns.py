@@ -1,6 +1,7 @@
 """Finding the header of a landmark table, and what its columns mean."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 
 from ..core.errors import InputError
@@ -32,7 +33,7 @@ WIDE = [
         r"(?P<name>.+?)[ _.:-](?P<axis>[xyz])",
         r"(?P<axis>[xyz])[ _.:-](?P<name>.+)",
         r"(?P<axis>[xyz])(?P<name>\d+)",
-        r"(?P<name>.+?)(?P<axis>[xyz])",
+        r"(?P<name>.*[^\W_])(?P<axis>[xyz])",
     )
 ]
 
@@ -54,10 +55,13 @@ def find_columns(rows: list[Row]) -> tuple[Columns, list[Row]]:
     """The columns, and the rows of data. A title may stand above the header."""
     for place, row in enumerate(rows[:50]):
         if columns := _from_header(row.cells):
-            again = [folded(cell) for cell in row.cells]
-            return columns, [
-                r for r in rows[place + 1 :] if r.cells[0] != row.cells[0] or [*map(folded, r.cells)] != again
-            ]
+            header, data = [*map(folded, row.cells)], rows[place + 1 :]
+            data = [r for r in data if r.cells[0] != row.cells[0] or [*map(folded, r.cells)] != header]
+            if data and all(cell in ("", "-") or UNIT.fullmatch(cell.lower()) for cell in data[0].cells):
+                units = data.pop(0).cells + [""] * len(header)
+                titles = [f"{title} {unit.strip('-')}".strip() for title, unit in zip(row.cells, units, strict=False)]
+                columns.unit = (_from_header(titles) or columns).unit
+            return columns, data
     return _without_header(rows)
 
 
@@ -81,7 +85,9 @@ def _from_header(cells: list[str]) -> Columns | None:
         columns.roles["y"], columns.roles["x"] = columns.axes[-2:]
     if {"x", "y"} <= columns.roles.keys():
         coordinates = [columns.roles["x"], columns.roles["y"]]
-        columns.imagej = {"X", "Y"} <= {*cells} and not cells[0] and "name" not in columns.roles
+        numbered = {"X", "Y"} <= {*cells} and not cells[0]
+        measured = not {"area", "mean", "xm", "stddev"}.isdisjoint(plain)
+        columns.imagej = (numbered or measured) and "name" not in columns.roles
     elif pairs := _pairs(cells):
         columns.pairs, coordinates = pairs, [column for pair in pairs.values() for column in pair]
         first = {"image": 0} if 0 not in coordinates and 0 not in columns.roles.values() else {}
@@ -110,22 +116,27 @@ def _pairs(cells: list[str]) -> dict[str, tuple[int, int]]:
         for pattern in WIDE
     ]
     matches = max(spellings, key=len)
-    found = {(axis, name.casefold()): column for axis, name, column in matches}
-    names = [name for axis, name, _ in matches if axis == "x"]
-    pairs = {
-        name: (found["x", name.casefold()], y) for name in names if (y := found.get(("y", name.casefold()))) is not None
-    }
+    axes: dict[str, dict[str, int]] = {"x": {}, "y": {}, "z": {}}
+    for axis, name, column in matches:
+        axes[axis][unicodedata.normalize("NFC", name)] = column
+    pairs = {name: (column, axes["y"][name]) for name, column in axes["x"].items() if name in axes["y"]}
     if len(pairs) < 2:
         return {}
-    if any(("z", name.casefold()) in found for name in pairs):
+    if axes["z"].keys() & pairs.keys():
         raise InputError("its landmarks are three-dimensional")
-    if len(found) < len(matches):
+    if sum(map(len, axes.values())) < len(matches):
         raise InputError("two columns have the same name")
+    if (lone := axes["x"].keys() ^ axes["y"].keys()) and matches is not spellings[-1]:
+        raise InputError(f"the landmark {min(lone)!r} has a column for only one of x and y")
     return pairs
 
 
 def _without_header(rows: list[Row]) -> tuple[Columns, list[Row]]:
-    numeric = [place for place, row in enumerate(rows) if sum(map(is_number, row.cells)) >= 2]
+    numeric = [
+        place
+        for place, row in enumerate(rows)
+        if sum(is_number(c) or c.lower() in ("na", "nan") for c in row.cells) >= 2
+    ]
     if not numeric or 2 * len(numeric) < len(rows) - numeric[0]:
         raise NotLandmarks("no landmarks found: a table needs columns named x and y, or x1, y1, x2, y2 and so on")
     above, rows = rows[: numeric[0]], rows[numeric[0] :]

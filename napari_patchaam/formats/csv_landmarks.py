@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -11,12 +10,14 @@ import numpy as np
 
 from ..core.errors import InputError
 from .csv_columns import Columns, find_columns
+from .imagej import AUTOMATIC_NAME
 from .images import IMAGE_ENDINGS
 from .records import EVERY_CONVENTION, PLAIN, LandmarkFile, Part, Record
-from .tables import Row, split_rows, table_bytes
-from .text import digits, folded, is_number, listed, number, read_text
+from .tables import Row, split_rows
+from .text import folded, is_number, listed, number, read_text
 
-SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "sd", "min", "max"})
+SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
+STATISTICS = frozenset({"sd", "min", "max"})
 NAPARI_CLOSED = {"polygon": True, "path": False, "line": False}
 
 
@@ -24,7 +25,9 @@ def read(path: Path) -> LandmarkFile:
     text = read_text(path)
     columns, rows = find_columns(split_rows(text))
     rows = _data(rows, columns)
-    _check_decimal_marks(rows, columns)
+    _check_decimal_marks(rows, columns, semicolons=";" in text)
+    if rows and not columns.pairs:
+        _settle_roles(rows, columns)
     title, undecided = _kind(columns)
     file = LandmarkFile(path, title, open=undecided, ends_abruptly=not text.endswith(("\n", "\r")))
     if columns.unit:
@@ -35,7 +38,6 @@ def read(path: Path) -> LandmarkFile:
                 xy = [_point(row, columns, *pair) for pair in columns.pairs.values()]
                 file.add(_describe(Record(np.array(xy), tuple(columns.pairs)), row, columns))
         return file
-    _settle_label(rows, columns)
     for image, group in _groups(rows, columns):
         with file.sparing(image):
             file.add(_describe(_record(group, columns, file), group[0], columns))
@@ -49,7 +51,7 @@ def _kind(columns: Columns) -> tuple[str, frozenset[str]]:
         return "napari CSV", frozenset()
     if columns.imagej:
         return "ImageJ Results", frozenset({"unit"})
-    if columns.header and columns.roles.keys() & {"name", "label"}:
+    if columns.header and columns.roles.keys() & {"name", "contour"}:
         return "CSV", frozenset()
     return "CSV, bare columns", EVERY_CONVENTION
 
@@ -75,50 +77,63 @@ def _data(rows: list[Row], columns: Columns) -> list[Row]:
         return (row.cells[0].startswith("#") and not named) or (alone and not named)
 
     rows = [row for row in rows if not is_remark(row)]
-    while rows and SUMMARIES.intersection(folded(cell).rstrip(":") for cell in rows[-1].cells[:2]):
+    summaries = SUMMARIES if "name" in columns.roles else SUMMARIES | STATISTICS  # "Sd" is also a landmark.
+    while rows and summaries.intersection(folded(cell).rstrip(":") for cell in rows[-1].cells):
         rows.pop()
     return rows
 
 
-def _check_decimal_marks(rows: list[Row], columns: Columns) -> None:
+def _check_decimal_marks(rows: list[Row], columns: Columns, semicolons: bool) -> None:
     """A cell such as 1,469 is a thousand or so among 832.5s, and about one among 832,5s: the table must tell."""
     cells = [(row.line, row.cells[c]) for c in _coordinates(columns) for row in rows if c < len(row.cells)]
     commas = [(line, cell) for line, cell in cells if "," in cell and "." not in cell and is_number(cell)]
-    if not commas:
+    if not (commas or (semicolons and any(re.fullmatch(r"\d{3}", cell) for _, cell in cells))):
         return
     dots = [(line, cell) for line, cell in cells if "." in cell and "," not in cell and is_number(cell)]
     doubtful = [(line, cell) for line, cell in dots + commas if re.fullmatch(r"-?[1-9]\d?[,.]\d{3}", cell)]
-    if doubtful and (dots or len(doubtful) == len(commas)):
+    if doubtful and ((dots and commas) or len(doubtful) == len(dots + commas)):
         line, cell = doubtful[0]
         raise InputError(f"line {line}: the mark in {cell!r} may part thousands or decimals; save it without thousands")
 
 
-def _settle_label(rows: list[Row], columns: Columns) -> None:
-    """A column called "label" or "id" may hold the image, the contour or the landmark."""
-    if "label" not in columns.roles:
-        return
-    column, values = columns.roles["label"], [_cell(row, columns, "label") for row in rows]
-    repeats = 2 * sum(a == b for a, b in pairwise(values)) >= len(values)
-    if columns.imagej:
-        # ImageJ writes "image:selection", or the image alone.
-        columns.roles |= {"image": column, "name": columns.width}
-        for row, value in zip(rows, values, strict=True):
-            image, _, rest = value.partition(":")
-            name = re.sub(r"^\d{4,}(-\d+)+$", "", rest.partition(":")[0])
-            if not (rest or repeats or Path(image).suffix.lower() in IMAGE_ENDINGS):
-                image, name = "", image
-            row.cells.extend([""] * (columns.width - len(row.cells)))
-            row.cells[column] = image
-            row.cells.insert(columns.width, name)
-        columns.width += 1
-    elif Path(values[0] if values else "").suffix.lower() in IMAGE_ENDINGS:
-        columns.roles.setdefault("image", column)
-    elif "name" in columns.roles:
-        if repeats and folded(columns.header[column]) == "id":
-            columns.roles.setdefault("image", column)
-    else:
-        role = "name" if not repeats else "image" if folded(columns.header[column]) == "id" else "contour"
-        columns.roles.setdefault(role, column)
+def _settle_roles(rows: list[Row], columns: Columns) -> None:
+    """A column called "label" or "id", or by a word that we do not know, is judged by what it holds."""
+    roles = columns.roles
+    unknown = [c for c in range(len(columns.header)) if c not in (*roles.values(), *columns.axes)]
+    for column in [roles["label"], *unknown] if "label" in roles else unknown:
+        title, values = folded(columns.header[column]), [(row.cells[column:] or [""])[0] for row in rows]
+        labelled = column == roles.get("label")
+        repeats = 2 * sum(a == b for a, b in pairwise(values)) >= len(values)
+        words = all(value and not is_number(value) for value in values)
+        if labelled and (columns.imagej or _is_file_name(values[0].rpartition(":")[0])):
+            _split_imagej_labels(rows, columns, values, repeats)
+        elif _is_file_name(values[0]) or (title == "id" and repeats):
+            roles.setdefault("image", column)
+        elif repeats and labelled and "name" not in roles:
+            roles.setdefault("contour", column)
+        elif labelled and words and not repeats and all(is_number(_cell(row, columns, "name")) for row in rows):
+            roles["name"] = column  # The other column merely counts the points.
+        elif not repeats and (labelled or (words and not columns.imagej and not columns.axes)):
+            roles.setdefault("name", column)
+
+
+def _is_file_name(text: str) -> bool:
+    return text.lower().endswith(tuple(IMAGE_ENDINGS))
+
+
+def _split_imagej_labels(rows: list[Row], columns: Columns, values: list[str], repeats: bool) -> None:
+    """ImageJ writes "image:selection", or the image alone. The selection gets a column of its own."""
+    column = columns.roles["label"]
+    for row, value in zip(rows, values, strict=True):
+        image, _, rest = value.partition(":")
+        name = "" if AUTOMATIC_NAME.fullmatch(name := rest.partition(":")[0]) else name
+        if not (rest or repeats or _is_file_name(image)):
+            image, name = "", image
+        row.cells.extend([""] * (columns.width - len(row.cells)))
+        row.cells[column] = image
+        row.cells.insert(columns.width, name)
+    columns.roles |= {"image": column, "name": columns.width}
+    columns.width, columns.imagej = columns.width + 1, True
 
 
 def _groups(rows: list[Row], columns: Columns) -> list[tuple[str, list[Row]]]:
@@ -189,46 +204,3 @@ def _describe(record: Record, row: Row, columns: Columns) -> Record:
         frame=round(planes[-1]) if planes else None,
         status=_cell(row, columns, "status") or None,
     )
-
-
-def write_one(record: Record) -> bytes:
-    return table_bytes(("name", "x", "y"), zip(record.labels, *record.xy.T, strict=True))
-
-
-def write_long(records: Sequence[Record]) -> bytes:
-    marked = any(record.predicted for record in records)
-    rows = (
-        (record.title, name, x, y, *[record.status] * marked)
-        for record in records
-        for name, (x, y) in zip(record.labels, record.xy.tolist(), strict=True)
-    )
-    return table_bytes(("image", "name", "x", "y", *["status"] * marked), rows)
-
-
-def write_wide(records: Sequence[Record]) -> bytes:
-    marked = any(record.predicted for record in records)
-    names = list(dict.fromkeys(name for record in records for name in record.labels))
-    rows = []
-    for record in records:
-        points = dict(zip(record.labels, record.xy.tolist(), strict=True))
-        if len(points) < len(record.xy):
-            raise InputError(f"{record.title}: two landmarks have the same name, so they cannot be columns")
-        values = (value for name in names for value in points.get(name, (None, None)))
-        rows.append((record.title, *[record.status] * marked, *values))
-    return table_bytes(("image", *["status"] * marked, *(f"{name}_{axis}" for name in names for axis in "xy")), rows)
-
-
-def write_bare(record: Record) -> bytes:
-    return "".join(f"{digits(x)}\t{digits(y)}\n" for x, y in record.xy).encode()
-
-
-def write_napari(record: Record) -> bytes:
-    plane = [] if record.frame is None else [record.frame]
-    points = [(name, x, y) for name, (x, y) in zip(record.labels, record.xy, strict=True) if not np.isnan(x)]
-    rows = ((index, *plane, y, x, name) for index, (name, x, y) in enumerate(points))
-    return table_bytes(("index", *(f"axis-{axis}" for axis in range(2 + len(plane))), "name"), rows)
-
-
-def write_imagej(records: Sequence[Record]) -> bytes:
-    points = ((f"{r.title}:{name}", *xy) for r in records for name, xy in zip(r.labels, r.xy, strict=True))
-    return table_bytes((" ", "Label", "X", "Y"), ((place, *point) for place, point in enumerate(points, 1)))

@@ -155,7 +155,7 @@ def _stem(image: Path) -> str:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _key(folder: str) -> Key:

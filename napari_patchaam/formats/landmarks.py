@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
-from . import csv_landmarks
+from . import csv_writers
 from .atomic import replacing
 from .folders import ImageIndex, images_near
 from .images import image_info
@@ -83,7 +83,7 @@ def _pick(file: LandmarkFile, image: str | Path | None, frame: int | None) -> Re
 
 def landmark_csv(points: np.ndarray, template: Template) -> bytes:
     """A name,x,y table."""
-    return csv_landmarks.write_one(Record.of(points, template))
+    return csv_writers.write_one(Record.of(points, template))
 
 
 def write_landmarks(

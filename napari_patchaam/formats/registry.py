@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from . import coco, csv_landmarks, imagej, label_masks, labelme, ljson, pts, tps
+from . import coco, csv_landmarks, csv_writers, imagej, label_masks, labelme, ljson, pts, tps
 from .images import IMAGE_ENDINGS
 from .reading import blaming
 from .records import PLAIN, Conventions, LandmarkFile, NotLandmarks, Record
@@ -33,12 +33,12 @@ class Format:
 
 # Where formats share an ending, the first is the one that the ending picks.
 FORMATS = {
-    "csv": Format("CSV: image, name, x, y", (".csv",), csv_landmarks.write_long, many=True),
-    "csv-single": Format("CSV: name, x, y", (".csv",), csv_landmarks.write_one),
-    "csv-wide": Format("CSV, one row per image", (".csv",), csv_landmarks.write_wide, many=True),
-    "csv-napari": Format("napari CSV", (".csv",), csv_landmarks.write_napari),
-    "csv-imagej": Format("ImageJ Results", (".csv",), csv_landmarks.write_imagej, many=True),
-    "bare": Format("Two bare columns", (".txt", ".tsv"), csv_landmarks.write_bare, named=False),
+    "csv": Format("CSV: image, name, x, y", (".csv",), csv_writers.write_long, many=True),
+    "csv-single": Format("CSV: name, x, y", (".csv",), csv_writers.write_one),
+    "csv-wide": Format("CSV, one row per image", (".csv",), csv_writers.write_wide, many=True),
+    "csv-napari": Format("napari CSV", (".csv",), csv_writers.write_napari),
+    "csv-imagej": Format("ImageJ Results", (".csv",), csv_writers.write_imagej, many=True),
+    "bare": Format("Two bare columns", (".txt", ".tsv"), csv_writers.write_bare, named=False),
     "pts": Format(".pts", (".pts",), pts.write, named=False),
     "tps": Format("TPS", (".tps",), tps.write, many=True, named=False, conventions=tps.CONVENTIONS),
     "ljson": Format("LJSON", (".ljson",), ljson.write),

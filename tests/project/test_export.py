@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.landmarks import read_landmarks, write_landmarks
+from napari_patchaam.formats.tables import read_table
+from napari_patchaam.formats.template import Template
+from napari_patchaam.project.export import export_project
+from napari_patchaam.project.project import Project
+
+NAMES = ["=a", *"bcdefgh"]
+BOXES = Template.checked(
+    landmarks=NAMES,
+    contours=[
+        {"name": "outer", "landmarks": NAMES[:4], "closed": True},
+        {"name": "../inner", "landmarks": NAMES[4:], "closed": True},
+    ],
+    measurements=[{"name": "=width", "kind": "width", "contours": ["outer"]}],
+)
+POINTS = np.array([[10, 10], [10, 50], [30, 50], [30, 10], [15, 20], [15, 30], [25, 30], [25, 20]]) - 0.5
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Two accepted cases, the second stretched; a predicted one; and one without landmarks."""
+    folder = tmp_path / "study"
+    (folder / "sub").mkdir(parents=True)
+    for name in ("=1", "sub/2", "3", "4"):
+        Image.fromarray(np.random.default_rng(len(name)).integers(0, 99, (40, 70), np.uint8)).save(
+            folder / f"{name}.png"
+        )
+    write_landmarks(folder / "=1.csv", POINTS, BOXES)
+    write_landmarks(folder / "sub" / "2.csv", POINTS * (1, 1.2), BOXES)
+    with Project.open(folder, BOXES) as project:
+        project.import_landmarks({"3.png": POINTS + 2}, predicted=["3.png"])
+        project.set_spacing("=1.png", (0.25, 0.5))
+        yield project
+
+
+def by_image(path):
+    return {row["image"]: row for row in read_table(path)}
+
+
+def test_tables(study, tmp_path):
+    out = tmp_path / "out"
+    assert not export_project(study, out).problems
+    assert np.array_equal(read_landmarks(out / "landmarks.csv", BOXES, image="=1.png"), POINTS)
+    assert "'=1.png,'=a," in (out / "landmarks.csv").read_text()
+    rows = by_image(out / "measurements.csv")
+    assert {id: (row["status"], row["=width (mm)"], row["=width (px)"]) for id, row in rows.items()} == {
+        "=1.png": ("accepted", "20", ""),
+        "sub/2.png": ("accepted", "", "48"),
+        "3.png": ("predicted", "", "40"),
+    }
+    shape = by_image(out / "shapes.csv")["=1.png"]
+    in_mm = POINTS * (0.25, 0.5)
+    assert float(shape["centroid size"]) == pytest.approx(np.linalg.norm(in_mm - in_mm.mean(axis=0)), abs=1e-3)
+    assert sum(float(shape[f"{name}_{axis}"]) ** 2 for name in NAMES for axis in "xy") == pytest.approx(1)
+    assert shape["unit"] == "mm"
+
+
+def test_overlapping_masks_stay_whole(study, tmp_path):
+    export_project(study, tmp_path / "out", ["masks"])
+    masks = {path.stem: np.array(Image.open(path)) > 0 for path in (tmp_path / "out/masks/accepted/=1").iterdir()}
+    assert {name: mask.sum() for name, mask in masks.items()} == {"outer": 800, "_inner": 100}
+    assert masks["outer"][10:30, 10:50].all()
+
+
+def test_overlays_show_the_contour_where_it_is(study, tmp_path):
+    export_project(study, tmp_path / "out", ["overlays"], accepted_only=True)
+    picture = np.array(Image.open(tmp_path / "out/overlays/accepted/sub/2.png")).astype(int)
+    rows, columns = np.nonzero(np.ptp(picture, axis=2) > 50)
+    np.testing.assert_allclose(np.array([rows.min(), columns.max()]) * 70 / 1000, (10, 59.9), atol=0.3)
+    assert sorted(path.name for path in (tmp_path / "out/overlays").iterdir()) == ["accepted", "contact_sheet_1.png"]
+
+
+def test_exporting_again_tidies_its_own_files_and_spares_edited_ones(study, tmp_path):
+    export_project(study, out := tmp_path / "out")
+    (out / "shapes.csv").write_text("my notes")
+    study.accept("3.png")
+    report = export_project(study, out)
+    assert not (out / "masks/predicted").exists()
+    assert (out / "overlays/accepted/3.png").exists()
+    assert (out / "shapes.csv").read_text() == "my notes"
+    assert [problem.partition(": ")[0] for problem in report.problems] == [str(out / "shapes.csv")]
+
+
+def test_an_export_inside_the_project_adds_no_cases(study):
+    with pytest.raises(InputError, match="new or empty folder"):
+        export_project(study, study.folder / "sub")
+    export_project(study, study.folder / "results")
+    study.rescan()
+    assert len(study.ids) == 4
+
+
+def test_a_lost_image_is_reported_and_the_rest_exported(study, tmp_path):
+    (study.folder / "3.png").unlink()
+    report = export_project(study, tmp_path / "out")
+    assert "3.png" in report.problems[0]
+    assert len(by_image(tmp_path / "out/shapes.csv")) == 2
