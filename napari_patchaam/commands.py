@@ -69,7 +69,7 @@ def evaluate(options: Namespace) -> int:
 
     project = _open(options)
     _require_annotations(project)
-    sizes = "auto" if "auto" in options.sizes else options.sizes
+    sizes: Any = "auto" if "auto" in options.sizes else options.sizes
     with _bar("Evaluating") as progress:
         evaluation = evaluate_project(
             project, options.preset, folds=options.folds, sizes=sizes, seed=options.seed, progress=progress

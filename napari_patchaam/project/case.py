@@ -43,6 +43,7 @@ class Summary(NamedTuple):
     fingerprint: str | None = None
     digest: str = ""
     """Changes whenever the case would teach a model something else."""
+    source_digest: str | None = None
     file: str | None = None
     problem: str | None = None
 
@@ -53,7 +54,7 @@ class Summary(NamedTuple):
             points = sorted((key, landmark["xy"]) for key, landmark in record.landmarks.items() if "xy" in landmark)
             digest = digest_of(points, record.mirrored, record.spacing, record.fingerprint)
         shown = (Status(record.status), record.doubt, record.found, record.group, record.mirrored)
-        return cls(record.image, record.frame, *shown, record.fingerprint, digest, file)
+        return cls(record.image, record.frame, *shown, record.fingerprint, digest, record.source_digest, file)
 
     @property
     def trains(self) -> bool:
@@ -149,9 +150,9 @@ class Case:
             if "covariance" in landmark:
                 xx, xy, yy = landmark["covariance"]
                 covariances[i], doubts[i] = ((yy, xy), (xy, xx)), landmark.get("doubt", 0)
-        plain = {name: getattr(record, name) for name in _PLAIN_FIELDS} | {"status": Status(record.status)}
+        plain = {name: getattr(record, name) for name in _PLAIN_FIELDS}
         arrays = {"points": points, "states": states, "frozen": frozen, "covariances": covariances}
-        plain |= {"point_doubts": doubts, "retired": stored, **arrays, **fields}
+        plain |= {"status": Status(record.status), "point_doubts": doubts, "retired": stored, **arrays, **fields}
         return cls(id=id, path=folder / record.image, keys=keys, **plain)
 
     def to_record(self) -> CaseFile:

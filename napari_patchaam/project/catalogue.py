@@ -18,7 +18,7 @@ from ..formats.project_file import CaseFile, NewerVersion
 from .case import GONE, REPLACED, Status, Summary, case_id
 from .home import Home, fingerprint
 
-Progress = Callable[[int, int], object]
+Progress = Callable[[int, int], None]
 Stamp = tuple[int, int]
 
 
@@ -138,8 +138,8 @@ class Catalogue:
         for image, ((size, _), _, _) in self.index.images.items():
             by_size[str(size)].append(image)
         by_content = defaultdict(list)
-        for size in {(stray.fingerprint or "").partition("-")[0] for stray in strays}:
-            for image in by_size[size]:
+        for wanted in {(stray.fingerprint or "").partition("-")[0] for stray in strays}:
+            for image in by_size[wanted]:
                 by_content[self._fingerprint(image)].append(image)
         lost = []
         for stray in strays:

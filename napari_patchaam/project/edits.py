@@ -16,7 +16,7 @@ Indices = int | Sequence[int] | np.ndarray
 
 def place(case: Case, index: int, point: ArrayLike) -> Case:
     if np.shape(point) != (2,) or not np.isfinite(point).all():
-        raise InputError(f"{case.path}: {point} is not a position")
+        raise InputError(f"{case.path}: {point!r} is not a position")
     points = case.points.copy()
     points[index] = point
     return _edit(case, _chosen(case, index), State.PINNED, points)

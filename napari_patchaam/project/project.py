@@ -160,10 +160,10 @@ class Project(OpenFolder):
         return FitJob(case, proposer, self.settings, refit)
 
     def fit_all_job(self) -> FitAllJob:
-        """For every case without hand work."""
+        """For every case without hand work; new ones first, so that a run after Cancel carries on."""
         if (proposer := self._proposer()) is None:
             raise InputError("there is no model yet" if self.settings.proposals else "proposals are switched off")
-        ids = [id for id, summary in self._summaries.items() if summary.status in (Status.NEW, Status.PREDICTED)]
+        ids = [id for s in (Status.NEW, Status.PREDICTED) for id, case in self._summaries.items() if case.status is s]
         return FitAllJob(self.snapshot(), ids, proposer)
 
     def apply_fit(self, result: Result, undoable: bool = False) -> bool:

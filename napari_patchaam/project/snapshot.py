@@ -67,8 +67,10 @@ class Snapshot:
 
     def spacing(self, case: Case) -> tuple[Spacing | None, str | None]:
         """The spacing that applies and where it comes from, reading no more than the image's header."""
-        header = None if case.spacing or case.problem else image_info(case.path)
-        return _spacing(case, header and header.spacing, header and header.spacing_source, self.settings)
+        if case.spacing or case.problem:
+            return _spacing(case, None, None, self.settings)
+        header = image_info(case.path)
+        return _spacing(case, header.spacing, header.spacing_source, self.settings)
 
     def image(self, case: Case) -> Image:
         return load_image(case, self.settings)

@@ -57,7 +57,7 @@ class Sources:
             files, images, template, conventions or Conventions(), spacing=spacing, progress=progress
         )
         self.problems, self.notes = list(loaded.problems), list(loaded.notes)
-        supplied, undecided = defaultdict(list), {}
+        supplied, undecided = defaultdict(list), []
         for done, found in enumerate(loaded.found):
             if progress:
                 progress(done, len(loaded.found))
@@ -65,7 +65,7 @@ class Sources:
             source, digest = catalogue.relative(found.source), versions[found.source][1]
             if found.open and conventions is None:
                 if not case.has_hand_work:
-                    undecided[found.source] = None
+                    undecided.append(found.source)
                 continue
             supplied[found.source].append(case.id)
             if digest == case.source_digest and not chosen:
@@ -83,7 +83,14 @@ class Sources:
                 self.problems.append(str(error))
             else:
                 yield case.changed(source=source, source_digest=digest)
-        self.undecided = list(undecided)
+        self.undecided = list(dict.fromkeys(undecided))
+        # Without the index, a file that came in before its landmarks were renamed looks faulty. It is not.
+        came_in = defaultdict(list)
+        for id, summary in catalogue.summaries.items():
+            came_in[summary.source_digest].append(id)
+        settled = {file for file in files if file not in supplied and versions[file][1] in came_in}
+        supplied |= {file: came_in[versions[file][1]] for file in settled}
+        self.problems = [line for line in self.problems if Path(line.partition(": ")[0]) not in settled]
         troubled = {problem.partition(": ")[0] for problem in self.problems}
         for file, ids in supplied.items():
             if str(file) not in troubled:
