@@ -1,0 +1,195 @@
+"""Importing landmark files: the points are shown on their images before anything changes."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDialog, QFileDialog, QPlainTextEdit, QWidget
+
+from ..core.errors import InputError
+from ..core.topology import Topology
+from ..formats.label_masks import MASK_ENDINGS
+from ..formats.registry import LANDMARK_ENDINGS
+from ..project.case import Status
+from ..project.project import Project
+from .conventions_form import ConventionsForm
+from .forms import Choice
+from .import_preview import Backdrop, Reading, read_for_import
+from .jobs import Job, describe
+from .shape_view import ShapeView
+from .widgets import button, check_box, column, fill, row, text_label
+from .workspace import Workspace
+
+_CASES_AT_ONCE = 4  # each is saved as it comes in, and the viewer must keep painting
+_MOST_REMARKS = 200
+
+
+def import_landmarks(ws: Workspace, parent: QWidget, files: Sequence[Path] | None = None) -> "ImportDialog | None":
+    """Open the dialog on `files`, or on those that the user picks."""
+    if ws.project is None:
+        ws.warn("First open the folder of images that the landmarks belong to.")
+        return None
+    if files is None:
+        kinds = {"Landmarks": LANDMARK_ENDINGS, "Label masks": MASK_ENDINGS, "All files": {""}}
+        filters = ";;".join(f"{title} (*{' *'.join(sorted(endings))})" for title, endings in kinds.items())
+        names, _ = QFileDialog.getOpenFileNames(parent, "Import landmarks", str(ws.project.folder), filters)
+        files = [Path(name) for name in names]
+    if not files:
+        return None
+    dialog = ImportDialog(ws, ws.project, [file.resolve() for file in files], parent)
+    dialog.open()
+    return dialog
+
+
+class ImportDialog(QDialog):
+    def __init__(self, ws: Workspace, project: Project, files: Sequence[Path], parent: QWidget) -> None:
+        super().__init__(parent)
+        self._ws, self._project, self._files = ws, project, files
+        self._reading: Reading | None = None
+        self._reader: Job | None = None
+        self._painter: Job | None = None
+        self._importer: Job | None = None
+        self.setWindowTitle("Import landmarks")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+        self.view = ShapeView(zoomable=True)
+        self.case = Choice(self._show_case)
+        self.previous, self.next = button("Previous", lambda: self._step(-1)), button("Next", lambda: self._step(1))
+        self.conventions = ConventionsForm(project.settings.spacing)
+        self.conventions.changed.connect(self._read)
+        self.remarks = QPlainTextEdit(readOnly=True)
+        self.overwrite = check_box("Replace hand work", lambda _: self._count())
+        self.summary = text_label()
+        self.cancel, self.confirm = button("Cancel", self.reject), button("Import", self._import)
+        for each in (self.previous, self.next, self.cancel, self.confirm):
+            each.setAutoDefault(False)  # Enter in a field must not import what has not been seen
+        side = column(self.conventions, self.remarks, self.overwrite, self.summary, row(self.cancel, self.confirm))
+        side.setFixedWidth(330)
+        advice = text_label("Check that the points lie on the anatomy. The wheel zooms.")
+        fill(self, row(column(advice, self.view, row(self.case, self.previous, self.next)), side), margin=8)
+        self.resize(900, 580)
+        self._read()
+
+    def done(self, result: int) -> None:
+        for job in (self._reader, self._painter, self._importer):
+            if job:
+                job.cancel()
+        if self._importer is None:  # or else its end closes the dialog
+            super().done(result)
+
+    def _read(self) -> None:
+        for job in (self._reader, self._painter):
+            if job:
+                job.cancel()
+        self._reading = None
+        self.confirm.setEnabled(False)
+        self.summary.setText("Reading…")
+        try:
+            snapshot, files = self._project.snapshot(), self._files
+            conventions, spacing = self.conventions.chosen, self.conventions.spacing
+        except InputError as error:
+            self._fail(describe(error))
+            return
+        self._reader = self._ws.jobs.run(
+            "Reading landmarks",
+            lambda progress: read_for_import(snapshot, files, conventions, spacing, progress),
+            self._present,
+            failed=self._fail,
+        )
+
+    def _fail(self, message: str) -> None:
+        self._present(Reading(self._project.template, None, {}, [message], []))
+
+    def _present(self, reading: Reading) -> None:
+        self._reading = reading
+        self.conventions.describe(reading.example, any(found.scale for found in reading.found.values()))
+        remarks = [f"Left out: {problem}" for problem in reading.problems] + reading.notes
+        self.remarks.setPlainText("\n\n".join(remarks[:_MOST_REMARKS]))
+        self.case.offer((id, id) for id in reading.found)
+        self._show_case()
+        self._count()
+
+    def _step(self, by: int) -> None:
+        if count := self.case.count():
+            self.case.setCurrentIndex((self.case.currentIndex() + by) % count)
+            self._show_case()
+
+    def _show_case(self) -> None:
+        if self._painter:
+            self._painter.cancel()
+        reading = self._reading
+        if reading is None or not reading.found:
+            self.view.draw(np.empty((0, 2)), Topology(0))
+            return
+        found = reading.found[self.case.value]
+
+        def paint(backdrop: Backdrop) -> None:
+            size = np.array([backdrop.image.height(), backdrop.image.width()]) * backdrop.step
+            self.view.frame(-0.05 * size, 1.1 * size, backdrop.aspect)
+            self.view.set_pictures([backdrop.image], backdrop.step)
+            self.view.centre_pictures((size[None] - backdrop.step) / 2)
+            self.view.draw(found.points, reading.template.topology)
+
+        self._painter = self._ws.jobs.run(None, lambda _: Backdrop.of(found), paint, failed=self.remarks.setPlainText)
+
+    def _worked_on(self) -> list[str]:
+        ids = self._reading.found if self._reading else {}
+        return [id for id in ids if self._project.summary(id).status in (Status.EDITED, Status.ACCEPTED)]
+
+    def _wanted(self) -> list[str]:
+        kept = set() if self.overwrite.isChecked() else set(self._worked_on())
+        return [id for id in (self._reading.found if self._reading else {}) if id not in kept]
+
+    def _count(self) -> None:
+        if self._reading is None:
+            return
+        wanted, worked_on = self._wanted(), len(self._worked_on())
+        self.overwrite.setVisible(worked_on > 0)
+        self.overwrite.setText(f"Replace the hand work in {worked_on} of them")
+        counts = {
+            "Cases to import": len(wanted),
+            "Kept as they are": len(self._reading.found) - len(wanted),
+            "Left out": len(self._reading.problems),
+        }
+        self.summary.setText(" ".join(f"{what}: {n}." for what, n in counts.items() if n) or "Nothing to import.")
+        self.confirm.setEnabled(bool(wanted))
+
+    def _import(self) -> None:
+        project, reading, wanted = self._project, self._reading, self._wanted()
+        assert reading is not None
+        overwrite, imported = self.overwrite.isChecked(), list[str]()
+        spacing, scale_unit = self.conventions.spacing, self.conventions.scale_unit
+        for each in (self.conventions, self.overwrite, self.confirm):
+            each.setEnabled(False)
+        # The dialog is modal, so nothing else that the user does can fall into this step of undo.
+        step = ExitStack()
+        step.enter_context(project.step("Import landmarks"))
+
+        def bring_in(ids: list[str]) -> None:
+            found = {id: reading.found[id] for id in ids}
+            with self._ws.reporting():
+                if not project.template.landmarks:
+                    project.set_template(reading.template)
+                if spacing and not project.settings.spacing:
+                    project.configure(spacing=spacing)
+                predicted = [id for id in ids if found[id].predicted]
+                project.import_landmarks({id: each.points for id, each in found.items()}, overwrite, predicted)
+                for id, each in found.items():
+                    if scale_unit and each.scale:
+                        project.set_spacing(id, (each.scale * scale_unit,) * 2, "the TPS file's SCALE")
+                imported.extend(ids)
+            self.summary.setText(f"Imported {len(imported)} of {len(wanted)}…")
+
+        def ended() -> None:
+            step.close()
+            self._importer = None
+            if self._ws.project is project:
+                self._ws.say(f"Cases imported: {len(imported)}.")
+                if self.case.value in imported:
+                    self._ws.show_case(self.case.value)
+                self.accept()
+
+        chunks = [wanted[start : start + _CASES_AT_ONCE] for start in range(0, len(wanted), _CASES_AT_ONCE)]
+        self._importer = self._ws.jobs.stream("Importing", lambda _: chunks, bring_in, ended=ended)

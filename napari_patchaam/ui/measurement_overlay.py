@@ -1,0 +1,52 @@
+"""Measurements on the image: their lines, and their values in its corner. Both follow a drag."""
+
+import numpy as np
+from napari.components.overlays import TextOverlay
+from qtpy.QtCore import QObject, Signal
+
+from ..formats.measurements import Value, measure
+from .marks import WHITE, YELLOW, Marks, paths
+from .workspace import Workspace
+
+_KEY = "patchaam measurements"
+_MOST_LINES = 20
+
+
+class MeasurementOverlay(QObject):
+    measured = Signal()
+
+    @classmethod
+    def of(cls, ws: Workspace) -> "MeasurementOverlay":
+        """It belongs to the workspace, and so outlives a dock that is closed."""
+        return ws.findChild(cls) or cls(ws)
+
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self._ws = ws
+        self.values: list[Value] = []
+        self.shown = True
+        self.highlighted: str | None = None
+        self.readout = TextOverlay(position="top_right")
+        ws.decorations.append(self._decorate)
+        ws.changed.connect(self._on_change)
+
+    def _decorate(self, points: np.ndarray) -> Marks:
+        project, image = self._ws.project, self._ws.image
+        assert project is not None and image is not None
+        self._report(measure(project.template, points, image.spacing))
+        drawn = self.values if self.shown else []
+        return sum((paths(v.lines, WHITE if v.name == self.highlighted else YELLOW) for v in drawn), Marks())
+
+    def _on_change(self) -> None:
+        if self._ws.image is None:
+            self._report([])
+
+    def _report(self, values: list[Value]) -> None:
+        self.values = values
+        lines = [f"{value.name}  {value.text}" for value in values if np.isfinite(value.value)]
+        visible = bool(lines) and self.shown and self._ws.stage.overlay_visible
+        if visible:
+            self.readout.text = "\n".join(lines[:_MOST_LINES])
+            self._ws.viewer.canvas.overlays.setdefault(_KEY, self.readout)
+        self.readout.visible = visible
+        self.measured.emit()
