@@ -140,10 +140,10 @@ def _groups(rows: list[Row], columns: Columns) -> list[tuple[str, list[Row]]]:
     """The rows of each image and frame."""
     groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     image = ""
+    plane_columns = [*columns.axes[:-2], *(columns.roles[role] for role in ("frame", "slice") if role in columns.roles)]
     for row in rows:
         image = _cell(row, columns, "image") or image  # Merged cells name the image only once.
-        planes = [cell for c in columns.axes[:-2] for cell in row.cells[c : c + 1]]
-        planes += [_cell(row, columns, "frame"), _cell(row, columns, "slice")]
+        planes = [cell for column in plane_columns for cell in row.cells[column : column + 1]]
         groups[(image, *(str(round(number(cell))) if is_number(cell) else cell for cell in planes))].append(row)
     split = []
     for (image, *_), group in groups.items():

@@ -60,7 +60,7 @@ def _read(path: Path, frame: int, labels: bool) -> tuple[np.ndarray, ImageInfo]:
 
 def _plain(pixels: np.ndarray) -> np.ndarray:
     """Contiguous and of a type that compiled code and OpenGL take."""
-    kinds = {"b1": np.dtype(np.uint8), "f2": np.dtype(np.float32)}
+    kinds: dict[str, np.dtype] = {"b1": np.dtype(np.uint8), "f2": np.dtype(np.float32)}
     if pixels.dtype == bool:
         pixels = pixels.view(np.uint8) > 0  # Pillow stores True as 255.
     return np.ascontiguousarray(pixels, kinds.get(pixels.dtype.str[1:], pixels.dtype.newbyteorder("=")))

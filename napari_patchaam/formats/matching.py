@@ -145,7 +145,7 @@ def _mask_parts(record: Record, template: Template, match: str) -> dict[int, Par
             'give each contour of the template a "label", '
             "or use --match order if they are in the same order"
         )
-    found = {}
+    found: dict[int, Part] = {}
     for label in labels:
         contours = [k for k in closed if template.contours[k].label == label]
         parts = [part for part in record.parts if part.label == label]

@@ -1,5 +1,6 @@
 """PNG, JPEG and BMP, through Pillow."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,11 @@ from PIL.PngImagePlugin import PngImageFile
 from .pixels import ImageInfo, turned, upright
 
 # `Image.open` would apply Pillow's process-wide pixel limit, which is below ours.
-OPENERS = {b"\x89P": PngImageFile, b"\xff\xd8": JpegImageFile, b"BM": BmpImageFile}
+OPENERS: dict[bytes, Callable[[Path], ImageFile.ImageFile]] = {
+    b"\x89P": PngImageFile,
+    b"\xff\xd8": JpegImageFile,
+    b"BM": BmpImageFile,
+}
 
 
 def info(path: Path) -> ImageInfo:

@@ -51,7 +51,8 @@ def read_table(path: str | Path) -> list[dict[str, str]]:
 
 def split_rows(text: str) -> list[Row]:
     """The rows that are not empty, with their cells stripped."""
-    separator = max(SEPARATORS, key=lambda separator: _regularity(text, separator))
+    present = [separator for separator in SEPARATORS if separator in text] or [","]
+    separator = present[0] if len(present) == 1 else max(present, key=lambda each: _regularity(text, each))
     return [row for row in _rows(text, separator) if not row.cells[0].lower().startswith("sep=")]
 
 

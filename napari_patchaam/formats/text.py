@@ -72,24 +72,32 @@ def json_bytes(content: Any) -> bytes:
 
 def number(value: str | float | None) -> float:
     """NaN for a blank. A lone comma is a decimal comma."""
-    if value is None or (isinstance(value, str) and value.strip().lower() in BLANKS):
+    if value is None:
         return math.nan
-    plain = value
-    if isinstance(value, str):
-        grouped = GROUPED.fullmatch(value.strip())
-        plain = (value.replace(grouped[1], "") if grouped else value).replace(",", ".").replace("−", "-")
     try:
-        result = float(plain)
-    except (TypeError, ValueError):
+        result = float(value)
+    except TypeError:
         raise InputError(f"{str(value)[:40]!r} is not a number") from None
+    except ValueError:
+        result = _local_number(str(value).strip())
     if math.isinf(result):
         raise InputError(f"{value!r} is not a finite number")
     return result
 
 
+def _local_number(text: str) -> float:
+    if text.lower() in BLANKS:
+        return math.nan
+    grouped = GROUPED.fullmatch(text)
+    try:
+        return float((text.replace(grouped[1], "") if grouped else text).replace(",", ".").replace("−", "-"))
+    except ValueError:
+        raise InputError(f"{text[:40]!r} is not a number") from None
+
+
 def is_number(text: str) -> bool:
     try:
-        return not math.isnan(number(text))
+        return "_" not in text and not math.isnan(number(text))
     except InputError:
         return False
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from napari_builtins.io import napari_write_points, napari_write_shapes
 
 from ..core.errors import InputError
 from ..formats.annotations import describe_reading
@@ -100,6 +101,8 @@ def _points_layer(path: Path) -> LayerData:
 
 def write_points(path: str, data: np.ndarray, meta: dict[str, Any]) -> list[str]:
     known = meta.get("metadata", {}).get("landmark_records", {})
+    if _is_csv(path) and not (known and list(meta["features"]) == ["name"]):
+        return _as_napari_would(napari_write_points(path, data, meta))
     groups = defaultdict(list)
     for name, point in zip(_names(meta, len(data)), np.asarray(data, float), strict=True):
         groups[_plane(path, point)].append((name, point[:-3:-1]))
@@ -119,12 +122,23 @@ def write_points(path: str, data: np.ndarray, meta: dict[str, Any]) -> list[str]
 
 
 def write_shapes(path: str, data: Sequence[np.ndarray], meta: dict[str, Any]) -> list[str]:
+    if _is_csv(path):
+        return _as_napari_would(napari_write_shapes(path, data, meta))
     groups = defaultdict(list)
     for name, vertices, kind in zip(_names(meta, len(data)), data, meta["shape_type"], strict=True):
         if kind not in CLOSED_BY_TYPE:
             raise InputError(f"{path}: a {kind} has no landmarks; draw polygons, paths or lines")
         groups[_plane(path, vertices[0])].append(Shape(name, np.asarray(vertices)[:, :-3:-1], CLOSED_BY_TYPE[kind]))
     return _write(Path(path), [replace(Record.of_shapes(shapes), frame=plane) for plane, shapes in groups.items()])
+
+
+def _is_csv(path: str) -> bool:
+    return Path(path).suffix.lower() == ".csv"
+
+
+def _as_napari_would(written: str | None) -> list[str]:
+    """napari may pick our writer for any .csv, and other people's layers must keep their features and layout."""
+    return [written] if written else []
 
 
 def _names(meta: dict[str, Any], count: int) -> list[str | None]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from napari.components import ViewerModel
 from napari.layers import Points, Shapes
+from npe2 import PluginManager
 from PIL import Image
 from pydicom import Dataset, uid
 
@@ -10,6 +11,11 @@ from napari_patchaam.ui.reader_writer import get_reader
 
 PLUGIN = "napari-patchaam"
 TABLE = "name,x,y\r\nsella,10,20\r\nnasion,,\r\nmenton,30,5\r\n"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def installed_plugins():
+    PluginManager.instance().discover()
 
 
 @pytest.mark.parametrize(
