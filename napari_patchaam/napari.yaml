@@ -1,2 +1,48 @@
 name: napari-patchaam
 display_name: Patch-AAM
+categories: [Annotation, Segmentation, Measurement]
+contributions:
+  commands:
+    - id: napari-patchaam.landmarks
+      title: Landmarks
+      python_name: napari_patchaam.ui.landmarks_dock:LandmarksDock
+    - id: napari-patchaam.model
+      title: Model
+      python_name: napari_patchaam.ui.model_dock:ModelDock
+    - id: napari-patchaam.fit
+      title: Fit
+      python_name: napari_patchaam.ui.fit_dock:FitDock
+    - id: napari-patchaam.sample_project
+      title: Open the synthetic chests as a project
+      python_name: napari_patchaam.ui.launch:sample_project
+    - id: napari-patchaam.sample_layers
+      title: Open the synthetic chests as layers
+      python_name: napari_patchaam.ui.sample_layers:sample_layers
+    - id: napari-patchaam.read
+      title: Read DICOM images and landmark files
+      python_name: napari_patchaam.ui.reader_writer:get_reader
+    - id: napari-patchaam.write_points
+      title: Write points as landmarks
+      python_name: napari_patchaam.ui.reader_writer:write_points
+    - id: napari-patchaam.write_shapes
+      title: Write shapes as landmarks
+      python_name: napari_patchaam.ui.reader_writer:write_shapes
+  readers:
+    # DICOM files often have no ending. The reader declines what is not ours.
+    - {command: napari-patchaam.read, filename_patterns: ["*"], accepts_directories: false}
+  writers:
+    - command: napari-patchaam.write_points
+      display_name: landmarks
+      layer_types: [points]
+      filename_extensions: &endings [.csv, .pts, .tps, .ljson, .json, .roi, .zip]
+    - command: napari-patchaam.write_shapes
+      display_name: landmarks
+      layer_types: [shapes]
+      filename_extensions: *endings
+  widgets:
+    - {command: napari-patchaam.landmarks, display_name: Landmarks, tabify: true}
+    - {command: napari-patchaam.model, display_name: Model, tabify: true}
+    - {command: napari-patchaam.fit, display_name: Fit, tabify: true}
+  sample_data:
+    - {command: napari-patchaam.sample_project, key: project, display_name: Synthetic chests (project)}
+    - {command: napari-patchaam.sample_layers, key: layers, display_name: Synthetic chests (layers)}

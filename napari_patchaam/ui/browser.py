@@ -67,6 +67,8 @@ class Browser(QObject):
         self.sheet: Sheet | None = None
         self.ahead: Sheet | None = None
         self._wanted: str | None = None
+        self._from_top = False
+        """The list has just been sorted, so the worst case comes next, wherever the one on show has ended up."""
         self._ahead_timer = QTimer(self, singleShot=True, interval=_PAINT_FIRST_MS)
         self._ahead_timer.timeout.connect(self._load_ahead)
         ws.changed.connect(self._check_source)
@@ -94,6 +96,7 @@ class Browser(QObject):
             if self.worst_first:
                 self.order.sort(key=lambda id: _urgency(project.summary(id)))
             self.rows = {id: row for row, id in enumerate(self.order)}
+            self._from_top = self.worst_first
             self._ahead_timer.start()
         self.reordered.emit()
 
@@ -105,7 +108,7 @@ class Browser(QObject):
     def next_to_do(self) -> str | None:
         """The first case after this one, round the list, that is not yet accepted."""
         if project := self._ws.project:
-            row = self.rows.get(self._wanted or "", -1)
+            row = -1 if self._from_top else self.rows.get(self._wanted or "", -1)
             for offset in range(1, len(self.order) + 1):
                 id = self.order[(row + offset) % len(self.order)]
                 summary = project.summary(id)
@@ -114,6 +117,7 @@ class Browser(QObject):
         return None
 
     def show(self, case_id: str) -> None:
+        self._from_top &= case_id == self._wanted
         self._wanted = case_id
         source = self._source(case_id)
         if self.sheet and (self.sheet.id, self.sheet.source) == (case_id, source):

@@ -41,7 +41,8 @@ class Correcting(Tool):
         if case is None:
             return ""
         if self.target is not None:
-            return "Click it on the image."
+            on_contour = self.ws.topology.membership[self.target].any()
+            return "Click it, or press T to trace its whole contour." if on_contour else "Click it on the image."
         if case.status == Status.ACCEPTED:
             return "Drag a landmark to change this accepted case."
         count = doubtful(case).sum()
@@ -83,7 +84,7 @@ class Correcting(Tool):
 
     def mark_missing(self) -> None:
         project, case = self.ws.editing()
-        index = self.ws.selected if self.target is None else self.target
+        index = self.ws.in_hand
         if index is not None:
             project.mark_missing(case.id, index)
             self._after = index

@@ -11,13 +11,14 @@ from ..project.case import Case, State
 CONTOUR_COLOURS = ("#56b4e9", "#e69f00", "#00c896", "#e58fbe", "#ff7033", "#9d9dff", "#b5e853", "#7fe7e0")
 _RGBA = np.array([[*bytes.fromhex(colour[1:]), 255] for colour in CONTOUR_COLOURS]) / 255
 WHITE = np.array([1.0, 1.0, 1.0, 1.0])
+BLACK = np.array([0.0, 0.0, 0.0, 1.0])
 YELLOW = np.array([1.0, 0.93, 0.2, 1.0])
 GREY = np.array([0.7, 0.7, 0.7, 1.0])
 
 _ELLIPSE_RADIUS = np.sqrt(-2 * np.log(0.05))  # holds 95% of a 2D Gaussian
 _ANGLES = np.linspace(0, 2 * np.pi, 17)
 _CIRCLE = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
-_RING_RADIUS = 12  # on screen
+_RING_RADII = np.array([11.0, 13.0])  # on screen; one light and one dark, to show on bone and on air
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ def case_marks(
     symbols = np.full(len(points), "disc", object)
     # Handles shrink where landmarks are dense, so that they do not bury their contour.
     gap = np.median(np.linalg.norm((segments[:, 1] - segments[:, 0]) * zoom, axis=1)) if len(segments) else np.inf
-    sizes = np.full(len(points), np.clip(0.4 * gap, 5.0, 9.0))
+    sizes = np.full(len(points), np.clip(0.3 * gap, 5.0, 9.0))
     sizes[topology.lone] = 9.0
     for chosen, symbol, colour, growth in (
         (case.states == State.PINNED, "square", WHITE, 1.0),
@@ -76,6 +77,10 @@ def case_marks(
     ):
         symbols[chosen], colours[chosen] = symbol, colour
         sizes[chosen] *= growth
+    if selected is not None and placed[selected]:
+        sizes[selected] = min(sizes[selected], 6.0)  # leaves the anatomy under it in sight
+    else:
+        selected = None
 
     marks = Marks(
         points[placed], symbols[placed], sizes[placed], colours[placed], segments, contour_colour(edge_contours[drawn])
@@ -84,10 +89,9 @@ def case_marks(
         variances, axes = np.linalg.eigh(np.nan_to_num(case.covariances[placed]))
         radii = _ELLIPSE_RADIUS * np.sqrt(variances.clip(0)) * ~case.held[placed, None]
         marks += paths(points[placed, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), colours[placed])
-    # With nothing selected the ring has no size: a steady number of segments keeps redrawing quick.
-    if selected is not None and placed[selected]:
-        return marks + paths((points[selected] + _RING_RADIUS / zoom * _CIRCLE)[None], WHITE)
-    return marks + paths((points[placed][0] + 0 * _CIRCLE)[None], WHITE)
+    # With nothing selected the rings have no size: a steady number of segments keeps redrawing quick.
+    centre, radii = (points[placed][0], np.zeros(2)) if selected is None else (points[selected], _RING_RADII)
+    return marks + paths(centre + radii[:, None, None] / zoom * _CIRCLE, np.array([WHITE, BLACK]))
 
 
 def doubtful(case: Case) -> np.ndarray:

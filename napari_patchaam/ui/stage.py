@@ -14,7 +14,7 @@ from qtpy.QtCore import QObject, Signal
 from ..core.image import Image
 from .marks import Marks
 
-_LINE_WIDTH = 1.6  # on screen
+_LINE_WIDTH = 2.0  # on screen
 _CONTRAST_SAMPLES = 256  # along the longer side
 
 
@@ -51,7 +51,7 @@ class Stage(QObject):
         self._viewer = viewer
         self._picture: Picture | None = None
         self._name = ""
-        self._own_change = False
+        self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
         self.image: Any = None
         self.lines: Any = None
@@ -84,6 +84,7 @@ class Stage(QObject):
         return np.asarray(self.image.world_to_data(world), float)
 
     def show(self, picture: Picture, name: str) -> None:
+        self._resized = self._picture is None or self._picture.pixels.shape != picture.pixels.shape
         self._picture, self._name = picture, name
         if not self._intact():
             self._make_layers()
@@ -118,7 +119,8 @@ class Stage(QObject):
             self.handles.face_color[:] = marks.colours
             self.handles.symbol[:] = marks.symbols
             for layer in (self.lines, self.handles):
-                layer.refresh(thumbnail=False, extent=False, highlight=False)
+                layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
+        self._resized = False
 
     def in_view(self, points: np.ndarray) -> bool:
         """Whether there are points, and all are on screen."""
@@ -165,7 +167,7 @@ class Stage(QObject):
         )
         self.image.contrast_limits_range = picture.extremes
         self.lines = Vectors(ndim=2, name="Contours", vector_style="line", opacity=1.0)
-        self.handles = Points(ndim=2, name="Landmarks", border_color="black", border_width=0.15)
+        self.handles = Points(ndim=2, name="Landmarks", size=1.0, border_color="black", border_width=0.15)
         with self._changing():
             for layer in self.layers:
                 layer.scale = picture.scale

@@ -110,7 +110,7 @@ def quiet_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> 
     """A list that leaves the keys to the image, shrinks with its dock, and has a context menu."""
     view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     view.setMinimumHeight(48)
-    view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+    view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
     view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
     view.customContextMenuRequested.connect(lambda at: show_menu(view.viewport().mapToGlobal(at)))
 

@@ -58,6 +58,8 @@ class Workspace(QObject):
         self.topology = Topology(0)
         self.selected: int | None = None
         self.ellipses = False
+        self.decorations: list[Callable[[np.ndarray], Marks]] = []
+        """Each adds marks of its own for the points on screen."""
         self.message = self.warning = ""
         self._loose_model: Model | None = None
         self._preview: np.ndarray | None = None
@@ -92,6 +94,11 @@ class Workspace(QObject):
     @property
     def model(self) -> Model | None:
         return self.project.model if self.project else self._loose_model
+
+    @property
+    def in_hand(self) -> int | None:
+        """The landmark that is asked for, or else the selected one."""
+        return self.selected if self.tool.target is None else self.tool.target
 
     def editing(self) -> tuple[Project, Case]:
         """The project and the case on show, for a command that needs to see its image."""
@@ -175,6 +182,8 @@ class Workspace(QObject):
             points = case.points if self._preview is None else self._preview
             marks = case_marks(case, points, self.topology, self.stage.zoom, self.selected, self.ellipses)
             marks += self.tool.marks()
+            for decorate in self.decorations:
+                marks += decorate(points)
         self.stage.draw(marks)
 
     def say(self, text: str) -> None:

@@ -1,0 +1,178 @@
+"""How the viewer keeps up, each figure beside napari's own in the same window and run.
+
+    python benchmarks/viewer.py [--only frames blocks memory list] [--side 1024] [--density 1]
+
+It needs a display (`xvfb-run -a -s "-screen 0 1920x1080x24"` on a server), and works on the synthetic chests.
+"""
+
+import argparse
+import gc
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+os.environ["NAPARI_CONFIG"] = ""
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+
+import imageio.v3 as iio
+import napari
+import numpy as np
+import psutil
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
+from skimage.transform import resize
+from viewer_user import User, wait
+
+import napari_patchaam as pa
+from napari_patchaam.core.outlines import resample
+from napari_patchaam.formats.landmarks import write_landmarks
+from napari_patchaam.project.samples import sample_folder
+
+
+def make_folder(folder: Path, side: int, density: int, blank: int) -> Path:
+    """The annotated samples at another size, with `density` times the landmarks, and `blank` unmarked cases."""
+    folder.mkdir()
+    source = pa.Template.load(sample_folder() / "template.json")
+    contours = [
+        pa.Contour(name=c.name, closed=c.closed, landmarks=[f"{c.name}_{i}" for i in range(density * len(c.landmarks))])
+        for c in source.contours
+    ]
+    template = pa.Template(landmarks=[name for c in contours for name in c.landmarks], contours=contours)
+    template.save(folder / "template.json")
+    unmarked = []
+    for path in sorted(sample_folder().glob("*.png")):
+        pixels = iio.imread(path)
+        iio.imwrite(folder / path.name, resize(pixels, (side, side), preserve_range=True).astype(np.uint8))
+        if path.with_suffix(".csv").exists():
+            points = (pa.read_landmarks(path.with_suffix(".csv"), source) + 0.5) * side / len(pixels) - 0.5
+            chains = source.topology.chains
+            dense = [resample(points[list(c.indices)], density * len(c.indices), c.closed) for c in chains]
+            write_landmarks(folder / f"{path.stem}.csv", np.concatenate(dense), template)
+        else:
+            unmarked.append(folder / path.name)
+    for number in range(blank):
+        (folder / f"unmarked_{number}.png").hardlink_to(unmarked[number % len(unmarked)])
+    return folder
+
+
+def until_painted(user: User, action) -> float:
+    """Milliseconds from the start of `action` until the canvas has shown its next frame."""
+    frames = []
+    connection = user.canvas.frameSwapped.connect(lambda: frames.append(time.perf_counter()))
+    start = time.perf_counter()
+    action()
+    while not frames and time.perf_counter() < start + 30:
+        QApplication.processEvents()
+    user.canvas.frameSwapped.disconnect(connection)
+    return 1000 * (frames[0] - start)
+
+
+def drag_frame(user: User, start: np.ndarray) -> float:
+    path = [user.on_screen(start + np.array([0, 10 + step]) / user.viewer.scene.camera.zoom) for step in range(40)]
+    user.hold(start)
+    times = []
+    for position in path:
+        wait(25)
+        times.append(until_painted(user, lambda position=position: QTest.mouseMove(user.canvas, position)))
+    user.release(start)
+    return float(np.median(times))
+
+
+def frames(user: User, folder: Path) -> None:
+    ws = user.open(folder)
+    landmarks = len(ws.case.points)
+    drag = drag_frame(user, ws.case.points[landmarks // 12])
+    accepts = []
+    for _ in range(9):
+        shown = ws.case.id
+        accepts.append(until_painted(user, lambda: user.press("Enter", settle=False)))
+        assert ws.case.id != shown and ws.case.placed.all(), "the next case was not ready"
+        user.settle()
+    ws.close()
+
+    images = [iio.imread(path) for path in sorted(folder.glob("synthetic*.png"))[:10]]
+    layer = user.viewer.add_image(images[0], interpolation2d="linear")
+    wait(200)
+    swaps = []
+    for image in images[1:]:
+        swaps.append(until_painted(user, lambda image=image: setattr(layer, "data", image)))
+        wait(100)
+    pan = drag_frame(user, np.array(images[0].shape) / 2)
+    user.viewer.layers.clear()
+    compare(f"Drag frame, {landmarks} landmarks following", drag, "panning the bare image", pan)
+    compare("Accept and show the next case", np.median(accepts), "napari's swap of an image", np.median(swaps))
+
+
+def longest_block(user: User, action) -> float:
+    """The longest that a 1 ms timer had to wait, in milliseconds. napari's painting counts too."""
+    ticks = [time.perf_counter()]
+    timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.start()
+    action()
+    user.settle()
+    wait(50)
+    timer.stop()
+    return 1000 * float(np.diff(ticks).max())
+
+
+def blocks(user: User, folder: Path) -> None:
+    ws = user.open(folder)
+    repaint = longest_block(user, user.canvas.update)
+    for name, action in (("build", ws.build), ("fit", ws.fitter.fit), ("fit all", ws.fitter.fit_all)):
+        compare(f"Longest block during {name}", longest_block(user, action), "one repaint", repaint)
+    ws.close()
+
+
+def memory(user: User, folder: Path) -> None:
+    ws = user.open(folder)
+    sizes = {}
+    for count in range(1, 501):
+        shown = ws.case.id
+        user.press("N", settle=False)
+        user.until(lambda shown=shown: ws.case.id != shown and ws.case.placed.all())
+        if count in (100, 500):
+            user.settle()
+            gc.collect()
+            sizes[count] = psutil.Process().memory_info().rss / 2**20
+    compare("Memory after 500 cases", sizes[500], "after 100", sizes[100], "MB")
+    ws.close()
+
+
+def listing(user: User, folder: Path) -> None:
+    ws = user.open(folder)
+    repaint = longest_block(user, user.canvas.update)
+    actions = {"sorting": lambda: ws.browser.arrange(worst_first=True), "accepting": ws.correcting.finish}
+    for name, action in actions.items():
+        compare(
+            f"Longest block {name}, {len(ws.project.ids)} cases", longest_block(user, action), "one repaint", repaint
+        )
+    ws.close()
+
+
+def compare(name: str, ours: float, baseline: str, theirs: float, unit: str = "ms") -> None:
+    print(f"| {name} | {ours:.0f} {unit} | {baseline}: {theirs:.0f} {unit} | {ours / theirs:.2f} |", flush=True)
+
+
+def main() -> None:
+    parts = {"frames": (frames, 12), "blocks": (blocks, 40), "memory": (memory, 500), "list": (listing, 5000)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--side", type=int, default=1024, help="of the images, in pixels")
+    parser.add_argument("--density", type=int, default=1, help="10 gives 1,660 landmarks")
+    parser.add_argument("--cases", type=int, help="unmarked cases, in place of each part's own number")
+    arguments = parser.parse_args()
+    user = User(napari.Viewer())
+    print("| What | Ours | Beside | Ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.only:
+            measure, blank = parts[name]
+            measure(user, make_folder(Path(scratch, name), arguments.side, arguments.density, arguments.cases or blank))
+    user.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""Starting the viewer with the three docks."""
+
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+from qtpy.QtCore import Qt
+
+from .case_bar import open_samples
+from .closing import main_window
+from .widgets import focus_image
+from .workspace import Workspace
+
+PLUGIN = "napari-patchaam"
+DOCKS = ("Landmarks", "Model", "Fit")
+_STAND_IN = "Opening the synthetic chests"
+
+
+def show_docks(viewer: napari.Viewer) -> dict[str, Any]:
+    """The docks by name, as tabs at the right."""
+    ws = Workspace.of(viewer)
+    frames, docks = {}, {}
+    for name in DOCKS:
+        frames[name], docks[name] = ws.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
+        frames[name].setWindowTitle(name)  # with the plugin's name added, the tabs are cut short
+    main_window(ws.viewer).resizeDocks([frames["Fit"]], [docks["Fit"].sizeHint().width()], Qt.Orientation.Horizontal)
+    frames["Fit"].raise_()
+    focus_image(ws)
+    return docks
+
+
+def gui(folder: str | Path | None = None) -> None:
+    """Open the viewer, on `folder` if one is given, and return when it is closed."""
+    viewer = napari.Viewer(title="Patch-AAM")
+    show_docks(viewer)
+    if folder is not None:
+        Workspace.of(viewer).open(folder)
+    napari.run()
+
+
+def demo() -> None:
+    """Open the viewer on a writable copy of the synthetic chests, and return when it is closed."""
+    viewer = napari.Viewer(title="Patch-AAM")
+    show_docks(viewer)
+    open_samples(Workspace.of(viewer))
+    napari.run()
+
+
+def sample_project() -> list[tuple[Any, ...]]:
+    """File > Open Sample. napari insists on being given a layer, so one stands in until the project has its own."""
+    viewer = napari.current_viewer()
+    assert viewer is not None
+    ws = Workspace.of(viewer)
+
+    def remove_stand_in() -> None:
+        ws.case_opened.disconnect(remove_stand_in)
+        if _STAND_IN in ws.viewer.layers:
+            ws.viewer.layers.remove(_STAND_IN)
+
+    show_docks(viewer)
+    ws.case_opened.connect(remove_stand_in)
+    open_samples(ws)
+    return [(np.zeros((8, 8), np.uint8), {"name": _STAND_IN}, "image")]

@@ -1,0 +1,70 @@
+import napari
+import npe2
+import pytest
+from qtpy.QtWidgets import QFileDialog
+from viewer_user import User
+
+from napari_patchaam.project.case import Status
+from napari_patchaam.ui import launch
+from napari_patchaam.ui.actions import help_tables
+
+
+def test_every_command_of_the_manifest_exists():
+    manifest = npe2.PluginManifest.from_distribution(launch.PLUGIN)
+    manifest.validate_imports()
+    assert [widget.display_name for widget in manifest.contributions.widgets] == list(launch.DOCKS)
+
+
+def test_the_demo_has_a_fit_one_key_away(open_viewer, monkeypatch, samples):
+    monkeypatch.setattr(napari, "run", lambda: None)
+    launch.demo()
+    user = User(napari.current_viewer())
+    try:
+        frames = []
+        user.ws.points_moved.connect(frames.append)
+        user.until(lambda: user.ws.case)
+        user.press("F")  # without waiting for the model
+        assert len(frames) > 2 and user.ws.case.status == Status.PREDICTED
+        assert user.ws.project.folder != samples
+    finally:
+        user.close()
+
+
+def test_open_sample_opens_a_project(user):
+    user.viewer.open_sample(launch.PLUGIN, "project")
+    user.settle()
+    assert len(user.ws.project.ids) == 20
+    assert list(user.viewer.layers) == user.ws.stage.layers
+
+
+def test_a_folder_is_opened_by_button_and_offered_again(user, unmarked, tmp_path, monkeypatch):
+    dock = launch.show_docks(user.viewer)["Fit"]
+    chosen = iter([str(tmp_path / "empty"), str(unmarked)])
+    (tmp_path / "empty").mkdir()
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: next(chosen))
+    user.push(dock.welcome.open)
+    assert user.ws.project is None and "no images" in dock.status.warning.text()
+    user.push(dock.welcome.open)
+    assert user.ws.case.id == "synthetic_01.png"
+
+    user.choose(dock.bar.menu, "Close")
+    assert not user.viewer.layers and not user.viewer.keymap
+    user.push(dock.welcome.reopen)
+    assert user.ws.project.folder == unmarked
+
+
+@pytest.mark.parametrize("name", launch.DOCKS)
+def test_each_dock_fits_a_small_screen_and_leaves_the_image_room(user, few, name):
+    user.open(few)
+    user.reveal(user.docks[name])
+    user.settle()
+    assert (user.window.width(), user.window.height()) == (1366, 768)
+    assert user.window.minimumSizeHint().height() <= 700  # a title bar and a task bar take the rest
+    assert user.canvas.width() >= 680
+
+
+def test_the_manual_lists_every_key_and_gesture(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "keys.md").read_text(encoding="utf-8")
+    for table in help_tables().values():
+        for keys, meaning in table.items():
+            assert f"| {keys} | {meaning} |" in manual

@@ -1,0 +1,156 @@
+"""Mishaps in the viewer. Those of the disk alone are tested with the project."""
+
+import errno
+import os
+import threading
+
+import numpy as np
+import pytest
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication, QMessageBox
+from viewer_user import wait
+
+from napari_patchaam.project.case import Status
+from napari_patchaam.project.jobs import FitJob
+from napari_patchaam.project.project import Project
+from napari_patchaam.project.training import BuildJob
+
+CASE = "synthetic_17.png"
+
+
+@pytest.fixture
+def points(user, few):
+    """Of a case with hand work, which is on show."""
+    ws = user.open(few)
+    user.drag(ws.case.points[14], ws.case.points[14] + (0, -12))
+    return ws.case.points
+
+
+@pytest.fixture
+def hold(monkeypatch):
+    """Makes a kind of job wait, with its result ready, until the event that is returned is set."""
+    go = threading.Event()
+
+    def hold(kind):
+        run = kind.run
+        monkeypatch.setattr(kind, "run", lambda *args: (run(*args), go.wait(60))[0])
+        return go
+
+    yield hold
+    go.set()
+
+
+def stored(folder):
+    with Project.open(folder, read_only=True) as project:
+        return project.case(CASE)
+
+
+def test_deleted_layers_come_back(user, ws, points):
+    user.viewer.layers.select_all()
+    user.press("Ctrl+Delete")
+    assert len(user.viewer.layers) == 3
+    for remove in (lambda: user.viewer.layers.remove(ws.stage.handles), user.viewer.layers.clear):
+        remove()
+        user.settle()
+        assert list(user.viewer.layers) == ws.stage.layers
+        np.testing.assert_array_equal(ws.stage.handles.data, points)
+    user.press("Left")
+    assert ws.case.points[14, 1] < points[14, 1]
+
+
+def test_naparis_own_tools_change_nothing(user, ws, points, few):
+    handles = user.viewer.layers.selection.active = ws.stage.handles
+    user.press("Escape")
+    for key in ("A", "1", "2"):  # select all, delete, add points
+        user.press(key)
+    user.click((20, 20))
+    handles.add([5, 5])
+    ws.stage.image.mode = "transform"
+    user.settle()
+    assert {str(layer.mode) for layer in ws.stage.layers} == {"pan_zoom"}
+    np.testing.assert_array_equal(handles.data, points)
+    np.testing.assert_array_equal(stored(few).points, points)
+
+
+def test_the_users_own_layer_keeps_the_mouse(user, ws, points):
+    own = user.viewer.add_points(name="mine")
+    own.mode = "add"
+    user.click(points[20])
+    user.drag(points[20], points[20] + 30)
+    assert len(own.data) >= 1
+    np.testing.assert_array_equal(ws.case.points, points)
+
+
+@pytest.mark.parametrize("meanwhile", ["Left", "Enter", "N", "Ctrl+Z"])
+def test_a_late_fit_overwrites_nothing(user, ws, points, hold, meanwhile):
+    go = hold(FitJob)
+    user.drag(points[18], points[18] + (0, -12), settle=False)
+    user.press(meanwhile, settle=False)
+    expected = ws.project.case(CASE).points
+    go.set()
+    user.settle()
+    np.testing.assert_array_equal(ws.project.case(CASE).points, expected)
+    np.testing.assert_array_equal(ws.stage.handles.data, ws.case.points)
+
+
+def test_the_docks_are_closed_while_a_worker_runs(user, ws, points, hold):
+    go, before = hold(BuildJob), ws.model
+    user.press("Enter", settle=False)
+    user.until(lambda: ws.jobs.shown)
+    for dock in user.docks.values():
+        user.viewer.window.remove_dock_widget(dock)
+        dock.deleteLater()
+    user.docks = {}
+    wait(50)
+    go.set()
+    user.settle()
+    assert ws.model.case_count == before.case_count + 1
+    user.press("N")
+    assert ws.case.id == "synthetic_19.png"
+
+
+def test_the_viewer_is_closed_while_a_worker_runs(user, ws, points, hold, few):
+    go = hold(BuildJob)
+    user.press("Enter", settle=False)
+    user.until(lambda: ws.jobs.shown)
+    QTimer.singleShot(0, go.set)
+    user.close()
+    with Project.open(few) as project:  # so the lock was let go
+        assert project.case(CASE).status == Status.ACCEPTED
+        np.testing.assert_array_equal(project.case(CASE).points, points)
+
+
+def test_a_full_disk_is_shown_and_closing_waits_for_room(user, ws, points, few, monkeypatch):
+    def no_room(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def make_room():
+        monkeypatch.setattr(os, "fsync", fsync)
+        QApplication.activeModalWidget().button(QMessageBox.StandardButton.Retry).click()
+
+    fsync = os.fsync
+    monkeypatch.setattr(os, "fsync", no_room)
+    user.press("Left")
+    nudged = ws.case.points
+    assert "cannot be saved" in user.docks["Fit"].bar.flag.text()
+    np.testing.assert_array_equal(stored(few).points, points)
+    QTimer.singleShot(0, make_room)
+    ws.close()
+    np.testing.assert_array_equal(stored(few).points, nudged)
+
+
+def test_a_second_viewer_is_refused_the_same_project(user, points, few, open_viewer):
+    second = open_viewer().open(few)
+    assert second.project is None and "open" in second.warning
+    np.testing.assert_array_equal(stored(few).points, points)
+
+
+def test_a_removed_image_keeps_its_landmarks_until_it_is_back(user, ws, points, few, tmp_path):
+    bar = user.docks["Fit"].bar
+    (few / CASE).rename(tmp_path / CASE)
+    user.choose(bar.menu, "Look for")
+    assert ws.case.id == CASE and "gone" in bar.flag.text()
+    user.press("Enter")
+    (tmp_path / CASE).rename(few / "renamed.png")
+    user.choose(bar.menu, "Look for")
+    np.testing.assert_array_equal(ws.project.case("renamed.png").points, points)
