@@ -15,6 +15,7 @@ from .folders import IGNORE_MARKER, ImageIndex, scan_folder, sidecar_stems
 from .images import IMAGE_ENDINGS, image_info
 from .matching import Placed, check_points, place, space_outlines
 from .pixels import ImageInfo
+from .predictions import is_marked
 from .records import AS_THE_FORMAT_HAS_IT, EVERY_CONVENTION, PLAIN, Conventions, LandmarkFile, NotLandmarks, Record
 from .registry import read_file
 from .template import Contour, Template
@@ -74,7 +75,7 @@ def load_annotations(
     others = [path for path in paths if path.suffix.lower() not in IMAGE_ENDINGS]
     done = 0
     for batch in (others, masks):
-        annotated = {image for (image, _), rivals in loader.rivals.items() if not all(a.predicted for a, _ in rivals)}
+        annotated = {image for (image, _), rivals in loader.rivals.items() if not all(_rank(a)[0] for a, _ in rivals)}
         read = []
         for path in batch:
             if file := loader.read(path, unless=annotated):
@@ -179,7 +180,8 @@ class _Loader:
 
 
 def _rank(annotation: Annotation) -> tuple[bool, bool]:
-    return annotation.predicted, bool(annotation.open)
+    """Lowest for the one to use: hand work before predictions, and stated conventions before assumed ones."""
+    return annotation.predicted or bool(is_marked(annotation.points).any()), bool(annotation.open)
 
 
 def describe_reading(file: LandmarkFile, chosen: Conventions, flags: bool = True) -> str:

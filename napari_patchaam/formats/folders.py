@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from natsort import natsorted, ns
@@ -29,25 +29,43 @@ Key = tuple[str, ...]
 def scan_folder(folder: str | Path, skip: Iterable[Path] = ()) -> tuple[list[Path], list[Path]]:
     """The images and the landmark files in and below a folder, in natural order and judged by name."""
     omitted = {Path(path).resolve() for path in skip}
-    paths = []
-    for parent, children, names in os.walk(folder):
-        if IGNORE_MARKER in names and Path(parent) != Path(folder):
-            children.clear()
+    return sort_out(list(_walk(Path(folder), omitted, top=True)))
+
+
+def _walk(folder: Path, omitted: set[Path], top: bool = False) -> Iterator[Path]:
+    try:
+        entries = natsorted(os.scandir(folder), key=lambda entry: entry.name, alg=ns.IGNORECASE)
+    except OSError:  # A drive's own folders, such as lost+found, cannot be listed.
+        return
+    if not top and any(entry.name == IGNORE_MARKER for entry in entries):
+        return
+    for entry in entries:
+        if entry.name.startswith((".", "~$", "__MACOSX")):
             continue
-        visible = (name for name in children if not name.startswith((".", "__MACOSX")))
-        children[:] = [name for name in visible if not omitted or Path(parent, name).resolve() not in omitted]
-        paths += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
-    return sort_out(natsorted(paths, key=lambda path: path.parts, alg=ns.IGNORECASE))
+        if not entry.is_dir():
+            yield folder / entry.name
+        elif not entry.is_symlink() and (folder / entry.name).resolve() not in omitted:
+            yield from _walk(folder / entry.name, omitted)
 
 
 def sort_out(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """Images and landmark files. A picture is a label mask if it is named as one and has an image to go with."""
-    files = [path for path in paths if path.suffix.lower() in LANDMARK_ENDINGS]
-    pictures = [path for path in paths if path.suffix.lower() not in LANDMARK_ENDINGS and is_image(path)]
-    suspects = {path for path in pictures if _named_as_mask(path)}
-    stems = {_plain(_stem(path)) for path in pictures if path not in suspects} if suspects else set()
-    masks = {path for path in suspects if _plain(MASK_SUFFIX.sub("", path.stem)) in stems}
-    return [path for path in pictures if path not in masks], files + [path for path in pictures if path in masks]
+    files, pictures = [], []
+    for path in paths:
+        ending = path.suffix.lower()
+        if ending in LANDMARK_ENDINGS:
+            files.append(path)
+        elif (ending in IMAGE_ENDINGS and not path.name.startswith(".")) or is_image(path):
+            pictures.append((path, _mask_hints(path) if ending in MASK_ENDINGS else 0))
+    fewest: dict[str, int] = {}
+    for path, hints in pictures if any(hints for _, hints in pictures) else ():
+        stem = _plain(_stem(path))
+        fewest[stem] = min(hints, fewest.get(stem, hints))
+    images: list[Path] = []
+    for path, hints in pictures:
+        is_mask = hints and hints > fewest.get(_plain(MASK_SUFFIX.sub("", path.stem)), hints)
+        (files if is_mask else images).append(path)
+    return images, files
 
 
 def images_near(file: Path, names: Iterable[str] = ()) -> list[Path]:
@@ -144,9 +162,12 @@ class ImageIndex:
         return self._folders[parent]
 
 
-def _named_as_mask(path: Path) -> bool:
-    in_folder = not MASK_FOLDERS.isdisjoint(part.lower() for part in path.parts[-3:-1])
-    return path.suffix.lower() in MASK_ENDINGS and (in_folder or bool(MASK_SUFFIX.search(path.stem)))
+def _mask_hints(path: Path) -> int:
+    """How strongly the path suggests a mask. The whole study may lie in a folder called "segmentation"."""
+    above = sum(
+        weight for weight, part in zip((2, 1), path.parts[-2::-1], strict=False) if part.lower() in MASK_FOLDERS
+    )
+    return above + 4 * bool(MASK_SUFFIX.search(path.stem))
 
 
 def _stem(image: Path) -> str:

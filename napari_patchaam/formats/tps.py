@@ -16,7 +16,7 @@ CONVENTIONS = replace(PLAIN, y_up=True)
 
 
 def read(path: Path) -> LandmarkFile:
-    text = "\n".join(read_text(path).splitlines())
+    text = "\n".join(read_text(path).rstrip("\x1a").splitlines())  # DOS ended files with this character.
     specimens = re.split(r"^(?=[ \t]*LM3?[ \t]*=)", text, flags=re.IGNORECASE | re.MULTILINE)[1:]
     if not specimens:
         raise NotLandmarks("not a TPS file: it has no LM= line")

@@ -1,5 +1,7 @@
 """Converting a landmark file to another format."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from ..formats.reading import blaming
 from ..formats.records import AS_THE_FORMAT_HAS_IT, Conventions, LandmarkFile, Record
 from ..formats.registry import Format, format_for, read_file
 from ..formats.template import Template
+from ..formats.text import listed
 
 
 @dataclass
@@ -54,6 +57,7 @@ def convert(
         records = _in_template(file, records, template, conventions.match)
     if not records:
         raise InputError(file.problems[0])
+    file.notes += (f"{source}: {remark}" for remark in _oddities(records))
 
     report = Report(problems=file.problems, notes=[f"{source}: {describe_reading(file, conventions)}", *file.notes])
     for path, group in _outputs(records, target, chosen).items():
@@ -87,7 +91,7 @@ def _in_pixels(
         image_info(image)
         index = ImageIndex([])
     records = []
-    for record in file.records:
+    for number, record in enumerate(file.records, 1):
         with file.sparing(record.title if len(file.records) > 1 else ""):
             try:
                 found = image or image_of(record, file.path, index)
@@ -99,6 +103,8 @@ def _in_pixels(
             if height and size and size[0] != height:
                 file.notes.append(f"{file.path}: {record.title or found} is {size[0]} high, so {height} is not used")
             name = record.image or (found.name if found else file.path.stem)
+            if len(file.records) > 1 and not record.title:
+                name = f"{file.path.stem} {number}"
             record = record.in_pixels(used, size[0] if size else height, spacing or (info.spacing if info else None))
             if size and not record.traced:
                 try:
@@ -106,6 +112,8 @@ def _in_pixels(
                 except InputError as error:  # Converting them does no harm.
                     remarks = [str(error)]
                 file.notes += [f"{file.path}: {name}: {remark}" for remark in remarks]
+            elif used.y_up and (record.xy[:, 1] < -1).any():
+                file.notes.append(f"{file.path}: {name}: some landmarks lie above an image that is {height} high")
             records.append(replace(record, image=name, size=size))
     return records
 
@@ -122,6 +130,14 @@ def _in_template(file: LandmarkFile, records: list[Record], template: Template, 
         replace(Record.of(case.points, template), **{name: getattr(record, name) for name in kept})
         for record, case in placed.items()
     ]
+
+
+def _oddities(records: list[Record]) -> Iterator[str]:
+    usual = Counter(len(record.xy) for record in records).most_common(1)[0][0]
+    if odd := [f"{record.title} has {len(record.xy)}" for record in records if len(record.xy) != usual]:
+        yield f"most records have {usual} landmarks, but {listed(odd)}"
+    if repeated := [title for title, count in Counter(record.title for record in records).items() if count > 1]:
+        yield f"marked more than once: {listed(repeated)}"
 
 
 def _outputs(records: list[Record], target: Path, chosen: Format) -> dict[Path, list[Record]]:

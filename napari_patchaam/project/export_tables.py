@@ -58,7 +58,7 @@ def measurement_table(rows: Sequence[Row], template: Template) -> bytes:
     values = [{(v.name, v.unit): _rounded(v.value) for v in measure(template, row.points, row.spacing)} for row in rows]
     order = [measurement.name for measurement in template.measurements]
     columns = sorted({key for case in values for key in case}, key=lambda key: (order.index(key[0]), key[1]))
-    titles = [f"{name} ({unit or 'ratio'})" for name, unit in columns]
+    titles = [f"{name} ({unit})" if unit else name for name, unit in columns]
     cells = (
         [*row.opening(), *map(case.get, columns), *(row.spacing or (None, None)), row.spacing_source, row.model]
         for row, case in zip(rows, values, strict=True)

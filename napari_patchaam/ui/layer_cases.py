@@ -20,7 +20,7 @@ from ..formats.pixels import grey
 from ..formats.template import Template
 from ..project.drawings import Drawing, Stroke
 from .jobs import Progress
-from .reader_writer import _names as object_names
+from .reader_writer import object_names
 
 Frame = tuple[int, ...]
 """The indices along a stack's leading axes; empty for a single image."""

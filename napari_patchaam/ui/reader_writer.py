@@ -104,7 +104,7 @@ def write_points(path: str, data: np.ndarray, meta: dict[str, Any]) -> list[str]
     if _is_csv(path) and not (known and list(meta["features"]) == ["name"]):
         return _as_napari_would(napari_write_points(path, data, meta))
     groups = defaultdict(list)
-    for name, point in zip(_names(meta, len(data)), np.asarray(data, float), strict=True):
+    for name, point in zip(object_names(meta, len(data)), np.asarray(data, float), strict=True):
         groups[_plane(path, point)].append((name, point[:-3:-1]))
     records = []
     for plane in sorted(groups, key=lambda plane: plane or 0):
@@ -125,7 +125,7 @@ def write_shapes(path: str, data: Sequence[np.ndarray], meta: dict[str, Any]) ->
     if _is_csv(path):
         return _as_napari_would(napari_write_shapes(path, data, meta))
     groups = defaultdict(list)
-    for name, vertices, kind in zip(_names(meta, len(data)), data, meta["shape_type"], strict=True):
+    for name, vertices, kind in zip(object_names(meta, len(data)), data, meta["shape_type"], strict=True):
         if kind not in CLOSED_BY_TYPE:
             raise InputError(f"{path}: a {kind} has no landmarks; draw polygons, paths or lines")
         groups[_plane(path, vertices[0])].append(Shape(name, np.asarray(vertices)[:, :-3:-1], CLOSED_BY_TYPE[kind]))
@@ -141,7 +141,7 @@ def _as_napari_would(written: str | None) -> list[str]:
     return [written] if written else []
 
 
-def _names(meta: dict[str, Any], count: int) -> list[str | None]:
+def object_names(meta: dict[str, Any], count: int) -> list[str | None]:
     features = meta.get("features", {})
     names = next((features[key] for key in ("name", "label") if key in features and len(features[key])), [None] * count)
     return [name if isinstance(name, str) and name else None for name in names]

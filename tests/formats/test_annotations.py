@@ -124,3 +124,12 @@ def test_real_masks_become_corresponding_landmarks(shared):
     assert [a.image for a in traced] == [a.image for a in truth]
     assert np.median([np.linalg.norm(a.points - b.points, axis=1) for a, b in zip(traced, truth, strict=True)]) < 3
     assert [contour.label for contour in guess_template(masks).contours] == [1, 2, 3]
+
+
+def test_masks_are_told_from_images_by_name(tmp_path):
+    images, masks = ["images/1.png", "images/2.png", "images/lone_mask.png"], ["images/2_mask.png", "masks/1.png"]
+    folder = tmp_path / "segmentation"
+    for name in images + masks:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    assert scan_folder(folder) == ([folder / name for name in images], [folder / name for name in masks])

@@ -11,6 +11,7 @@ import tifffile
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
+import napari_patchaam as pa
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.images import frame_count, image_info, is_image, read_image
 
@@ -158,6 +159,22 @@ def test_dicom_without_preamble(tmp_path):
     bare.save_as(tmp_path / "IM0001", implicit_vr=True, little_endian=True)
     assert is_image(tmp_path / "IM0001")
     assert np.array_equal(read_image(tmp_path / "IM0001").pixels, DEEP)
+
+
+def test_one_picture_fits_the_same_from_every_file(samples, tmp_path):
+    template = pa.Template.load(samples / "template.json")
+    cases = sorted(samples.glob("*.csv"))[:3]
+    shapes = [pa.read_landmarks(path, template) for path in cases]
+    model = pa.build_model((read_image(path.with_suffix(".png")) for path in cases), shapes, template)
+    pixels = read_image(samples / "synthetic_17.png").pixels
+    deep = pixels.astype(np.uint16) * 16
+    write_dicom(tmp_path / "a", 4095 - deep, "MONOCHROME1", RescaleSlope=0.5, RescaleIntercept=-1024)
+    write_dicom(tmp_path / "b.dcm", deep.astype(np.int16) - 2048, PixelSpacing=[0.7, 0.7])
+    tifffile.imwrite(tmp_path / "c.tif", pixels.astype(np.float32) / 255)
+    PIL.Image.fromarray(pixels).convert("RGBA").save(tmp_path / "d.png")
+    expected = model.fit(pixels).points
+    for path in tmp_path.iterdir():
+        np.testing.assert_allclose(model.fit(read_image(path)).points, expected, atol=0.05, err_msg=path.name)
 
 
 def test_real_dicom(shared):

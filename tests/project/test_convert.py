@@ -73,3 +73,10 @@ def test_every_real_file_converts(shared, tmp_path):
             report = convert(path, tmp_path / "out.csv", image_height=4000)
             assert not report.problems
             assert len(read_table(tmp_path / "out.csv")) == sum(len(record.xy) for record in read_file(path).records)
+
+
+def test_odd_records_and_a_wrong_height_are_remarked_on(study, tmp_path):
+    study.write_text(study.read_text() + "LM=1\n5 500\nIMAGE=c.png\n")
+    notes = "\n".join(convert(study, tmp_path / "out.csv", image_height=100).notes)
+    assert "most records have 4 landmarks, but c.png has 1" in notes
+    assert "c.png: some landmarks lie above an image that is 100 high" in notes

@@ -73,3 +73,9 @@ def test_shapes_save_as_named_outlines(tmp_path):
 def test_a_plain_save_still_writes_naparis_own_csv(tmp_path):
     Points([[1, 2]], features={"score": [0.5]}).save(str(tmp_path / "a.csv"))
     assert (tmp_path / "a.csv").read_text().startswith("index,axis-0,axis-1,score")
+
+
+def test_ordinary_pictures_still_open_without_a_choice_of_plugin(tmp_path):
+    Image.new("L", (9, 20)).save(tmp_path / "a.png")
+    (layer,) = ViewerModel().open(tmp_path / "a.png", plugin=None)
+    assert layer.data.shape == (20, 9)
