@@ -5,12 +5,12 @@ in the truth is left out, and so are the contour's edges on either side of it. W
 """
 
 import numpy as np
-from skimage.draw import polygon2mask
 
+from .masks import filled
 from .topology import Chain, Topology
 
 _SAMPLES_PER_EDGE = 8
-_DICE_GRID = 256
+_DICE_GRID = 512
 _PAIRS_AT_ONCE = 1_000_000
 
 
@@ -54,7 +54,7 @@ def dice(found: np.ndarray, true: np.ndarray, chain: Chain) -> float:
     # Stretching an axis leaves area ratios alone, so a small or thin structure gets the whole grid too.
     outlines = outlines - outlines.min(axis=(0, 1))
     outlines = outlines * _DICE_GRID / np.maximum(outlines.max(axis=(0, 1)), 1e-12) - 0.5
-    ours, theirs = (polygon2mask((_DICE_GRID, _DICE_GRID), outline) for outline in outlines)
+    ours, theirs = (filled(outline, (_DICE_GRID, _DICE_GRID)) for outline in outlines)
     total = ours.sum() + theirs.sum()
     return float(2 * (ours & theirs).sum() / total) if total else np.nan
 

@@ -5,7 +5,10 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from .errors import InputError
-from .method import Options, Preset
+from .method import Method, Options, Preset
+from .papers.options import AamOptions, LAamOptions, LSsmOptions, PAamOptions, UnleashedOptions
+from .papers.patch_aam import PatchAamTrainer, load_patch_aam
+from .papers.unleashed import UnleashedTrainer, load_unleashed
 
 
 class AsmOptions(Options):
@@ -14,7 +17,15 @@ class AsmOptions(Options):
     )
 
 
-PRESETS = {"asm": Preset("Unleashed ASM", AsmOptions)}
+_PATCH_AAM = Method(PatchAamTrainer, load_patch_aam)
+PRESETS = {
+    "asm": Preset("Unleashed ASM", AsmOptions),
+    "aam": Preset("Patch-AAM", AamOptions, _PATCH_AAM),
+    "paper-p-aam": Preset("P-AAM (Wilms et al.)", PAamOptions, _PATCH_AAM),
+    "paper-l-ssm": Preset("L-SSM (Wilms et al.)", LSsmOptions, _PATCH_AAM),
+    "paper-l-aam": Preset("L-AAM (Wilms et al.)", LAamOptions, _PATCH_AAM),
+    "paper-asm": Preset("Unleashed ASM (Zhang et al.)", UnleashedOptions, Method(UnleashedTrainer, load_unleashed)),
+}
 
 
 def settle_options(preset: str, given: dict[str, Any]) -> Options:

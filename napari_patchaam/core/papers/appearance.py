@@ -5,6 +5,7 @@ deviation from the mean, with each patch scaled by its landmark's entry. The bas
 covariance, nor Z, nor Q is ever formed.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -15,6 +16,7 @@ from .subspace import Subspace, merge_subspaces, principal_subspace
 
 # Rows of Z for one level. Locality is coarsened beyond this: with so many cases it has little to add.
 _MAX_ROWS = 1600
+_PRODUCTS_AT_ONCE = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,27 +32,32 @@ class Appearance:
     variances: np.ndarray
     """(K,)."""
 
-    def project(self, vectors: np.ndarray) -> np.ndarray:
-        """(K, N, M): Qᵀ times M vectors for each landmark, (N, P, M), that are zero outside its patch."""
-        by_case = (self.deviations @ vectors).transpose(1, 0, 2)
-        rows = self.factor.T[:, None, :, None] * by_case
-        return (self.weights.T @ rows.reshape(len(self.weights), -1)).reshape(-1, *by_case.shape[1:])
+    def project(self, jacobian: np.ndarray) -> np.ndarray:
+        """(K, 2N) QᵀJ, where each column of J is zero outside one landmark's patch and is given as (N, 2, P)."""
+        by_case = (
+            (self.deviations @ jacobian.transpose(0, 2, 1)).transpose(1, 0, 2).reshape(self.deviations.shape[1], -1)
+        )
+        rows = np.repeat(self.factor.T, jacobian.shape[1], axis=1)[:, None] * by_case
+        return self.weights.T @ rows.reshape(len(self.weights), -1)
 
     def parameters(self, residual: np.ndarray) -> np.ndarray:
         """(K,) Qᵀ times a whole appearance vector, (N, P)."""
         return (self.factor.T @ (self.deviations @ residual[..., None])[..., 0]).ravel() @ self.weights
 
-    def instance(self, parameters: np.ndarray) -> np.ndarray:
-        """(N, P) ā + Qc."""
+    def deviation(self, parameters: np.ndarray) -> np.ndarray:
+        """(N, P) Qc."""
         by_case = self.factor @ (self.weights @ parameters).reshape(self.factor.shape[1], -1)
-        return self.mean + (by_case[:, None] @ self.deviations)[:, 0]
+        return (by_case[:, None] @ self.deviations)[:, 0]
 
 
-def centre_patches(patches: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean (N, P) and deviations (N, cases, P) of `patches`, (cases, N, P). An absent patch adds to neither."""
-    weights = present[..., None].astype(patches.dtype)
-    mean = (patches * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
-    return mean, np.ascontiguousarray(((patches - mean) * weights).transpose(1, 0, 2))
+def centre_patches(cases: Sequence[np.ndarray] | np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean (N, ...) and deviations (N, cases, ...) of each case's patches. An absent patch adds to neither."""
+    patches = np.stack(list(cases), axis=1, dtype=np.promote_types(cases[0].dtype, np.float32))
+    patches[~present.T] = 0
+    mean = (patches.sum(axis=1).T / np.maximum(present.sum(axis=0), 1)).T.astype(patches.dtype, order="C")
+    patches -= mean[:, None]
+    patches[~present.T] = 0
+    return mean, patches
 
 
 def mask_factors(masks: list[np.ndarray], case_count: int) -> list[np.ndarray]:
@@ -61,9 +68,7 @@ def mask_factors(masks: list[np.ndarray], case_count: int) -> list[np.ndarray]:
 def learn_appearance(mean: np.ndarray, deviations: np.ndarray, factors: list[np.ndarray], kept: float) -> Appearance:
     """Merge one principal subspace for each of `factors`. A single column of ones gives plain PCA."""
     factor, cases = np.hstack(factors), deviations.shape[1]
-    by_landmark = (deviations @ deviations.transpose(0, 2, 1)).astype(float)
-    pairs = factor[:, :, None] * factor[:, None, :]
-    gram = np.tensordot(pairs, by_landmark, (0, 0)).transpose(0, 2, 1, 3).reshape(factor.shape[1] * cases, -1)
+    gram = _gram(deviations, factor)
     levels, start = [], 0
     for level in factors:
         rows = slice(start, start := start + level.shape[1] * cases)
@@ -73,3 +78,13 @@ def learn_appearance(mean: np.ndarray, deviations: np.ndarray, factors: list[np.
         levels.append(Subspace(weights, energies / cases))
     merged = reduce(lambda wide, local: merge_subspaces(wide, local, gram), levels)
     return Appearance(mean, deviations, *(array.astype(mean.dtype) for array in (factor, *merged)))
+
+
+def _gram(deviations: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """ZZᵀ, from the inner products of the cases' patches at each landmark."""
+    (count, rank), cases = factor.shape, deviations.shape[1]
+    gram = np.zeros((rank, rank, cases, cases))
+    for batch in np.array_split(np.arange(count), 1 + count * cases**2 // _PRODUCTS_AT_ONCE):
+        patches, pairs = deviations[batch].astype(float), factor[batch, :, None] * factor[batch, None, :]
+        gram += np.tensordot(pairs, patches @ patches.transpose(0, 2, 1), (0, 0))
+    return gram.transpose(0, 2, 1, 3).reshape(rank * cases, -1)

@@ -47,7 +47,9 @@ def nearest_correlation(matrix: np.ndarray, tolerance: float = 0.01) -> np.ndarr
         return (part**2).sum() / 2 - shift.sum(), part.diagonal() - 1
 
     stop = {"gtol": tolerance, "ftol": 0}
-    definite = positive_part(optimize.minimize(dual, np.zeros(len(matrix)), jac=True, method="L-BFGS-B", options=stop).x)
+    definite = positive_part(
+        optimize.minimize(dual, np.zeros(len(matrix)), jac=True, method="L-BFGS-B", options=stop).x
+    )
     scale = np.sqrt(definite.diagonal())
     return definite / np.outer(scale, scale)
 

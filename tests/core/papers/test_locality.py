@@ -27,7 +27,9 @@ def test_paths_follow_contours_and_pay_to_leave_them():
 
 def test_repair_gives_highams_worked_example():
     repaired = nearest_correlation(np.array([[1, 1, 0], [1, 1, 1], [0, 1, 1]]), tolerance=1e-7)
-    assert repaired == pytest.approx(np.array([[1, 0.7607, 0.1573], [0.7607, 1, 0.7607], [0.1573, 0.7607, 1]]), abs=1e-4)
+    assert repaired == pytest.approx(
+        np.array([[1, 0.7607, 0.1573], [0.7607, 1, 0.7607], [0.1573, 0.7607, 1]]), abs=1e-4
+    )
 
 
 def test_repair_agrees_with_alternating_projections():
@@ -73,7 +75,7 @@ def test_factored_appearance_equals_that_of_the_dense_masked_covariance():
     mean, deviations = centre_patches(patches, np.ones((5, 12), bool))
     factors = mask_factors(line_masks(12, 3), 5)
     model = learn_appearance(mean, deviations, factors, 0.95)
-    basis = np.stack([(model.instance(c) - mean).ravel() for c in np.eye(len(model.variances))], axis=1)
+    basis = np.stack([model.deviation(c).ravel() for c in np.eye(len(model.variances))], axis=1)
 
     covariance = np.cov(patches.reshape(5, -1).T, bias=True)
     levels = [principal_subspace(covariance * np.kron(g @ g.T, np.ones((4, 4))), 0.95) for g in factors]

@@ -1,0 +1,155 @@
+"""Zhang's Unleashed ASM as published, and the baselines that it was compared with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..alignment import Pose, align, align_either_way, placed, spread_out
+from ..prior import Estimate, Pins, ShapePrior, apply, invert
+from ..pyramid import Pyramid
+from ..topology import Topology
+from .local_search import REACH, LocalSearch, Templates, learn_search
+from .options import UnleashedOptions
+from .shapes import through_pins, with_similarity
+from .subspace import Subspace, principal_subspace
+
+COARSEST = 1 / 12
+"""The first resolution's distance between samples, in radii."""
+_NODE_GAP = 2
+"""A landmark within this many samples of a patch's centre shares that patch."""
+_LEAST_RHO = 0.02**2
+_SETTLED = 0.001
+"""The fit ends once the landmarks move less than this, in radii, on average."""
+
+
+def shape_energy(mean: np.ndarray, subspace: Subspace, rho: float) -> ShapePrior:
+    """Equations 3 and 4 as a Gaussian: the inverse of PΛ⁻¹Pᵀ + (I - PPᵀ)/ρ is P(Λ - ρ)Pᵀ + ρI."""
+    modes = subspace.basis * np.sqrt((subspace.variances - rho).clip(0))
+    return with_similarity(mean, modes.reshape(*mean.shape, -1), np.full(len(mean), rho))
+
+
+def optimal_shape(prior: ShapePrior, precisions: np.ndarray, seen: np.ndarray, beta: float, pins: Pins) -> Estimate:
+    """Equation 8 under the image energy of equation 16: (L, N, 2, 2) Σ⁻¹ and (L, N, 2) ŝ, for L resolutions."""
+    weighted = precisions * beta / (1 - beta)
+    return prior.condition(weighted.sum(axis=0), (weighted @ seen[..., None]).sum(axis=0)[..., 0], pins)
+
+
+def clip_parameters(parameters: np.ndarray, variances: np.ndarray, options: UnleashedOptions) -> np.ndarray:
+    """The classical ASM's constraint: a box or an ellipsoid about the mean."""
+    deviations = np.sqrt(variances)
+    if options.constraint == "box":
+        return parameters.clip(-options.box_limit * deviations, options.box_limit * deviations)
+    limit = options.ellipsoid_limit * np.sqrt(len(parameters))
+    return parameters * limit / max(np.linalg.norm(parameters / deviations), limit, 1e-12)
+
+
+@dataclass(eq=False)
+class UnleashedTrainer:
+    reference: np.ndarray
+    topology: Topology
+    options: UnleashedOptions
+
+    def __post_init__(self) -> None:
+        self._spacings = COARSEST / 2 ** np.arange(self.options.resolutions)
+        self._nodes = [spread_out(self.reference, _NODE_GAP * h, len(self.reference)) for h in self._spacings]
+        self._tiles: list[list[np.ndarray]] = [[] for _ in self._spacings]
+        self._present: list[np.ndarray] = []
+
+    def add(self, pyramid: Pyramid, shape: np.ndarray) -> None:
+        pose, present = align(self.reference, shape), placed(shape)
+        points, size = np.where(present[:, None], shape, pose(self.reference)), self.options.patch_size + 2 * REACH
+        for tiles, nodes, spacing in zip(self._tiles, self._nodes, self._spacings, strict=True):
+            tiles.append(pyramid.sample(points[nodes], pose.matrix * spacing, (size, size)))
+        self._present.append(present)
+
+    def finish(self, aligned: np.ndarray) -> dict[str, np.ndarray]:
+        deviations = (aligned - aligned.mean(axis=0)).reshape(len(aligned), -1)
+        covariance = deviations.T @ deviations / len(aligned)
+        basis, variances = principal_subspace(covariance, self.options.shape_variance)
+        rho = (covariance.trace() - variances.sum()) / max(len(basis) - len(variances), 1)
+        arrays = {"spacings": self._spacings, "basis": basis.copy(), "variances": variances.copy()}
+        arrays["rho"] = np.array(max(rho, _LEAST_RHO))
+        kept = self.options.appearance_variance if self.options.search == "projected" else 0
+        for index, (tiles, nodes) in enumerate(zip(self._tiles, self._nodes, strict=True)):
+            search = learn_search(np.array(tiles), np.array(self._present)[:, nodes], kept)
+            level = vars(search.templates) | {"salience": search.salience, "mismatch": search.usual_mismatch}
+            level |= {"nodes": nodes, "nearest": KDTree(self.reference[nodes]).query(self.reference)[1]}
+            arrays |= {f"{name}_{index}": array for name, array in level.items()}
+        return arrays
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    spacing: float
+    nodes: np.ndarray
+    """The landmarks that have a patch."""
+    nearest: np.ndarray
+    """(N,) for each landmark, the patch whose prediction it takes."""
+    search: LocalSearch
+    patch_size: int
+
+    def predict(self, pyramid: Pyramid, points: np.ndarray, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 2, 2) Σ⁻¹ and (N, 2) ŝ. Σ is diagonal along the model's axes."""
+        frame = pose.matrix * self.spacing
+        moves, variances = self.search.predict(pyramid.sample(points[self.nodes], frame, (self.patch_size,) * 2))
+        to_tile = np.linalg.inv(frame)
+        return (to_tile.T / variances[:, None] @ to_tile)[self.nearest], points + (moves @ frame.T)[self.nearest]
+
+
+@dataclass(frozen=True, eq=False)
+class UnleashedAsm:
+    prior: ShapePrior
+    subspace: Subspace
+    smooth: ShapePrior
+    """The full-rank prior, which carries a clipped shape to its pins."""
+    scales: tuple[Scale, ...]
+    options: UnleashedOptions
+
+    def steps(self, pyramid: Pyramid, start: np.ndarray, pins: Pins, refit: bool) -> Iterator[Estimate]:
+        options, points, mirrored = self.options, start, align_either_way(self.prior.mean, start).mirrored
+        for iteration in range(options.iterations):
+            scales, pose = self._scales(iteration, refit), align(self.prior.mean, points, mirrored)
+            precisions, seen = map(np.array, zip(*(s.predict(pyramid, points, pose) for s in scales), strict=True))
+            estimate = optimal_shape(self.prior.posed(pose), precisions, seen, options.beta, pins)
+            if options.constraint != "energy":
+                target = apply(invert(precisions.sum(axis=0)), (precisions @ seen[..., None]).sum(axis=0)[..., 0])
+                estimate = Estimate(self._clipped(target, mirrored, pins), estimate.covariances)
+            yield estimate
+            moved, points = np.linalg.norm(estimate.points - points, axis=1).mean(), estimate.points
+            if moved < _SETTLED * pose.scale and scales[-1] is self.scales[-1]:
+                return
+
+    def _scales(self, iteration: int, refit: bool) -> tuple[Scale, ...]:
+        if self.options.schedule == "multi-scale":
+            return self.scales
+        return (
+            self.scales[-1:]
+            if refit
+            else self.scales[iteration // self.options.level_iterations :][:1] or self.scales[-1:]
+        )
+
+    def _clipped(self, target: np.ndarray, mirrored: bool, pins: Pins) -> np.ndarray:
+        mean, (basis, variances) = self.prior.mean, self.subspace
+        if pins:
+            target[list(pins)] = list(pins.values())
+        pose = align(mean, target, mirrored)
+        parameters = clip_parameters((pose.undo(target) - mean).ravel() @ basis, variances, self.options)
+        points = pose(mean + (basis @ parameters).reshape(mean.shape))
+        return through_pins(points, np.empty((*mean.shape, 0)), self.smooth.posed(pose), pins)[0]
+
+
+def load_unleashed(
+    arrays: dict[str, np.ndarray], prior: ShapePrior, topology: Topology, options: UnleashedOptions
+) -> UnleashedAsm:
+    scales = []
+    for index, spacing in enumerate(arrays["spacings"]):
+        templates = Templates(*(arrays[f"{field.name}_{index}"] for field in fields(Templates)))
+        search = LocalSearch(templates, arrays[f"salience_{index}"], arrays[f"mismatch_{index}"])
+        nodes, nearest = arrays[f"nodes_{index}"], arrays[f"nearest_{index}"]
+        scales.append(Scale(float(spacing), nodes, nearest, search, options.patch_size))
+    subspace = Subspace(arrays["basis"], arrays["variances"])
+    return UnleashedAsm(
+        shape_energy(prior.mean, subspace, float(arrays["rho"])), subspace, prior, tuple(scales), options
+    )
