@@ -16,7 +16,7 @@ CONVENTIONS = replace(PLAIN, y_up=True)
 
 
 def read(path: Path) -> LandmarkFile:
-    text = "\n".join(read_text(path).rstrip("\x1a").splitlines())  # DOS ended files with this character.
+    text = re.sub(r"\r\n?", "\n", read_text(path).rstrip("\x1a"))  # DOS ended files with this character.
     specimens = re.split(r"^(?=[ \t]*LM3?[ \t]*=)", text, flags=re.IGNORECASE | re.MULTILINE)[1:]
     if not specimens:
         raise NotLandmarks("not a TPS file: it has no LM= line")
@@ -24,6 +24,8 @@ def read(path: Path) -> LandmarkFile:
     for place, specimen in enumerate(specimens, 1):
         image = re.search(r"^\s*IMAGE\s*=(.*)", specimen, re.IGNORECASE | re.MULTILINE)
         with file.sparing(f"specimen {place}" + (f" ({image[1].strip()})" if image else "")):
+            if place > 1 and not specimen.endswith("\n") and specimen.count("=") < specimens[place - 2].count("="):
+                raise InputError("the file is truncated: it stops short of this specimen's last lines")
             file.add(_specimen(specimen))
     if any(record.scale for record in file.records):
         file.notes.append(f"{path}: SCALE= is not applied; the points stay in pixels")

@@ -85,6 +85,13 @@ def test_one_odd_specimen_costs_only_itself(tmp_path):
     assert file.problems == [f"{path}: specimen 2 (C:\\My Scans\\B.TIF): LM=2, but 1 points follow"]
 
 
+def test_a_specimen_cut_off_in_its_image_name_is_reported(tmp_path):
+    (path := tmp_path / "all.tps").write_text(TPS + TPS[: TPS.index(".TIF")])
+    assert "truncated" in read_file(path).problems[0]
+    path.write_text(TPS + TPS.strip())
+    assert not read_file(path).problems
+
+
 def test_pts_conventions(tmp_path):
     (path := tmp_path / "a.pts").write_text("version: 1\nn_points: 1\n{\n11 21\n}")
     assert read_file(path).open == {"origin", "unit"}
