@@ -1,6 +1,7 @@
 """What each `patchaam` command does. Each imports only what it needs, and returns the exit status."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -115,6 +116,8 @@ def convert(options: Namespace) -> int:
 
 
 def _launcher() -> Any:
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        raise InputError("the viewer needs a screen, and DISPLAY is not set")  # Qt would abort
     try:
         import qtpy  # noqa: F401
     except ImportError as error:
@@ -186,12 +189,12 @@ def _value(text: str) -> Any:
 
 @contextmanager
 def _bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    # In a log file a bar would bury the messages, so it shows on a terminal only.
-    with tqdm(desc=title, disable=None, leave=False, unit="") as bar:
+    # In a log file a bar would bury the messages, so there it shows only for long jobs, and seldom.
+    pace = {} if sys.stderr.isatty() else {"delay": 30, "mininterval": 30, "maxinterval": 60}
+    with tqdm(desc=title, leave=False, unit="", **pace) as bar:
 
         def progress(done: int, total: int) -> None:
-            if done < bar.n or total != bar.total:
-                bar.reset(total)
+            bar.total = total
             bar.update(done - bar.n)
 
         yield progress

@@ -1,9 +1,9 @@
 """The JSON files of a project: one for the whole, and one for each case. docs/projects.md describes them."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12
 
 from ..core.errors import InputError
@@ -40,6 +40,12 @@ class Naming(Part):
     keys: tuple[str, ...] = ()
     retired: dict[str, str] = {}
     """For the key of each removed landmark, the role that it had."""
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if not len(self.template.landmarks) == len(self.keys) == len(set(self.keys)):
+            raise ValueError("each landmark needs a key of its own")
+        return self
 
 
 class ModelRecord(Part):

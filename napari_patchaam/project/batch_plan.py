@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..core.errors import InputError
 from ..formats.annotations import scan_folder, sidecar_stems
 from ..formats.images import frame_count
+from .catalogue import name_fault
 from .jobs import naming_file
 
 
@@ -45,6 +46,9 @@ def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], dict[Path, str]]:
 
     tasks = []
     for image, name in names.items():
+        if fault := name_fault(str(image)):
+            failures[Path(fault.rpartition(": ")[0])] = fault
+            continue
         try:
             frames = frame_count(image)
         except (InputError, OSError) as error:

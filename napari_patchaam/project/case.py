@@ -118,11 +118,6 @@ class Case:
         return self.status in (Status.EDITED, Status.ACCEPTED)
 
     @property
-    def fold(self) -> str:
-        """Cases that share this may not be split between training and testing."""
-        return self.group or self.image
-
-    @property
     def marked_points(self) -> np.ndarray:
         """The points for writing out: those that no one has set or accepted bear the signature of predictions."""
         return np.where(self.held[:, None], self.points, mark(self.points))

@@ -27,6 +27,12 @@ def stamp(path: Path | os.DirEntry) -> Stamp:
     return status.st_size, status.st_mtime_ns
 
 
+def name_fault(name: str) -> str | None:
+    """Names from old archives may be in an encoding that no table or project file can hold."""
+    shown = name.encode(errors="replace").decode()
+    return None if shown == name else f"{shown}: its name is not valid text; rename it"
+
+
 class Index(BaseModel):
     """What was learned from each file when it last had this stamp. It only saves time, and may be deleted."""
 
@@ -63,6 +69,7 @@ class Catalogue:
 
     def scan(self, progress: Progress | None = None) -> None:
         paths, self.landmark_files = scan_folder(self.folder, skip=[self.home.path])
+        paths, self.landmark_files = (self._nameable(found) for found in (paths, self.landmark_files))
         self.images = {self.relative(path): path for path in paths}
         files = [e for e in os.scandir(self.home.cases) if _is_case_file(e.name)] if self.home.cases.is_dir() else []
         known, self.index = self.index, Index(sources=self.index.sources)
@@ -83,6 +90,11 @@ class Catalogue:
 
     def id_of(self, image: str, frame: int) -> str:
         return case_id(image, frame, self.index.images[image][1] if image in self.index.images else 1)
+
+    def _nameable(self, paths: list[Path]) -> list[Path]:
+        faults = [name_fault(self.relative(path)) for path in paths]
+        self.problems += filter(None, faults)
+        return [path for path, fault in zip(paths, faults, strict=True) if not fault]
 
     def _list_image(self, name: str, path: Path, known: Index) -> None:
         try:
@@ -117,7 +129,8 @@ class Catalogue:
             return None
         now, frames, known = self.index.images[image]
         if known is None:
-            known = fingerprint(self.images[image])
+            with suppress(OSError):
+                known = fingerprint(self.images[image])
             self.index.images[image] = now, frames, known
         return known
 

@@ -3,10 +3,10 @@
 import errno
 import hashlib
 import os
-import re
 import shutil
 import tempfile
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -15,7 +15,7 @@ import platformdirs
 
 from ..core.errors import InputError
 from ..formats import project_file
-from ..formats.annotations import IGNORE_MARKER
+from ..formats.folders import IGNORE_MARKER, file_name
 from ..formats.project_file import VERSION, CaseFile, NewerVersion, ProjectFile
 from .case import digest_of
 
@@ -74,6 +74,13 @@ class Home:
         for name in PROJECT_FILES:
             project_file.write(self.path / name, content)
 
+    def remove_if_unused(self) -> None:
+        """Leave no litter in a folder that was opened by mistake."""
+        plumbing = {"lock", IGNORE_MARKER, self.index.name}
+        with suppress(OSError):
+            if all(path.name in plumbing or path in (self.cases, self.models) for path in self.path.rglob("*")):
+                shutil.rmtree(self.path)
+
     def set_aside(self, file: str) -> Path:
         """Move a case file out of the way, for the user to rescue what they can."""
         (self.path / "set-aside").mkdir(exist_ok=True)
@@ -94,7 +101,7 @@ def find_home(folder: Path, create: bool) -> Home:
     """Beside the images; or among the user's data if the image folder is, or once was, read-only."""
     beside = folder / HOME_NAME
     root = platformdirs.user_data_path("napari-patchaam", appauthor=False) / "projects"
-    away = root / f"{_plain(folder.name)}-{digest_of(str(folder))}"
+    away = root / f"{file_name(folder.name)}-{digest_of(str(folder))}"
     if away.is_dir():
         return Home(away)
     writable = _can_write(beside) if create else os.access(beside, os.W_OK)
@@ -118,7 +125,7 @@ def find_home(folder: Path, create: bool) -> Home:
 
 def case_file_name(image: str) -> str:
     """Recognisable, yet unique even where letter case is ignored, and still valid once the image is renamed."""
-    return f"{_plain(PurePosixPath(image).stem)}-{uuid.uuid4().hex[:12]}.json"
+    return f"{file_name(PurePosixPath(image).stem[:40])}-{uuid.uuid4().hex[:12]}.json"
 
 
 def fingerprint(path: Path) -> str:
@@ -130,10 +137,6 @@ def fingerprint(path: Path) -> str:
             file.seek(offset)
             digest.update(file.read(block))
     return f"{size}-{digest.hexdigest()[:16]}"
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^\w-]", "_", name)[:40]
 
 
 def _can_write(folder: Path) -> bool:

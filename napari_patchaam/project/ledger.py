@@ -72,7 +72,11 @@ class Ledger:
 
     def case(self, id: str) -> Case:
         if (case := self._recent.pop(id, None)) is None:
-            case = self._live().case(id)
+            try:
+                case = self._live().case(id).changed(revision=self._last_change(id))
+            except InputError:
+                self._index.cases.pop(str(self._summaries[id].file), None)  # so that the next opening sets it aside
+                raise
             if case.status is Status.PREDICTED and not self.settings.proposals:
                 case = edits.clear(case)
         self._recent[id] = case
@@ -86,7 +90,7 @@ class Ledger:
 
     def is_stale(self, case: Case) -> bool:
         """Whether the case, the template or the settings have changed since `case` was read."""
-        return self._closed or case.revision < max(self._all_changed_at, self._changed_at.get(case.id, 0))
+        return self._closed or case.revision < self._last_change(case.id)
 
     @contextmanager
     def step(self, label: str) -> Iterator[None]:
@@ -131,6 +135,9 @@ class Ledger:
             project_file.write(path, record)
             self._index.cases[path.name] = stamp(path), summary._replace(problem=None)
             del self._unsaved[id]
+
+    def _last_change(self, id: str) -> int:
+        return max(self._all_changed_at, self._changed_at.get(id, 0))
 
     def _live(self) -> Snapshot:
         """A snapshot without the copying, for use on the spot."""

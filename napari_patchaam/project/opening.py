@@ -1,8 +1,7 @@
 """Opening a folder as a project, keeping up with its files, and closing it."""
 
-from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 from typing import Self
 
 from filelock import BaseFileLock
@@ -32,7 +31,6 @@ class OpenFolder(Ledger):
         self._lock = lock
         self._model: Model | None = None
         self._model_is_loaded = False
-        self._by_name: dict[str, list[str]] = {}
 
     @classmethod
     def open(
@@ -70,6 +68,7 @@ class OpenFolder(Ledger):
         except BaseException:
             if lock:
                 lock.release()
+                home.remove_if_unused()
             raise
         return project
 
@@ -94,6 +93,7 @@ class OpenFolder(Ledger):
         if self._lock:
             self._index.save(self._home)
             self._lock.release()
+            self._home.remove_if_unused()
 
     def __enter__(self) -> Self:
         return self
@@ -107,28 +107,10 @@ class OpenFolder(Ledger):
             self._load_model()
         return self._model
 
-    def match(self, image_name: str) -> str | None:
-        """The one case that a name in a landmark file can mean: a path from any machine, a file name or a stem."""
-        if image_name in self._summaries:
-            return image_name
-        if not self._by_name:
-            self._by_name = defaultdict(list)
-            for id in self.ids:
-                path = PurePosixPath(id.casefold())
-                for name in {path.name, path.stem}:
-                    self._by_name[name].append(id)
-        wanted = PureWindowsPath(image_name.casefold())
-        ids = self._by_name.get(wanted.name) or self._by_name.get(wanted.stem, [])
-        if len(ids) > 1:
-            tails = [id for id in ids if f"/{wanted.as_posix()}".endswith(f"/{id.casefold()}")]
-            longest = max(map(len, tails), default=0)
-            ids = [id for id in tails if len(id) == longest]
-        return ids[0] if len(ids) == 1 else None
-
     def _scan(self, template: Template | None, conventions: Conventions | None, progress: Progress | None) -> None:
         catalogue = Catalogue(self.folder, self._home, self.read_only, self._index)
         catalogue.scan(progress)
-        self._summaries, self._index, self._by_name = catalogue.summaries, catalogue.index, {}
+        self._summaries, self._index = catalogue.summaries, catalogue.index
         self._unsaved.clear()
         self.ids = tuple(self._summaries)
         self._forget_cases()

@@ -91,6 +91,8 @@ class Sources:
         settled = {file for file in files if file not in supplied and versions[file][1] in came_in}
         supplied |= {file: came_in[versions[file][1]] for file in settled}
         self.problems = [line for line in self.problems if Path(line.partition(": ")[0]) not in settled]
+        if not self.problems:  # the rest hold no landmarks, and need not be read at every opening
+            supplied |= {file: [] for file in set(files).difference(supplied, (f.source for f in loaded.found))}
         troubled = {problem.partition(": ")[0] for problem in self.problems}
         for file, ids in supplied.items():
             if str(file) not in troubled:

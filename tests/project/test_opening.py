@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from toy_cases import TEMPLATE, contents, draw, write_case, write_points
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.predictions import is_marked, mark
 from napari_patchaam.formats.records import Conventions
+from napari_patchaam.project.batch import fit_files
 from napari_patchaam.project.case import State, Status
 from napari_patchaam.project.project import Project
 
@@ -24,9 +27,6 @@ def test_subfolders_equal_stems_and_frames_are_cases_in_natural_order(tmp_path):
         for row, id in enumerate(project.ids):
             project.place(id, 0, (row, 1))
         assert_array_equal(project.image("stack.tif#1").pixels, draw(8)[0])
-        assert project.case("stack.tif#0").fold == project.case("stack.tif#1").fold
-        names = ["C:\\scans\\A10.JPG", "D:\\左 手\\a2.png", "a2", "b.png"]
-        assert [project.match(name) for name in names] == ["a10.png", "左 手/a2.png", None, None]
     with Project.open(folder) as project:
         assert [project.case(id).points[0, 0] for id in project.ids] == list(range(6))
 
@@ -117,6 +117,21 @@ def test_bad_files_are_listed_each_time_and_the_rest_opens(toy_folder):
         with Project.open(toy_folder) as project:
             assert project.accepted_ids() == ["0.png", "2.png"]
             assert {Path(line.partition(": ")[0]).name for line in project.problems} == {"1.csv", "broken.tif"}
+
+
+def test_a_folder_that_was_only_looked_at_is_left_as_it_was(tmp_path):
+    write_case(tmp_path / "a.png", seed=0)
+    Project.open(tmp_path).close()
+    assert [path.name for path in tmp_path.iterdir()] == ["a.png"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_text_stops_neither_opening_nor_a_batch(trained, tmp_path):
+    shutil.copy(trained.folder / "3.png", trained.folder / os.fsdecode(b"M\xfcller.png"))
+    trained.rescan()
+    report = fit_files(next(trained.home.glob("models/*")), [trained.folder], tmp_path / "out")
+    assert len(trained.ids) == report.fitted == 6
+    assert all("M?ller.png: its name" in problems[0] for problems in (trained.problems, report.problems))
 
 
 def test_a_missing_folder_is_named(tmp_path):
