@@ -1,0 +1,113 @@
+"""Set everything up in .venv, then open the demo or run the checks. Needs only Python 3.11 or later.
+
+python scripts/run.py demo
+python scripts/run.py test [PYTEST ARGUMENTS]
+"""
+
+import argparse
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = BIN / ("python.exe" if os.name == "nt" else "python")
+
+QT_LIBRARIES = """
+    libgl1 libegl1 libgl1-mesa-dri libglx-mesa0 libglib2.0-0 libdbus-1-3 libfontconfig1 fonts-dejavu-core
+    libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 libxcb-image0 libxcb-render-util0
+    libxcb-randr0 libxcb-xinerama0
+"""
+VIRTUAL_SCREEN = "xvfb xauth"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("command", choices=("demo", "test"))
+    options, rest = parser.parse_known_args()
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"Python 3.11 or later is needed, and this is {sys.version.split()[0]}.")
+    try:
+        return demo() if options.command == "demo" else test(rest)
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"Setting up failed at: {' '.join(map(str, error.cmd))}")
+    except KeyboardInterrupt:
+        return 130
+
+
+def demo() -> int:
+    install_system_packages(QT_LIBRARIES.split())
+    install("qt")
+    if is_headless():
+        sys.exit(f"Everything is installed, but the demo needs a screen and DISPLAY is not set. Try {BIN}/patchaam -h")
+    return run(BIN / "patchaam", "demo", check=False)
+
+
+def test(pytest_arguments: list[str]) -> int:
+    # On Linux the tests always get a screen of their own, where the user's mouse and focus cannot disturb them.
+    install_system_packages((QT_LIBRARIES + VIRTUAL_SCREEN).split())
+    install("qt,test")
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"] if shutil.which("xvfb-run") else []
+    if screen:
+        os.environ["QT_QPA_PLATFORM"] = "xcb"
+    elif is_headless():
+        sys.exit("The tests need a screen or xvfb-run; install Xvfb with this system's package manager.")
+    checks: dict[str, list[str | Path]] = {
+        "ruff check": [BIN / "ruff", "check", "."],
+        "ruff format": [BIN / "ruff", "format", "--check", "."],
+        "mypy": [BIN / "mypy"],
+        "lint-imports": [BIN / "lint-imports"],
+        "pytest": [*screen, PYTHON, "-m", "pytest", *pytest_arguments],
+        "installs": [*screen, PYTHON, "scripts/check_install.py"],
+    }
+    if pytest_arguments:
+        checks = {"pytest": checks["pytest"]}
+    failed = [name for name, command in checks.items() if run(*command, check=False)]
+    print(f"\nFailed: {', '.join(failed)}" if failed else f"\nPassed: {', '.join(checks)}")
+    return 1 if failed else 0
+
+
+def install(extras: str) -> None:
+    """Make .venv and install into it, unless that was done with this pyproject.toml in this folder."""
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    receipt = VENV / f"installed-{extras}"
+    if PYTHON.exists() and receipt.exists() and receipt.read_text() == wanted:
+        return
+    if subprocess.run([sys.executable, "-c", "import ensurepip"], capture_output=True).returncode:
+        install_system_packages(["python3-venv"])  # Debian ships its Python without it
+    run(sys.executable, "-m", "venv", VENV)
+    run(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--editable", f".[{extras}]")
+    receipt.write_text(wanted)
+
+
+def install_system_packages(packages: list[str]) -> None:
+    """On Debian and its relatives; other desktops have what Qt needs."""
+    if not (sys.platform == "linux" and shutil.which("apt-get")):
+        return
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package} ${Provides}\n"]
+    lines = subprocess.run(query, capture_output=True, text=True).stdout.replace(",", " ").splitlines()
+    present = {word for line in lines if line.startswith("installed ") for word in line.split()}
+    if not (missing := [package for package in packages if package not in present]):
+        return
+    if os.geteuid() and not shutil.which("sudo"):
+        sys.exit(f"Ask an administrator to run: apt-get install {' '.join(missing)}")
+    apt = [*(["sudo"] if os.geteuid() else []), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+    run(*apt, "update", check=False)  # one unreachable source need not stop the rest
+    run(*apt, "install", "--yes", "--no-install-recommends", *missing)
+
+
+def is_headless() -> bool:
+    return sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def run(*command: str | Path, check: bool = True) -> int:
+    print("\n$", *command, flush=True)
+    return subprocess.run(command, cwd=ROOT, check=check).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main())
