@@ -42,11 +42,13 @@ class Organ:
     count: int
     keys: dict[int, int]
     """Landmark number -> the control point on which it sits."""
+    slide: float = 0.0
+    """A share of a step along the outline, which keeps the heart's landmarks off the lungs'."""
 
     def landmarks(self):
         length = np.r_[0, np.linalg.norm(np.diff(self.outline, axis=0), axis=1).cumsum()]
         at_keys = [*length[STEPS * np.array(list(self.keys.values()))], length[-1]]
-        along = np.interp(np.arange(1, self.count + 1), [*self.keys, self.count + 1], at_keys)
+        along = np.interp(np.arange(1, self.count + 1) + self.slide, [*self.keys, self.count + 1], at_keys)
         return np.column_stack([np.interp(along, length, axis) for axis in self.outline.T])
 
 
@@ -103,7 +105,7 @@ class Patient:
         self.organs = {
             "right lung": Organ(curve(right_lung, True, (6, 9)), 44, {1: 0, 22: 6, 30: 9, 35: 12}),
             "left lung": Organ(curve(left_lung, True, (6, 9)), 50, {1: 0, 22: 6, 28: 9, 38: 12, 46: 15}),
-            "heart": Organ(curve(heart, True), 26, {1: 0, 7: 3, 13: 5, 19: 8}),
+            "heart": Organ(curve(heart, True), 26, {1: 0, 7: 3, 13: 5, 19: 8}, slide=0.3),
         }
         slope = uniform(0.1, 0.36)
         for name, side in (("right clavicle", RIGHT), ("left clavicle", LEFT)):
