@@ -93,7 +93,7 @@ def load_annotations(
 class _Loader:
     def __init__(self, index: ImageIndex, template: Template, spacing: tuple[float, float] | None) -> None:
         self.index, self.template, self.spacing = index, template, spacing
-        self.result = Annotations()
+        self.result, self.chains = Annotations(), template.topology.chains
         self.rivals: dict[tuple[Path, int], list[tuple[Annotation, Placed]]] = defaultdict(list)
         self.readings: dict[str, list[Path]] = defaultdict(list)
         self.strangers: dict[Path, str] = {}
@@ -127,7 +127,7 @@ class _Loader:
                 in_pixels = record.in_pixels(used, info.shape[0], info.spacing or self.spacing)
                 placed = place(in_pixels, self.template, used.match, file.ends_abruptly and record is file.records[-1])
                 if not placed.outlines:
-                    placed.notes += check_points(placed.points, self.template.landmarks, info.shape)
+                    placed.notes += check_points(placed.points, self.template.landmarks, info.shape, self.chains)
                 annotation = Annotation(image, frame, placed.points, file.path, record.predicted, assumed, record.scale)
                 self.rivals[image, frame].append((annotation, placed))
                 where = f"{file.path}: {record.title}" if len(file.records) > 1 else file.path

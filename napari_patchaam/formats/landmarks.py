@@ -50,7 +50,7 @@ def read_landmarks(
         placed = place(record, template, used.match, file.ends_abruptly and len(file.records) == 1)
         space_outlines([placed], template)
         if info:
-            placed.notes += check_points(placed.points, template.landmarks, info.shape)
+            placed.notes += check_points(placed.points, template.landmarks, info.shape, template.topology.chains)
     for note in placed.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
     return placed.points

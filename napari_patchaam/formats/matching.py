@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.topology import Chain
 from .records import Part, Record
 from .template import Template
 from .text import folded, listed
@@ -181,7 +182,9 @@ def space_outlines(cases: Sequence[Placed], template: Template, reference: np.nd
         case.points[np.array(indices)[known]] = points[known]
 
 
-def check_points(points: np.ndarray, names: Sequence[str], shape: tuple[int, int] | None) -> list[str]:
+def check_points(
+    points: np.ndarray, names: Sequence[str], shape: tuple[int, int] | None, lines: Sequence[Chain | Part] = ()
+) -> list[str]:
     """Refuses points that cannot be meant, and returns remarks on those that merely look odd."""
     placed = np.flatnonzero(np.isfinite(points[:, 0]))
     if not len(placed):
@@ -201,10 +204,13 @@ def check_points(points: np.ndarray, names: Sequence[str], shape: tuple[int, int
             notes.append(text)
     places = points[placed] @ [1, 1j]
     distinct, counts = np.unique(places, return_counts=True)
-    if counts.max() > 1:
-        text = f"coincident landmarks: {listed(names[i] for i in placed[places == distinct[counts.argmax()]])}"
-        # Two or three may meet where contours touch.
-        if counts.max() > 3 or len(distinct) == 1:
+    for spot in distinct[counts > 1]:
+        together = {int(i) for i in placed[places == spot]}
+        text = f"coincident landmarks: {listed(names[i] for i in sorted(together))}"
+        if len(together) > 3 or len(distinct) == 1:
             raise InputError(f"{text} are all at one place")
-        notes.append(text)
+        # Contours may touch, as heart and lung do.
+        shared = [together.intersection(line.indices) for line in lines]
+        if set().union(*shared) != together or any(len(own) > 1 for own in shared):
+            notes.append(text)
     return notes

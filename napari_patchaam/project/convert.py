@@ -108,7 +108,7 @@ def _in_pixels(
             record = record.in_pixels(used, size[0] if size else height, spacing or (info.spacing if info else None))
             if size and not record.traced:
                 try:
-                    remarks = check_points(record.xy[:, ::-1], record.labels, size)
+                    remarks = check_points(record.xy[:, ::-1], record.labels, size, record.parts)
                 except InputError as error:  # Converting them does no harm.
                     remarks = [str(error)]
                 file.notes += [f"{file.path}: {name}: {remark}" for remark in remarks]

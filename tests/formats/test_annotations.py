@@ -3,7 +3,9 @@ import pytest
 import tifffile
 from PIL import Image
 
+from napari_patchaam.core.topology import Chain
 from napari_patchaam.formats.annotations import IGNORE_MARKER, guess_template, load_annotations, scan_folder
+from napari_patchaam.formats.matching import check_points
 from napari_patchaam.formats.records import Conventions
 from napari_patchaam.formats.template import Template
 
@@ -74,6 +76,12 @@ def test_coincident_points_and_wrong_tables_are_reported(load):
     assert marks == {}
     assert "1.csv: coincident landmarks" in loaded.problems[0]
     assert "2.csv: no landmarks found" in loaded.problems[1]
+
+
+def test_contours_may_touch_but_one_may_not_repeat_a_point():
+    points = np.array([[1.0, 1], [5, 5], [5, 5], [9, 2]])
+    assert check_points(points, "abcd", None, [Chain((0, 1), False), Chain((2, 3), False)]) == []
+    assert check_points(points, "abcd", None, [Chain((0, 1, 2, 3), False)]) == ["coincident landmarks: b, c"]
 
 
 def test_a_choice_applies_to_the_files_that_leave_it_open(load):
