@@ -219,13 +219,13 @@ def _match(
 
     # The inner product with the target for every start at once. An open outline starts at either end.
     products = np.fft.ifft(np.fft.fft(case[both]) * np.fft.fft(target[both]).conj())
-    for row, k in enumerate(both):
+    for row, k in enumerate(both.tolist()):
         if not closed[k]:
             products[row, 1:] = np.vdot(target[k], case[k, ::-1])
     agreement = (_TURNS[:, None, None] * products).real
     starts[both] = agreement[(agreement.max(axis=2) @ weights[both]).argmax()].argmax(axis=1)
 
-    for k in np.flatnonzero(starts):
+    for k in np.flatnonzero(starts).tolist():
         case[k] = np.roll(case[k], -starts[k]) if closed[k] else case[k, ::-1]
     weighted = case[both] * weights[both, None]
     return starts, case * np.vdot(weighted, target[both]) / np.vdot(weighted, case[both]) + target_centre

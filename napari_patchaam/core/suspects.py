@@ -1,7 +1,8 @@
 """Training cases that look wrongly marked, judged from their shapes alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -28,15 +29,25 @@ class Suspect:
     contours: tuple[int, ...] = ()
 
 
-def find_suspects(shapes: np.ndarray, topology: Topology) -> list[Suspect]:
+def find_suspects(
+    shapes: np.ndarray, topology: Topology, progress: Callable[[int, int], None] | None = None
+) -> list[Suspect]:
     """From (cases, N, 2) shapes, most of which are marked rightly. A case has only its gravest kind of fault."""
     cases = [index for index, shape in enumerate(shapes) if placed(shape).sum() >= 4 and radius(shape) > 0]
     if len(cases) < FEWEST_CASES:
         return []
     upright = np.array([(shapes[i] - np.nanmean(shapes[i], axis=0)) / radius(shapes[i]) for i in cases])
     usual = _medoid(upright)
+    aligned, steps = np.empty_like(upright), count()
+
+    def advance() -> None:
+        if progress:
+            progress(next(steps), 3 * len(cases))
+
     for _ in range(2):
-        aligned = np.array([_laid_over(shape, usual) for shape in upright])
+        for row, shape in enumerate(upright):
+            advance()
+            aligned[row] = _laid_over(shape, usual)
         usual = _median(aligned, axis=0)
     groups = [list(chain.indices) for chain in topology.chains] + [[int(index)] for index in topology.lone]
     offsets = np.array([_layout(shape, groups) - _layout(usual + 0 * shape, groups) for shape in aligned])
@@ -45,6 +56,7 @@ def find_suspects(shapes: np.ndarray, topology: Topology) -> list[Suspect]:
 
     suspects = []
     for case, shape, strays in zip(cases, aligned, strayness, strict=True):
+        advance()
         expected = usual + 0 * shape  # only what this case has
         if not radius(expected) > 0:
             continue

@@ -29,7 +29,8 @@ class ConventionsForm(QWidget):
             for name, titles in _CHOICES.items()
         }
         self.match = Choice(self.changed.emit, [(title, match) for match, title in MATCHES.items()])
-        self.pixel_size = QLineEdit(placeholderText="for images without one")
+        self.pixel_size = QLineEdit()
+        self.pixel_size.setPlaceholderText("for images without one")
         self.pixel_size.editingFinished.connect(self._on_typed)
         self.scale = Choice(None, [("not used", None), ("mm per pixel", 1.0), ("cm per pixel", 10.0)])
         rows: dict[str, QWidget] = {_TITLES[name]: choice for name, choice in self.choices.items()}

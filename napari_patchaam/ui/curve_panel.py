@@ -31,7 +31,7 @@ class Curve:
     def verdict(self) -> str:
         largest, error = self.sizes[-1], self.errors[-1]
         text = f"Trained on {largest}, the model is {error:.2f} {self.unit} off on cases that it has not seen."
-        if not (smaller := np.flatnonzero(2 * self.sizes <= largest)).size:
+        if not (smaller := np.flatnonzero(1.5 * self.sizes <= largest)).size:
             return f"{text} Mark more cases to see a trend."
         size, former = self.sizes[smaller[-1]], self.errors[smaller[-1]]
         gain = 1 - (error / former) ** (1 / np.log2(largest / size)) if former else 0

@@ -54,7 +54,9 @@ class Section(QWidget):
     def __init__(self, title: str, content: QWidget) -> None:
         super().__init__()
         self.content, self._title = content, title
-        self.heading = QToolButton(checkable=True, focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.heading = QToolButton()
+        self.heading.setCheckable(True)
+        self.heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.heading.setStyleSheet("QToolButton { background: transparent; font-weight: bold; padding: 3px 0; }")
         self.heading.toggled.connect(self._unfold)
         fill(self, self.heading, content)

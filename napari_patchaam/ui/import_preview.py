@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
@@ -61,9 +62,8 @@ def read_for_import(
     if not loaded.found and not loaded.problems:
         loaded.problems.append(failure)
     found = {cases[key]: each for each in loaded.found if (key := (each.image, each.frame)) in cases}
-    problems, notes = (
-        [_in_our_words(line, snapshot.folder) for line in lines] for lines in (loaded.problems, loaded.notes)
-    )
+    folders = commonpath([file.parent for file in files]), str(snapshot.folder)
+    problems, notes = ([_in_our_words(line, folders) for line in lines] for lines in (loaded.problems, loaded.notes))
     example = max(examples, key=lambda file: len(file.open), default=None)
     return Reading(template or snapshot.template, example, found, problems, notes)
 
@@ -75,11 +75,13 @@ def _reference(snapshot: Snapshot) -> np.ndarray | None:
     return None
 
 
-def _in_our_words(message: str, folder: Path) -> str:
+def _in_our_words(message: str, folders: Sequence[str]) -> str:
     """The readers advise on the command line's flags; the dialog has fields instead."""
     message = re.sub(r"use --match (\w+)", lambda match: f"choose “{MATCHES[match[1]]}”", message)
     message = re.sub(r"; the file cannot say.*|,? or give --image-height", "", message)
-    return re.sub(re.escape(str(folder)) + r"[/\\]", "", message.replace("give --spacing", "type the pixel size"))
+    for folder in sorted(folders, key=len):
+        message = re.sub(rf"(?<!\S){re.escape(folder)}[/\\]", "", message)
+    return message.replace("give --spacing", "type the pixel size")
 
 
 @dataclass(frozen=True, eq=False)

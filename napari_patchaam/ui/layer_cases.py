@@ -1,7 +1,10 @@
 """The user's own napari layers as cases. Layers are looked at on the UI thread; the rest may run in a worker."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,6 +18,7 @@ from ..core.errors import InputError
 from ..core.image import Image
 from ..core.limits import MAX_PIXELS
 from ..core.outlines import mask_outlines
+from ..formats.annotations import template_of
 from ..formats.label_masks import MAX_LABELS
 from ..formats.pixels import grey
 from ..formats.template import Template
@@ -77,10 +81,10 @@ class Pair:
         origin, *steps = (np.array(image.world_to_data(drawn.data_to_world(at)), float) for at in probes)
         self._offset, self._matrix = origin, np.array(steps) - origin
         self._labels = _full_size(drawn) if isinstance(drawn, Labels) else None
-        self._objects = [] if isinstance(drawn, Labels) else [np.array(each, float) for each in drawn.data]
+        self._objects = [] if isinstance(drawn, Labels) else deepcopy(drawn.data)
         self._kinds = list(drawn.shape_type) if isinstance(drawn, Shapes) else ["point"] * len(self._objects)
-        self._names = object_names({"features": drawn.features}, len(self._objects)) if self._objects else []
-        self.template = Template.checked(**fields) if (fields := drawn.metadata.get(TEMPLATE_KEY)) else None
+        self._names = object_names({"features": drawn.features}, len(self._objects)) if len(self._objects) else []
+        self.template = _template(drawn)
 
     def drawings(self, progress: Progress) -> Iterator[Drawing]:
         """One for each frame that has something drawn on it."""
@@ -121,18 +125,34 @@ class Pair:
             yield Drawing(stack.title(frame), partial(stack.image, frame), size, stack.aspect, **drawn[frame])
 
 
+def _template(layer: Layer) -> Template | None:
+    """The contours that a layer remembers, if it is one of our fits or was read from a landmark file."""
+    with suppress(InputError):
+        if fields := layer.metadata.get(TEMPLATE_KEY):
+            return Template.checked(**fields)
+        if records := layer.metadata.get("landmark_records"):
+            return template_of(list(records.values()))
+    return None
+
+
 def _ellipse(corners: np.ndarray) -> np.ndarray:
     """napari keeps an ellipse as the corners of the box around it."""
     first, second = (corners[1] - corners[0]) / 2, (corners[3] - corners[0]) / 2
     return corners.mean(axis=0) + np.outer(_ELLIPSE.real, first) + np.outer(_ELLIPSE.imag, second)
 
 
+def _is_named_after(name: str, image_name: str) -> bool:
+    if re.fullmatch(r"(Points|Shapes|Labels)( \[\d+\])?", name):  # napari's own, whose number is no image's
+        return False
+    return bool(re.search(rf"(?<![^\W_]){re.escape(image_name)}(?![^\W_])", name, re.IGNORECASE))
+
+
 def guess_pairs(layers: Sequence[Layer]) -> dict[ImageLayer, Layer]:
     """By name where possible, else in order or with the image below. Our own fits are never taken for annotations."""
     images = [layer for layer in layers if isinstance(layer, ImageLayer)]
-    pairs, unnamed = {}, []
+    pairs, unnamed = dict[ImageLayer, Layer](), []
     for drawn in (layer for layer in layers if isinstance(layer, DRAWN) and FITTED_KEY not in layer.metadata):
-        if named := [image for image in images if image.name.casefold() in drawn.name.casefold()]:
+        if named := [image for image in images if _is_named_after(drawn.name, image.name)]:
             pairs.setdefault(max(named, key=lambda image: len(image.name)), drawn)
         else:
             unnamed.append(drawn)

@@ -111,6 +111,7 @@ def _name_label() -> QWidget:
 class FitLayerPanel(LayerView):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
+        self._newest: Layer | None = None
         self.image, self.kind = Choice(self.refresh), Choice()
         self.all_frames = check_box("All frames", lambda _: None, "Otherwise only the frame on show")
         self.fit = button("Fit the layer", self._fit)
@@ -118,7 +119,10 @@ class FitLayerPanel(LayerView):
 
     def refresh(self) -> None:
         model = self.ws.model
-        self.image.offer((layer.name, layer) for layer in self.layers[::-1] if isinstance(layer, ImageLayer))
+        images = [layer for layer in self.layers[::-1] if isinstance(layer, ImageLayer)]
+        self.image.offer((layer.name, layer) for layer in images)
+        if (newest := next(iter(images), None)) is not self._newest:
+            self.image.value = self._newest = newest
         self.kind.offer((kind, kind) for kind in (kinds_for(model.template) if model else KINDS))
         self.all_frames.setVisible(self.image.value is not None and self.image.value.ndim > 2)
         self.fit.setEnabled(model is not None and self.image.value is not None)

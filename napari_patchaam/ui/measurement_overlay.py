@@ -5,11 +5,12 @@ from napari.components.overlays import TextOverlay
 from qtpy.QtCore import QObject, Signal
 
 from ..formats.measurements import Value, measure
-from .marks import WHITE, YELLOW, Marks, paths
+from .marks import Marks, handles, paths
 from .workspace import Workspace
 
 _KEY = "patchaam measurements"
 _MOST_LINES = 20
+_RED = np.array([1.0, 0.15, 0.3, 1.0])  # shows on bone and on air alike
 
 
 class MeasurementOverlay(QObject):
@@ -26,7 +27,7 @@ class MeasurementOverlay(QObject):
         self.values: list[Value] = []
         self.shown = True
         self.highlighted: str | None = None
-        self.readout = TextOverlay(position="top_right")
+        self.readout = TextOverlay(position="top_right", font_size=10)
         ws.decorations.append(self._decorate)
         ws.changed.connect(self._on_change)
 
@@ -34,8 +35,12 @@ class MeasurementOverlay(QObject):
         project, image = self._ws.project, self._ws.image
         assert project is not None and image is not None
         self._report(measure(project.template, points, image.spacing))
-        drawn = self.values if self.shown else []
-        return sum((paths(v.lines, WHITE if v.name == self.highlighted else YELLOW) for v in drawn), Marks())
+        marks = Marks()
+        for value in self.values if self.shown else []:
+            marks += paths(value.lines, _RED)
+            if value.name == self.highlighted:
+                marks += handles(value.lines.reshape(-1, 2), "x", 14, _RED)
+        return marks
 
     def _on_change(self) -> None:
         if self._ws.image is None:

@@ -25,7 +25,10 @@ class MeasurementsPanel(View):
         self._offered: list[Measurement] = []
         self.overlay = MeasurementOverlay.of(ws)
         self.overlay.measured.connect(self._show_values)
-        self.table = QTreeWidget(columnCount=2, headerHidden=True, rootIsDecorated=False)
+        self.table = QTreeWidget()
+        self.table.setColumnCount(2)
+        self.table.setHeaderHidden(True)
+        self.table.setRootIsDecorated(False)
         self.table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.table.setStyleSheet("QTreeView::item { padding: 1px 4px; }")
         if header := self.table.header():

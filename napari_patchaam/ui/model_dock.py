@@ -33,7 +33,7 @@ class ModelDock(View):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         ws = Workspace.of(napari_viewer)
         super().__init__(ws)
-        self._method_shown: tuple[str, dict[str, Any]] = ("asm", {})
+        self._method_shown: tuple[str, dict[str, Any]] | None = None
         self._from_layers: tuple[Model, Lessons] | None = None
         self._job: Job | None = None
         self._sought: tuple[str, int | None] | None = None
@@ -62,16 +62,25 @@ class ModelDock(View):
         for section in self.sections.values():
             section.heading.clicked.connect(lambda unfolded, section=section: self._unfold(section, unfolded))
 
+        self.sections[self.modes].heading.setChecked(True)
+
         buttons = row(self.build_button, self.save, self.load)
         content = column(self.summary, self.method, buttons, self.pending, *self.sections.values())
         content.layout().addStretch()  # type: ignore[union-attr]
-        self.scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.scroller = QScrollArea()
+        self.scroller.setWidgetResizable(True)
+        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.scroller.setWidget(content)
         self.status = StatusView(ws)
         fill(self, self.scroller, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._unfolded = self.method.advanced
+        self._reveal_timer = QTimer(self)  # by then the section has its size
+        self._reveal_timer.setSingleShot(True)
+        self._reveal_timer.setInterval(50)
+        self._reveal_timer.timeout.connect(self._reveal)
         ws.model_changed.connect(ws.refresh)
+        ws.project_opened.connect(self._on_project)
         ws.case_opened.connect(self._select_sought)
 
     def sizeHint(self) -> QSize:
@@ -95,6 +104,9 @@ class ModelDock(View):
             self.summary.setText("No model yet. Open a folder in the Landmarks dock, build from layers, or load one.")
         show_text(self.pending, self._pending(model) if model else "")
 
+    def _on_project(self) -> None:
+        self._method_shown = None  # a choice that was never built is not this project's
+
     def _pending(self, model: Model) -> str:
         try:
             chosen = self.method.preset, settle_options(self.method.preset, self.method.options)
@@ -109,11 +121,11 @@ class ModelDock(View):
             return Lessons.of_project(self.ws.project)
         return self._from_layers[1] if self._from_layers and self._from_layers[0] is self.ws.model else None
 
-    def _unfold(self, section: Section, unfolded: bool) -> None:
+    def _unfold(self, section: Section, unfolded: bool = True) -> None:
         section.heading.setChecked(unfolded)
-        if unfolded:  # later, once it has its size
-            QTimer.singleShot(50, self._reveal)
+        if unfolded:
             self._unfolded = section
+            self._reveal_timer.start()
 
     def _reveal(self) -> None:
         self.scroller.ensureWidgetVisible(self._unfolded, 0, 0)
@@ -129,7 +141,7 @@ class ModelDock(View):
 
     def _build_from_layers(self, preset: str, options: dict[str, Any]) -> None:
         ws, pairs = self.ws, self.from_layers.pairs()
-        self._unfold(self.sections[self.from_layers], True)
+        self._unfold(self.sections[self.from_layers])
         if not pairs:
             raise InputError("There is nothing to build from: open a folder, or images with layers that mark them.")
         templates = [pair.template for pair in pairs if pair.template] + ([ws.model.template] if ws.model else [])
@@ -148,7 +160,7 @@ class ModelDock(View):
             ws.use_model(model)
             ws.warn_of(training.notes)
             ws.say("The model is ready. Save it if you want to keep it.")
-            self._unfold(self.sections[self.fit_layer], True)
+            self._unfold(self.sections[self.fit_layer])
 
         if self._job:
             self._job.cancel()

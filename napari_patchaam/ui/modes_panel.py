@@ -7,6 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage
 from qtpy.QtWidgets import QSlider
 
+from ..core.alignment import spread_out
 from ..core.topology import Topology
 from ..project.model import Model
 from .forms import Choice
@@ -16,6 +17,8 @@ from .widgets import View, button, check_box, column, fill, row, text_label
 from .workspace import Workspace
 
 _MODES, _REACH, _TICKS = 4, 3, 10  # sliders; standard deviations either way; steps in each
+_MOST_PATCHES = 300
+_BRIGHTEST = 0.6  # so that the contours stand out
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +30,17 @@ class Portrait:
     modes: dict[bool, np.ndarray]
     """By whether they are local."""
     patches: list[QImage]
+    patch_landmarks: np.ndarray
     patch_side: float
 
     @classmethod
     def of(cls, model: Model) -> "Portrait":
         patches, side = model.mean_patches()
         dark, bright = np.percentile(patches, [1, 99])
-        images = [grey_image((patch - dark) / ((bright - dark) or 1)) for patch in patches]
+        shown = spread_out(model.mean_shape, side / 4, _MOST_PATCHES)
+        images = [grey_image(_BRIGHTEST * (patch - dark) / ((bright - dark) or 1)) for patch in patches[shown]]
         modes = {local: model.modes(_MODES, local) for local in (False, True)}
-        return cls(model.template.topology, model.mean_shape, modes, images, side)
+        return cls(model.template.topology, model.mean_shape, modes, images, shown, side)
 
 
 class ModesPanel(View):
@@ -60,7 +65,8 @@ class ModesPanel(View):
             slider.setRange(-_REACH * _TICKS, _REACH * _TICKS)
             slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             slider.valueChanged.connect(self._draw)
-            value.setFixedWidth(64)
+            value.setWordWrap(False)
+            value.setFixedWidth(76)
         self._body = column(self.view, row(self.kind, self.patches, self.reset), *self._rows)
         fill(self, self._body, self.hint)
         self._show(None)
@@ -85,7 +91,7 @@ class ModesPanel(View):
             reach = np.maximum(_REACH * widest, portrait.patch_side / 2) + 0.03
             corner = (portrait.mean - reach).min(axis=0)
             self.view.frame(corner, (portrait.mean + reach).max(axis=0) - corner)
-            self.view.set_pictures(portrait.patches, portrait.patch_side / portrait.patches[0].width(), smooth=True)
+            self.view.set_pictures(portrait.patches, portrait.patch_side / portrait.patches[0].width())
             self._draw()
 
     def _reset(self) -> None:
@@ -103,7 +109,7 @@ class ModesPanel(View):
         self.hint.setText("One case shows no variation. Local shows what the model allows all the same.")
         self.hint.setVisible(not len(modes))
         points = portrait.mean + np.tensordot(amounts[: len(modes)], modes, 1)
-        self.view.centre_pictures(points)
+        self.view.centre_pictures(points[portrait.patch_landmarks])
         for picture in self.view.pictures:
             picture.setVisible(self.patches.isChecked())
         self.view.draw(points, portrait.topology, dot_size=3)

@@ -15,7 +15,8 @@ _ZOOM_PER_NOTCH = 1.4
 def grey_image(levels: np.ndarray) -> QImage:
     """From values between 0 and 1. Unlike a pixmap, it may be made in a worker."""
     data = np.ascontiguousarray(np.nan_to_num(levels).clip(0, 1) * 255, np.uint8)
-    return QImage(data.tobytes(), *data.shape[::-1], data.shape[1], QImage.Format.Format_Grayscale8).copy()
+    rows, columns = data.shape
+    return QImage(data.tobytes(), columns, rows, columns, QImage.Format.Format_Grayscale8).copy()
 
 
 class ShapeView(QGraphicsView):
@@ -47,7 +48,7 @@ class ShapeView(QGraphicsView):
             self._aspect = aspect
             self._fit()
 
-    def set_pictures(self, images: list[QImage], pixel_size: float, smooth: bool = False) -> None:
+    def set_pictures(self, images: list[QImage], pixel_size: float) -> None:
         for picture in self.pictures:
             self._scene.removeItem(picture)
         self.pictures = [QGraphicsPixmapItem(QPixmap.fromImage(image)) for image in images]
@@ -55,8 +56,7 @@ class ShapeView(QGraphicsView):
             picture.setOffset(-image.width() / 2, -image.height() / 2)
             picture.setScale(pixel_size)
             picture.setZValue(-1)
-            if smooth:
-                picture.setTransformationMode(Qt.TransformationMode.SmoothTransformation)
+            picture.setTransformationMode(Qt.TransformationMode.SmoothTransformation)
             self._scene.addItem(picture)
 
     def centre_pictures(self, centres: np.ndarray) -> None:

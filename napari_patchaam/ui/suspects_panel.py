@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QListWidget
 
 from ..core.suspects import FEWEST_CASES, Suspect, find_suspects
 from ..formats.template import Template
-from .jobs import Job
+from .jobs import Job, Progress
 from .lessons import Lessons
 from .widgets import View, fill, text_label
 from .workspace import Workspace
@@ -33,7 +33,9 @@ class SuspectsPanel(View):
         self._job: Job | None = None
         self._places: list[tuple[str, int | None]] = []
         self.verdict = text_label()
-        self.list = QListWidget(wordWrap=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.list = QListWidget()
+        self.list.setWordWrap(True)
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setFixedHeight(130)
         self.list.clicked.connect(lambda index: self.chosen.emit(*self._places[index.row()]))
@@ -52,15 +54,15 @@ class SuspectsPanel(View):
             self.verdict.setText(f"It takes {FEWEST_CASES} training cases to tell which one is odd.")
             return
 
-        def work(_: object) -> tuple[list[str], list[Suspect]]:
+        def work(progress: Progress) -> tuple[list[str], list[Suspect]]:
             shapes = lessons.shapes()
-            return list(shapes), find_suspects(np.array(list(shapes.values())), lessons.template.topology)
+            return list(shapes), find_suspects(np.array(list(shapes.values())), lessons.template.topology, progress)
 
         self._version = lessons.version
         self.verdict.setText("Comparing the training cases…")
-        self._job = self.ws.jobs.run(None, work, lambda found: self._show(*found, lessons.template))
+        self._job = self.ws.jobs.run(None, work, lambda found: self._show(lessons.template, *found))
 
-    def _show(self, names: list[str], suspects: list[Suspect], template: Template) -> None:
+    def _show(self, template: Template, names: list[str], suspects: list[Suspect]) -> None:
         self.list.clear()
         self._places = []
         chains = template.topology.chains
