@@ -14,8 +14,6 @@ import numpy as np
 from .locality import mask_factor
 from .subspace import Subspace, merge_subspaces, principal_subspace
 
-# Rows of Z for one level. Locality is coarsened beyond this: with so many cases it has little to add.
-_MAX_ROWS = 1600
 _PRODUCTS_AT_ONCE = 10_000_000
 
 
@@ -60,9 +58,9 @@ def centre_patches(cases: Sequence[np.ndarray] | np.ndarray, present: np.ndarray
     return mean, patches
 
 
-def mask_factors(masks: list[np.ndarray], case_count: int) -> list[np.ndarray]:
-    """G for each locality level."""
-    return [mask_factor(mask, max(1, _MAX_ROWS // case_count)) for mask in masks]
+def mask_factors(masks: list[np.ndarray], case_count: int, most_rows: int) -> list[np.ndarray]:
+    """G for each level. Locality is coarsened to keep Z within `most_rows`: with many cases it has less to add."""
+    return [mask_factor(mask, max(1, most_rows // case_count)) for mask in masks]
 
 
 def learn_appearance(mean: np.ndarray, deviations: np.ndarray, factors: list[np.ndarray], kept: float) -> Appearance:

@@ -10,9 +10,15 @@ import numpy as np
 from ..features import MARGIN, oriented_gradients
 from ..pyramid import Pyramid
 
+_COARSEST = 1 / 12
 _SSC_BLUR = 0.8
 _FAINT = 0.1
 """Contrast below this share of the tiles' mean is not amplified to full strength."""
+
+
+def spacings(resolutions: int) -> np.ndarray:
+    """The distance between samples at each resolution, in radii."""
+    return _COARSEST / 2 ** np.arange(resolutions)
 
 
 def grey_values(tiles: np.ndarray) -> np.ndarray:

@@ -12,10 +12,8 @@ REACH = 2
 """How far, in samples, training patches are displaced to measure their salience."""
 _FOLDS = 4
 _LEAST_VARIANCE = 0.1
+_LEAST_INFORMATION = 0.05
 _UNKNOWN = 1e6
-MODE = 0
-KAPPA = 1.0
-POWER = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +37,6 @@ class Templates:
         seen, template = _project_out(patches, self.basis), _project_out(self.mean[:, None], self.basis)
         agreement = np.square((seen * template).sum(axis=-1).clip(0))
         most = np.square(seen).sum(axis=-1) * np.square(template).sum(axis=-1)
-        if MODE:
-            return moves, np.square(seen - template).sum(-1) / (np.square(template).sum(axis=-1) + 1e-9)
         return moves, (most + 1e-12) / (agreement + (most + 1e-12) / _UNKNOWN) - 1 + 2 / _UNKNOWN
 
 
@@ -55,9 +51,9 @@ class LocalSearch:
     def predict(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (n, h, w) grey tiles: (n, 2) moves and their variances."""
         moves, mismatch = self.templates.predict(grey_values(tiles).reshape(len(tiles), 1, -1))
-        return moves[:, 0], self.salience * (
-            1 + KAPPA * (mismatch / self.usual_mismatch[:, None]) ** POWER
-        )  # equation 15
+        excess = mismatch / self.usual_mismatch[:, None]
+        # Where most patches mismatch, the object is beyond this resolution's reach, and a match is mere chance.
+        return moves[:, 0], self.salience * (1 + excess) * (1 + np.median(excess)) / 2  # equation 15
 
 
 def learn_search(tiles: np.ndarray, present: np.ndarray, kept: float) -> LocalSearch:
@@ -85,8 +81,11 @@ def learn_search(tiles: np.ndarray, present: np.ndarray, kept: float) -> LocalSe
                 mismatches[fold::folds] = mismatch.T
     seen = present.sum(axis=0)[:, None]
     salience = np.where(seen, (errors * present[..., None]).sum(axis=0) / np.maximum(seen, 1), _UNKNOWN)
+    # A search that never moves, as along an edge, errs by no more than the shifts. That is no knowledge of the place.
+    salience += _LEAST_VARIANCE
+    salience /= np.maximum(1 - salience / (np.square(shifts).mean() + _LEAST_VARIANCE), _LEAST_INFORMATION)
     usual = np.ma.median(np.ma.array(mismatches, mask=~present), axis=0).filled(1).clip(0.1, 10)
-    return LocalSearch(learn_templates(patches, gradients, present, kept), salience + _LEAST_VARIANCE, usual)
+    return LocalSearch(learn_templates(patches, gradients, present, kept), salience, usual)
 
 
 def learn_templates(patches: np.ndarray, gradients: np.ndarray, present: np.ndarray, kept: float) -> Templates:

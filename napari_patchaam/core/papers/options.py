@@ -21,9 +21,9 @@ PatchSize = Annotated[int, Field(ge=5, le=21, description="Samples along the sid
 class AamOptions(Options):
     patch_size: PatchSize = 7
     resolutions: Resolutions = 4
-    iterations: Iterations = 5
-    shape_penalty: Penalty = 20
-    appearance_variance: AppearanceVariance = 0.95
+    iterations: Iterations = 4
+    shape_penalty: Penalty = 12
+    appearance_variance: AppearanceVariance = 0.9
 
 
 class PAamOptions(Options):
@@ -32,10 +32,10 @@ class PAamOptions(Options):
     )
     shape_levels: ShapeLevels = 1
     appearance_levels: AppearanceLevels = 1
-    resolutions: Resolutions = 3
-    iterations: Iterations = 8
+    resolutions: Resolutions = 4
+    iterations: Iterations = 6
     shape_penalty: Penalty = 20
-    shape_variance: ShapeVariance = 0.95
+    shape_variance: ShapeVariance = 0.99
     appearance_variance: AppearanceVariance = 0.95
 
 

@@ -10,17 +10,16 @@ from ..prior import ShapePrior
 from ..pyramid import Pyramid
 from ..topology import Topology
 from .appearance import Appearance, centre_patches, learn_appearance, mask_factors
-from .descriptors import DESCRIPTORS, Descriptor, inner, slopes
+from .descriptors import DESCRIPTORS, Descriptor, inner, slopes, spacings
 from .fast_sic import PatchAam, Resolution
 from .locality import local_shape_subspace, locality_masks, multi_object_distance
 from .options import AamOptions, PAamOptions
 from .shapes import with_similarity
 
-COARSEST = {"ssc": 1 / 12, "gray": 1 / 12, "gradients": 1 / 12}
-"""The first resolution's distance between samples, in radii."""
 _PAPER_PATCH_SIZES = {"ssc": 5, "gray": 11}
+_PAPER_ROWS, _OWN_ROWS = 1600, 640
 _OWN_LOCALITY_LEVEL = 5
-_OWN_STRIDE = 1.2
+_OWN_STRIDE = 1.3
 _WHITENED_SIZE = 128
 _WHITENING_FLOOR = 2.0
 """Added to each variance before whitening, as a multiple of their mean."""
@@ -32,7 +31,7 @@ def _sampling(options: AamOptions | PAamOptions) -> tuple[Descriptor, int, np.nd
         features, size = "gradients", options.patch_size
     else:
         features, size = options.features, _PAPER_PATCH_SIZES[options.features]
-    return DESCRIPTORS[features], size, COARSEST[features] / 2 ** np.arange(options.resolutions)
+    return DESCRIPTORS[features], size, spacings(options.resolutions)
 
 
 @dataclass(eq=False)
@@ -58,13 +57,12 @@ class PatchAamTrainer:
         options, mean = self.options, aligned.mean(axis=0)
         distance, arrays = multi_object_distance(mean, self.topology), {"spacings": self._spacings}
         if isinstance(options, AamOptions):
-            masks = locality_masks(distance, _OWN_LOCALITY_LEVEL)[-1:]
+            factors = mask_factors(locality_masks(distance, _OWN_LOCALITY_LEVEL)[-1:], len(aligned), _OWN_ROWS)
         else:
-            masks = locality_masks(distance, options.appearance_levels)
+            factors = mask_factors(locality_masks(distance, options.appearance_levels), len(aligned), _PAPER_ROWS)
             shape_masks = locality_masks(distance, options.shape_levels)
             basis, variances = local_shape_subspace(aligned - mean, shape_masks, options.shape_variance)
             arrays["modes"] = (basis * np.sqrt(variances)).reshape(*mean.shape, -1).astype(np.float32)
-        factors = mask_factors(masks, len(aligned))
         for index, patches in enumerate(self._patches):
             arrays |= {f"{name}_{index}": array for name, array in self._resolution(patches, factors).items()}
         return arrays

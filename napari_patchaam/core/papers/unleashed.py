@@ -10,16 +10,15 @@ from ..alignment import Pose, align, align_either_way, placed, spread_out
 from ..prior import Estimate, Pins, ShapePrior, apply, invert
 from ..pyramid import Pyramid
 from ..topology import Topology
+from .descriptors import spacings
 from .local_search import REACH, LocalSearch, Templates, learn_search
 from .options import UnleashedOptions
 from .shapes import through_pins, with_similarity
 from .subspace import Subspace, principal_subspace
 
-COARSEST = 1 / 12
-"""The first resolution's distance between samples, in radii."""
 _NODE_GAP = 2
 """A landmark within this many samples of a patch's centre shares that patch."""
-_LEAST_RHO = 0.02**2
+_LEAST_RHO = 0.04**2
 _SETTLED = 0.001
 """The fit ends once the landmarks move less than this, in radii, on average."""
 
@@ -52,7 +51,7 @@ class UnleashedTrainer:
     options: UnleashedOptions
 
     def __post_init__(self) -> None:
-        self._spacings = COARSEST / 2 ** np.arange(self.options.resolutions)
+        self._spacings = spacings(self.options.resolutions)
         self._nodes = [spread_out(self.reference, _NODE_GAP * h, len(self.reference)) for h in self._spacings]
         self._tiles: list[list[np.ndarray]] = [[] for _ in self._spacings]
         self._present: list[np.ndarray] = []
@@ -110,7 +109,7 @@ class UnleashedAsm:
     def steps(self, pyramid: Pyramid, start: np.ndarray, pins: Pins, refit: bool) -> Iterator[Estimate]:
         options, points, mirrored = self.options, start, align_either_way(self.prior.mean, start).mirrored
         for iteration in range(options.iterations):
-            scales, pose = self._scales(iteration, refit), align(self.prior.mean, points, mirrored)
+            scales, pose = self._scales(iteration), align(self.prior.mean, points, mirrored)
             precisions, seen = map(np.array, zip(*(s.predict(pyramid, points, pose) for s in scales), strict=True))
             estimate = optimal_shape(self.prior.posed(pose), precisions, seen, options.beta, pins)
             if options.constraint != "energy":
@@ -121,14 +120,10 @@ class UnleashedAsm:
             if moved < _SETTLED * pose.scale and scales[-1] is self.scales[-1]:
                 return
 
-    def _scales(self, iteration: int, refit: bool) -> tuple[Scale, ...]:
+    def _scales(self, iteration: int) -> tuple[Scale, ...]:
         if self.options.schedule == "multi-scale":
             return self.scales
-        return (
-            self.scales[-1:]
-            if refit
-            else self.scales[iteration // self.options.level_iterations :][:1] or self.scales[-1:]
-        )
+        return (self.scales[min(iteration // self.options.level_iterations, len(self.scales) - 1)],)
 
     def _clipped(self, target: np.ndarray, mirrored: bool, pins: Pins) -> np.ndarray:
         mean, (basis, variances) = self.prior.mean, self.subspace

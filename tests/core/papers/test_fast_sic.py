@@ -18,7 +18,7 @@ def problem():
     random = np.random.default_rng(0)
     masks = locality_masks(np.abs(np.subtract.outer(np.arange(N), np.arange(N))), 3)
     patches = centre_patches(random.normal(size=(4, N, P)), np.ones((4, N), bool))
-    model = learn_appearance(*patches, mask_factors(masks, 4), 0.95)
+    model = learn_appearance(*patches, mask_factors(masks, 4, 100), 0.95)
     residual, jacobian, modes = (random.normal(size=shape) for shape in [(N, P), (N, 2, P), (N, 2, 6)])
     offset = modes @ random.normal(size=6)
     q = np.stack([model.deviation(c).ravel() for c in np.eye(len(model.variances))], axis=1)

@@ -73,7 +73,7 @@ def test_locality_reaches_shapes_that_pca_cannot():
 def test_factored_appearance_equals_that_of_the_dense_masked_covariance():
     patches = np.random.default_rng(3).normal(size=(5, 12, 4))
     mean, deviations = centre_patches(patches, np.ones((5, 12), bool))
-    factors = mask_factors(line_masks(12, 3), 5)
+    factors = mask_factors(line_masks(12, 3), 5, 100)
     model = learn_appearance(mean, deviations, factors, 0.95)
     basis = np.stack([model.deviation(c).ravel() for c in np.eye(len(model.variances))], axis=1)
 

@@ -16,11 +16,11 @@ RECIPES = [
     {"preset": "paper-l-aam"},
     {"preset": "paper-asm"},
     {"preset": "paper-asm", "constraint": "box", "search": "plain"},
-    {"preset": "paper-asm", "constraint": "ellipsoid", "schedule": "coarse-to-fine"},
+    {"preset": "paper-asm", "constraint": "ellipsoid", "schedule": "coarse-to-fine", "resolutions": 2},
 ]
 
 
-@pytest.fixture(scope="module", params=RECIPES, ids=lambda recipe: "-".join(recipe.values()))
+@pytest.fixture(scope="module", params=RECIPES, ids=lambda recipe: "-".join(map(str, recipe.values())))
 def recipe(request):
     return request.param
 

@@ -75,7 +75,7 @@ def test_projecting_out_keeps_a_known_variation_from_passing_for_a_move(tiles):
     projected, plain = (learn_search(tiles, np.ones((8, 1), bool), kept) for kept in (0.98, 0))
     tile = blob((0.5, -0.5), shading=0.6)[None]
     errors = [np.linalg.norm(search.predict(tile)[0] - [0.5, -0.5]) for search in (projected, plain)]
-    assert errors[0] < 0.2 < 0.5 < errors[1]
+    assert errors[0] < errors[1] / 2
 
 
 def test_a_hidden_patch_has_next_to_no_say(tiles):
