@@ -1,14 +1,14 @@
 """Measurements on the image: their lines, and their values in its corner. Both follow a drag."""
 
 import numpy as np
-from napari.components.overlays import TextOverlay
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtWidgets import QLabel, QLayout, QOpenGLWidget, QVBoxLayout
 
 from ..formats.measurements import Value, measure
+from .closing import main_window
 from .marks import Marks, handles, paths
 from .workspace import Workspace
 
-_KEY = "patchaam measurements"
 _MOST_LINES = 20
 _RED = np.array([1.0, 0.15, 0.3, 1.0])  # shows on bone and on air alike
 
@@ -27,7 +27,7 @@ class MeasurementOverlay(QObject):
         self.values: list[Value] = []
         self.shown = True
         self.highlighted: str | None = None
-        self.readout = TextOverlay(position="top_right", font_size=10)
+        self.readout = _corner_label(ws)
         ws.decorations.append(self._decorate)
         ws.changed.connect(self._on_change)
 
@@ -50,8 +50,22 @@ class MeasurementOverlay(QObject):
         self.values = values
         lines = [f"{value.name}  {value.text}" for value in values if np.isfinite(value.value)]
         visible = bool(lines) and self.shown and self._ws.stage.overlay_visible
-        if visible:
-            self.readout.text = "\n".join(lines[:_MOST_LINES])
-            self._ws.viewer.canvas.overlays.setdefault(_KEY, self.readout)
-        self.readout.visible = visible
+        self.readout.setText("\n".join(lines[:_MOST_LINES]))
+        self.readout.setVisible(visible)
         self.measured.emit()
+
+
+def _corner_label(ws: Workspace) -> QLabel:
+    """A label that lies on the canvas. napari's text overlay stalls on each new letter, and slows every frame."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setAlignment(Qt.AlignmentFlag.AlignRight)
+    label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+    label.setStyleSheet("QLabel { background: rgba(0, 0, 0, 150); color: white; padding: 3px; }")
+    centre = main_window(ws.viewer).centralWidget()
+    assert centre is not None
+    layout = QVBoxLayout(centre.findChild(QOpenGLWidget))
+    layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
+    layout.addWidget(label, alignment=Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignRight)
+    label.hide()
+    return label

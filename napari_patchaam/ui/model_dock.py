@@ -52,11 +52,11 @@ class ModelDock(View):
         self.sections = {
             panel: Section(title, panel)
             for title, panel in (
+                ("Build from layers", self.from_layers),
+                ("Fit a layer", self.fit_layer),
                 ("Shape modes", self.modes),
                 ("Have I marked enough?", self.curve),
                 ("Suspect cases", self.suspects),
-                ("Build from layers", self.from_layers),
-                ("Fit a layer", self.fit_layer),
             )
         }
         for section in self.sections.values():

@@ -2,8 +2,10 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 from form_user import answer_file_dialogs, select, write
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
 
 import napari_patchaam as pa
 from napari_patchaam.ui.import_dialog import ImportDialog
@@ -106,4 +108,16 @@ def test_a_file_of_another_kind_is_named(user, unmarked, start, tmp_path):
     user.open(unmarked)
     dialog = start(tmp_path / "letter.txt")
     assert "letter.txt" in dialog.remarks.toPlainText() and not dialog.confirm.isEnabled()
+    user.push(dialog.cancel)
+
+
+def test_the_zoom_outlasts_a_change_of_convention(user, unmarked, start, tmp_path):
+    """A shift of one pixel can only be seen from close up."""
+    user.open(unmarked)
+    dialog = start(write_pts(tmp_path / "synthetic_01.pts", XY))
+    whole, at = dialog.view.transform().m11(), QPointF(200, 200)
+    plain = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
+    QApplication.sendEvent(dialog.view.viewport(), QWheelEvent(at, at, QPoint(), QPoint(0, 720), *plain, False))
+    select(user, dialog.conventions.choices["origin"], "1")
+    assert dialog.view.transform().m11() > 5 * whole
     user.push(dialog.cancel)

@@ -39,11 +39,11 @@ def test_a_distance_is_defined_by_clicks_and_follows_a_drag(user, ws, dock):
     user.hold(points[21], "Shift")
     user.move(points[21] + (0, 40))
     expected = np.linalg.norm(points[21] + (0, 40) - points[65])
-    assert float(panel.overlay.readout.text.split()[1]) == pytest.approx(expected, abs=2 * user.pixel)
-    assert panel.overlay.readout.visible and shown(panel)["=span"] in panel.overlay.readout.text
+    assert float(panel.overlay.readout.text().split()[1]) == pytest.approx(expected, abs=2 * user.pixel)
+    assert panel.overlay.readout.isVisible() and shown(panel)["=span"] in panel.overlay.readout.text()
     user.release(points[21] + (0, 40))
     user.push(panel.on_image)
-    assert not panel.overlay.readout.visible and len(ws.stage.lines.data) == segments
+    assert not panel.overlay.readout.isVisible() and len(ws.stage.lines.data) == segments
 
 
 def test_the_starters_measurements_are_offered_renamed_and_protected(user, ws, dock):

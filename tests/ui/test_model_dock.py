@@ -4,14 +4,16 @@ import threading
 import numpy as np
 import pytest
 from form_user import answer_file_dialogs, select, unfold, write
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
 
 import napari_patchaam as pa
 from napari_patchaam.core.presets import PRESETS
 from napari_patchaam.project import snapshot
 from napari_patchaam.project.evaluation import evaluate_project
 from napari_patchaam.ui.curve_panel import Curve
+from napari_patchaam.ui.launch import PLUGIN
 from napari_patchaam.ui.method_form import MethodForm
 
 
@@ -143,3 +145,16 @@ def test_with_everything_unfolded_the_dock_fits_a_small_screen(user, dock):
         user.settle()
         assert dock.scroller.widget().minimumSizeHint().width() <= dock.scroller.viewport().width(), preset
     assert user.window.width() <= 1366 and user.window.height() <= 768
+
+
+def test_the_dock_may_be_closed_while_it_measures(user, ws, viewer, dock):
+    model = ws.model
+    user.push(unfold(user, dock.curve).measure, settle=False)
+    assert ws.jobs.busy
+    user.docks.pop("Model").parentWidget().destroyOnClose()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    user.settle()
+    _, again = viewer.window.add_plugin_dock_widget(PLUGIN, "Model")
+    user.reveal(again)
+    user.settle()
+    assert again is not dock and again.modes.view.points == pytest.approx(model.mean_shape)
