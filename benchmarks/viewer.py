@@ -101,7 +101,7 @@ def frames(user: User, folder: Path) -> None:
         swaps.append(until_painted(user, lambda image=image: setattr(layer, "data", image)))
         wait(100)
     pan = drag_frame(user, np.array(images[0].shape) / 2)
-    user.viewer.layers.clear()
+    layer.visible = False
     compare(f"Drag frame, {landmarks} landmarks following", drag, "panning the bare image", pan)
     compare("Accept and show the next case", np.median(accepts), "napari's swap of an image", np.median(swaps))
 

@@ -10,7 +10,7 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QDockWidget, QTabWidget
 
-from napari_patchaam.ui.closing import main_window
+from napari_patchaam.ui.napari_internals import main_window
 from napari_patchaam.ui.workspace import Workspace
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -105,7 +105,7 @@ class User:
 
     def press(self, keys, settle=True):
         """Keys go where a real keyboard's would: to the widget that has the focus."""
-        combination = QKeySequence(keys.replace("Enter", "Return"))[0]
+        combination = QKeySequence(keys.replace("Enter", "Return").replace("Page", "Pg"))[0]
         QTest.keyClick(self._focus(), combination.key(), combination.keyboardModifiers())
         self._after(settle)
 

@@ -4,15 +4,11 @@ from collections.abc import Callable
 
 import napari
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QApplication, QMessageBox, QWidget
+from qtpy.QtWidgets import QApplication, QMessageBox
 
 from ..project.project import Project
 from .jobs import describe
-
-
-def main_window(viewer: napari.Viewer) -> QWidget:
-    # napari has no public way to its window, nor an event for its closing.
-    return viewer.window._qt_window
+from .napari_internals import main_window
 
 
 def close_project(project: Project) -> None:

@@ -100,10 +100,16 @@ class Tracing(Tool):
         marks = handles(points[keys], "star", 16, WHITE) + handles(points[:1], "ring", 13, WHITE)
         if not self._drawable():
             return marks + handles(points, "disc", 6, self._colour) + paths(points[None], self._colour)
-        layout = self._layout()
-        # Drawn with a steady number of segments, which keeps a long trace quick.
-        curve = resample(np.concatenate(layout.curves), 300, closed=False)
-        return handles(layout.points, "disc", 6, self._colour) + marks + paths(curve[None], self._colour)
+        # While much of a closed contour is still to come, a preview of it would only be in the way.
+        gap, length = np.linalg.norm(points[-1] - points[0]), np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+        if self.closed and gap > length / 4:
+            keys[[0, -1]] = True
+            curves, dots = tracing.spans(points, np.flatnonzero(keys).tolist(), closed=False), points[-1:]
+        else:
+            curves, dots, _ = self._layout()
+        # A steady number of segments keeps a long trace quick.
+        curve = resample(np.concatenate(curves), 300, closed=False)
+        return handles(dots, "disc", 6, self._colour) + marks + paths(curve[None], self._colour)
 
     def _drawable(self) -> bool:
         return len({tuple(vertex.point) for vertex in self.vertices}) >= (3 if self.closed else 2)
@@ -195,10 +201,12 @@ class Retracing(Tracing):
     @property
     def prompt(self) -> str:
         if not self.vertices:
-            return f"Start {self._contour.name} here, and click or trace along it."
+            return "Start at this landmark, and click or drag along its contour."
+        if not self._contour.keys:
+            return "Carry on, Shift-click any corners, and press Enter at the end."
         if 1 + sum(vertex.key for vertex in self.vertices[1:]) < len(self._positions) - (not self.closed):
             return "Carry on, and Shift-click this key point when you reach it."
-        return "Carry on to here, then press Enter."
+        return "Carry on to the end, then press Enter."
 
     def _anchors(self) -> list[int]:
         return sorted({0, *super()._anchors()})
@@ -209,7 +217,7 @@ class Retracing(Tracing):
 
     def _store(self, layout: Layout) -> None:
         wanted, given = len(_steps_between_keys(self._contour)) - 1, len(layout.curves) - 1
-        if given != wanted:
+        if self._contour.keys and given != wanted:
             raise InputError(f"Key points on the way round {self._contour.name}: {wanted} to Shift-click, not {given}.")
         case = self.ws.editing()[1]
         indices = np.roll(self._indices, -self._positions[0])

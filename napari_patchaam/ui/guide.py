@@ -1,104 +1,18 @@
 """Names the landmark that is asked for or selected, and shows where it lies in an accepted example."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QLineF, QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QTransform
-from qtpy.QtWidgets import QSizePolicy, QWidget
-from skimage.exposure import rescale_intensity
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy
 
-from ..core.topology import Topology
-from ..project.case import Case, State
+from ..formats.template import Template
+from ..project.case import State, Status
 from ..project.snapshot import Snapshot
+from .example import Crop, Example, find_example
 from .jobs import Job
-from .marks import CONTOUR_COLOURS
-from .stage import Picture
 from .widgets import View, action_button, column, fill, row, text_label
 from .workspace import Workspace
-
-_SIDE = 124
-_LONGEST_KEPT = 1200  # pixels; the crop shows about a third of the image
-_CANDIDATES = 30
-
-
-class Example(NamedTuple):
-    case: Case
-    grey: np.ndarray
-    step: int
-    scale: tuple[float, float]
-
-
-def find_example(snapshot: Snapshot, index: int) -> Example | None:
-    """The most complete of the first accepted cases that have the landmark. For a worker."""
-    ids = [id for id in snapshot.ids if snapshot.summary(id).trains]
-    cases = (case for case in map(snapshot.case, ids) if case.placed[index])
-    best = None
-    for _, case in zip(range(_CANDIDATES), cases, strict=False):
-        if best is None or case.placed.sum() > best.placed.sum():
-            best = case
-        if best.placed.all():
-            break
-    if best is None:
-        return None
-    picture = Picture.of(snapshot.image(best))
-    step = -(-max(picture.pixels.shape) // _LONGEST_KEPT)
-    grey = rescale_intensity(picture.pixels[::step, ::step].astype(np.float32), picture.contrast, np.uint8)
-    return Example(best, np.ascontiguousarray(grey), step, picture.scale)
-
-
-class Crop(QWidget):
-    def __init__(self) -> None:
-        super().__init__(toolTip="Where this landmark lies in an accepted case")
-        self.setFixedSize(_SIDE, _SIDE)
-        self.example: Example | None = None
-        self.index: int | None = None
-        self.topology = Topology(0)
-        self.flipped = False
-
-    def paintEvent(self, event: QPaintEvent | None) -> None:
-        painter = QPainter(self)
-        painter.fillRect(self.rect(), QColor("black"))
-        if self.example is None:
-            return
-        case, grey, step, (aspect, _) = self.example
-        points = case.points[case.placed]
-        size = max((np.ptp(points, axis=0) * (aspect, 1)).max(), 32)
-        centre = (points.min(axis=0) + points.max(axis=0)) / 2 if self.index is None else case.points[self.index]
-        zoom = _SIDE / (size * (1.15 if self.index is None else 0.45))
-        view = QTransform().translate(_SIDE / 2, _SIDE / 2).scale(-zoom if self.flipped else zoom, zoom * aspect)
-        view.translate(-centre[1], -centre[0])
-        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
-        painter.setTransform(view)
-        rows, columns = grey.shape
-        image = QImage(grey.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
-        painter.drawImage(QRectF(-step / 2, -step / 2, columns * step, rows * step), image)
-        painter.resetTransform()
-
-        def at(index: int) -> QPointF:
-            return view.map(QPointF(case.points[index, 1], case.points[index, 0]))
-
-        for number, chain in enumerate(self.topology.chains):
-            painter.setPen(QPen(QColor(CONTOUR_COLOURS[number % len(CONTOUR_COLOURS)]), 1))
-            for start, end in chain.edges[case.placed[chain.edges].all(axis=1)]:
-                painter.drawLine(at(start), at(end))
-        painter.setPen(QPen(QColor(CONTOUR_COLOURS[0]), 3))
-        for index in self.topology.lone[case.placed[self.topology.lone]]:
-            painter.drawPoint(at(index))
-        if self.index is not None:
-            painter.setPen(QPen(QColor("yellow"), 1.5))
-            painter.drawEllipse(at(self.index), 6, 6)
-            onward = [end for start, end in self.topology.edges if start == self.index and case.placed[end]]
-            if onward:
-                _draw_arrow(painter, QLineF(at(self.index), at(onward[0])))
-
-
-def _draw_arrow(painter: QPainter, along: QLineF) -> None:
-    """Which way the contour runs."""
-    along.setLength(24)
-    painter.drawLine(along.pointAt(0.25), along.p2())
-    for turn in (150, -150):
-        painter.drawLine(QLineF.fromPolar(7, along.angle() + turn).translated(along.p2()))
 
 
 class Guide(View):
@@ -113,11 +27,11 @@ class Guide(View):
         self.missing = action_button(ws, "missing", "Missing")
         self.unpin = action_button(ws, "unpin", "Unpin")
         fill(self, row(self.crop, column(self.name, self.prompt, row(self.skip, self.unpin, self.missing))))
-        self.setFixedHeight(_SIDE)
+        self.setFixedHeight(self.crop.height())
         self._example: Example | None = None
         self._search: Job | None = None
         self._searched_for: Any = None
-        ws.project_opened.connect(self._forget)
+        self._template: Template | None = None
 
     def refresh(self) -> None:
         ws, project, case = self.ws, self.ws.project, self.ws.case
@@ -142,7 +56,7 @@ class Guide(View):
         self.unpin.setEnabled(index is not None and bool(case.states[index] == State.PINNED))
 
         example = self._usable_example(index) if names else None
-        shown = (example, index, ws.topology, example is not None and example.case.mirrored != case.mirrored)
+        shown = (example, index, ws.topology, case.mirrored != bool(example and example.case and example.case.mirrored))
         before = (self.crop.example, self.crop.index, self.crop.topology, self.crop.flipped)
         if example is not before[0] or shown[1:] != before[1:]:
             self.crop.example, self.crop.index, self.crop.topology, self.crop.flipped = shown
@@ -152,25 +66,31 @@ class Guide(View):
     def _usable_example(self, index: int | None) -> Example | None:
         project, example = self.ws.project, self._example
         assert project is not None
-        if example and project.is_stale(example.case):
-            example = self._example = None
-        if example and (index is None or example.case.placed[index]):
-            return example
-        wish = (project.template, index, len(project.accepted_ids()))
-        if wish[-1] and wish != self._searched_for:
-            self._searched_for = wish
-            if self._search:
-                self._search.cancel()
-            snapshot = project.snapshot()
-            self._search = self.ws.jobs.run(
-                None, lambda _: find_example(snapshot, index or 0), self._found, failed=lambda _: None
-            )
-        return None
+        outdated = example and example.case and project.is_stale(example.case)
+        if outdated or self._template is not project.template:
+            self._forget()
+            example, self._template = None, project.template
+        if example and index is not None and np.isnan(example.points[index, 0]):
+            example = None
+        if example is None or example.case is None:
+            wish = (None if example else index, project.counts()[Status.ACCEPTED])
+            if wish != self._searched_for:
+                self._searched_for = wish
+                self._search_for(project.snapshot(), index or 0)
+        return example
 
-    def _found(self, example: Example | None) -> None:
-        if example:
-            self._example, self._searched_for = example, None
-            self.refresh()
+    def _search_for(self, snapshot: Snapshot, index: int) -> None:
+        def found(example: Example | None) -> None:
+            if example:
+                self._example = example
+                self.refresh()
+
+        if self._search:
+            self._search.cancel()
+        # An image that cannot be read is reported when its case is opened.
+        self._search = self.ws.jobs.run(None, lambda _: find_example(snapshot, index), found, failed=lambda _: None)
 
     def _forget(self) -> None:
+        if self._search:
+            self._search.cancel()
         self._example = self._searched_for = None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QLineEdit
 
 from .actions import ACTIONS, NUDGES, Action
-from .closing import main_window
+from .napari_internals import main_window
 
 if TYPE_CHECKING:
     from .workspace import Workspace

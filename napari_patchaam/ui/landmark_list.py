@@ -72,8 +72,11 @@ class LandmarkList(View):
         if index != self._pointed_at:
             self._pointed_at = index
             if index is not None and not (self.current and self.current.landmark == index):
-                self.tree.setCurrentItem(self.item(index))
-                self.tree.scrollToItem(self.item(index))
+                item = self.item(index)
+                for contour_item in self._contours:
+                    contour_item.setExpanded(contour_item is item.parent())
+                self.tree.setCurrentItem(item)
+                self.tree.scrollToItem(item, QTreeWidget.ScrollHint.PositionAtCenter)
         contour = self.current.contour if self.current and ws.image else None
         self.trace.setEnabled(contour is not None)
         self.freeze.setEnabled(contour is not None)

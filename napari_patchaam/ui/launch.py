@@ -8,7 +8,7 @@ import numpy as np
 from qtpy.QtCore import Qt
 
 from .case_bar import open_samples
-from .closing import main_window
+from .napari_internals import main_window
 from .widgets import focus_image
 from .workspace import Workspace
 

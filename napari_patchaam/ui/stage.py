@@ -13,6 +13,7 @@ from qtpy.QtCore import QObject, Signal
 
 from ..core.image import Image
 from .marks import Marks
+from .napari_internals import visual_of
 
 _LINE_WIDTH = 2.0  # on screen
 _CONTRAST_SAMPLES = 256  # along the longer side
@@ -53,6 +54,8 @@ class Stage(QObject):
         self._name = ""
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
+        self._visuals: list[Any] = []
+        """Kept while the viewer lives: if napari 0.10 frees those of removed layers, a later frame can crash."""
         self.image: Any = None
         self.lines: Any = None
         self.handles: Any = None
@@ -78,7 +81,8 @@ class Stage(QObject):
 
     def set_overlay_visible(self, visible: bool) -> None:
         for layer in self.layers[1:]:
-            layer.visible = visible
+            if layer.visible != visible:  # the setter redraws everything, changed or not
+                layer.visible = visible
 
     def to_pixels(self, world: tuple[float, ...]) -> np.ndarray:
         return np.asarray(self.image.world_to_data(world), float)
@@ -91,7 +95,8 @@ class Stage(QObject):
             return
         with self._changing():
             self.image.data = picture.pixels
-            self.image.contrast_limits_range = picture.extremes
+            if tuple(self.image.contrast_limits_range) != picture.extremes:
+                self.image.contrast_limits_range = picture.extremes
             self.image.contrast_limits = picture.contrast
             self.image.name = name
             for layer in self.layers:
@@ -174,6 +179,7 @@ class Stage(QObject):
                 layer.blending = "translucent_no_depth"
                 layer.locked = True
                 self._viewer.add_layer(layer)
+                self._visuals.append(visual_of(self._viewer, layer))
                 self._watched += [(layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change)]
                 self.layer_made.emit(layer)
             for emitter, callback in self._watched:

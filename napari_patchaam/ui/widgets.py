@@ -23,7 +23,7 @@ from qtpy.QtWidgets import (
 )
 
 from .actions import ACTIONS
-from .closing import main_window
+from .napari_internals import main_window
 
 if TYPE_CHECKING:
     from .workspace import Workspace
@@ -152,12 +152,11 @@ class View(QWidget):
             self.refresh()
 
 
-class StatusView(QWidget):
+class StatusView(View):
     """The foot of each dock: the last warning, and the running job with Cancel or else the last message."""
 
     def __init__(self, ws: Workspace) -> None:
-        super().__init__()
-        self._ws = ws
+        super().__init__(ws)
         self.warning = notice()
         self.warning.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.dismiss = button("OK", lambda: ws.warn(""))
@@ -173,17 +172,17 @@ class StatusView(QWidget):
         self._warning = row(self.warning, self.dismiss)
         fill(self, self._warning, self._progress, self.message)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        ws.jobs.changed.connect(self._refresh)
-        ws.said.connect(self._refresh)
-        self._refresh()
+        ws.jobs.changed.connect(self._on_change)
+        ws.said.connect(self._on_change)
+        self.refresh()
 
     def _cancel(self) -> None:
-        if job := self._ws.jobs.shown:
+        if job := self.ws.jobs.shown:
             job.cancel()
-        self._refresh()
+        self.refresh()
 
-    def _refresh(self) -> None:
-        ws, job = self._ws, self._ws.jobs.shown
+    def refresh(self) -> None:
+        ws, job = self.ws, self.ws.jobs.shown
         show_text(self.warning, ws.warning)
         self._warning.setVisible(bool(ws.warning))
         self.message.setText(ws.message)

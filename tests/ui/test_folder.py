@@ -42,6 +42,7 @@ def test_enter_accepts_only_when_it_is_meant_to(user, ws, few):
         QTest.mouseClick(field, LEFT)
         user.type("1")
         user.press("Enter")
+    user.press("Escape")  # the first field's Enter asked for a ruler
     assert len(ws.project.accepted_ids()) == 3
 
     for repeat in (False, True, True):  # the key is held down

@@ -1,6 +1,7 @@
 """Mishaps in the viewer. Those of the disk alone are tested with the project."""
 
 import errno
+import gc
 import os
 import threading
 
@@ -56,6 +57,19 @@ def test_deleted_layers_come_back(user, ws, points):
         np.testing.assert_array_equal(ws.stage.handles.data, points)
     user.press("Left")
     assert ws.case.points[14, 1] < points[14, 1]
+
+
+def test_the_viewer_goes_on_painting_after_a_project_is_closed(user, ws, few):
+    for _ in range(2):
+        user.open(few)
+        ws.close()
+        layer = user.viewer.add_image(np.eye(512))
+        for shade in (0.3, 0.6, 1.0):
+            gc.collect()
+            layer.data = np.full((512, 512), shade)
+            picture = user.canvas.grabFramebuffer()
+            assert picture.pixelColor(picture.rect().center()).red() == pytest.approx(255 * shade, abs=2)
+        layer.visible = False
 
 
 def test_naparis_own_tools_change_nothing(user, ws, points, few):
