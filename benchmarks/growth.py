@@ -189,7 +189,7 @@ def run_fit(folder, images, jobs):
     """The real command's time, start-up included, and the peak memory of its processes together."""
     command = [sys.executable, "-m", "napari_patchaam.cli", "fit", folder / "model.paam", images, "-j", str(jobs)]
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen([*command, "-o", f"{images}-{jobs}"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = psutil.Popen([*command, "-o", f"{images}-{jobs}"], stdout=subprocess.DEVNULL)
     while True:
         try:
             status = process.wait(0.5)

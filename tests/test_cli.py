@@ -47,6 +47,10 @@ def test_the_package_and_its_public_names_load_neither_qt_nor_napari():
     assert not modules & {"napari", "qtpy", "magicgui", "PyQt5", "PyQt6", "PySide6"}
 
 
+def test_the_process_that_leads_a_batch_need_not_load_the_fitter():
+    assert "numba" not in loaded_modules("import napari_patchaam.commands, napari_patchaam.project.batch")
+
+
 def test_help_loads_nothing_heavy():
     modules = loaded_modules("from napari_patchaam.cli import main; main(['build', '--help'])")
     assert "argparse" in modules

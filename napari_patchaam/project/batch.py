@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import joblib
 from natsort import natsorted
@@ -18,10 +19,12 @@ from ..formats.landmarks import landmark_csv
 from ..formats.predictions import mark
 from ..formats.tables import table_bytes
 from .batch_plan import Task, plan
-from .catalogue import Progress
+from .catalogue import Progress, Stamp, stamp
 from .home import claim, fingerprint
-from .jobs import naming_file
-from .model import Model, load_model
+from .messages import naming_file
+
+if TYPE_CHECKING:
+    from .model import Model
 
 SUMMARY_STEM = "patchaam-summary"
 IMAGES_PER_WORKER = 40
@@ -54,12 +57,16 @@ def fit_files(
     that, like the backend, to `joblib.parallel_config`.
     """
     model_path, output = Path(model).absolute(), Path(output)
-    model_id = load_model(model_path).id
+    version = stamp(model_path)
     tasks, failures = plan(inputs)
     if not tasks:
         return BatchReport(problems=list(failures.values()))
     if output.exists() and not output.is_dir():
         raise InputError(f"{output}: not a folder")
+    if jobs is not None:
+        jobs = min(joblib.effective_n_jobs(jobs), math.ceil(len(tasks) / IMAGES_PER_WORKER))
+    # Only the workers read the model and import the fitter, all at the same time; that takes seconds.
+    model_id, *_ = joblib.Parallel(jobs)(joblib.delayed(_model_id)(model_path, version) for _ in range(jobs or 1))
     output.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.callback(claim(output / ".patchaam-lock", f"{output}: another run is writing to this folder").release)
@@ -68,10 +75,7 @@ def fit_files(
             run.skip(Task(path, 0, ""), "failed", message)
         try:
             due = [task for task in tasks if run.is_due(task)]
-            if jobs is not None:
-                jobs = min(joblib.effective_n_jobs(jobs), math.ceil(len(due) / IMAGES_PER_WORKER) or 1)
-            # Workers get the model's path, not its megabytes, and read it once each.
-            calls = (joblib.delayed(_fit_one)(model_path, model_id, task) for task in due)
+            calls = (joblib.delayed(_fit_one)(model_path, version, task) for task in due)
             for done, (task, outcome) in enumerate(joblib.Parallel(jobs, return_as="generator")(calls), 1):
                 run.take(task, outcome)
                 if progress:
@@ -162,8 +166,8 @@ class _Run:
             self.report.not_found.append(f"{task.image}, frame {task.frame}" if task.frame else str(task.image))
 
 
-def _fit_one(model_path: Path, model_id: str, task: Task) -> tuple[Task, tuple[Entry, bytes] | str]:
-    model = _worker_model(model_path, model_id)
+def _fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[Entry, bytes] | str]:
+    model = _worker_model(model_path, version)
     try:
         image_print = fingerprint(task.image)
         fit = model.fit(read_image(task.image, frame=task.frame))
@@ -178,16 +182,22 @@ def _fit_one(model_path: Path, model_id: str, task: Task) -> tuple[Task, tuple[E
         image=str(task.image),
         frame=task.frame,
         fingerprint=image_print,
-        model=model_id,
+        model=model.id,
         doubt=round(float(fit.doubt), 4),
         found=bool(fit.found),
     )
     return task, (entry, content)
 
 
+def _model_id(path: Path, version: Stamp) -> str:
+    return _worker_model(path, version).id
+
+
 @lru_cache(maxsize=1)
-def _worker_model(path: Path, model_id: str) -> Model:
+def _worker_model(path: Path, version: Stamp) -> "Model":
+    from .model import load_model
+
     model = load_model(path)
-    if model.id != model_id:
+    if stamp(path) != version:
         raise InputError(f"{path}: the model was replaced during the run")
     return model

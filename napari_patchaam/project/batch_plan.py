@@ -9,8 +9,7 @@ from typing import NamedTuple
 from ..core.errors import InputError
 from ..formats.annotations import scan_folder, sidecar_stems
 from ..formats.images import frame_count
-from .catalogue import name_fault
-from .jobs import naming_file
+from .messages import name_fault, naming_file
 
 
 class Task(NamedTuple):

@@ -132,19 +132,11 @@ class Case:
 
     @classmethod
     def from_record(cls, record: CaseFile, id: str, folder: Path, keys: tuple[str, ...], **fields: Any) -> Self:
-        count, stored = len(keys), dict(record.landmarks)
-        points, covariances = np.full((count, 2), np.nan), np.zeros((count, 2, 2))
-        states, frozen, doubts = np.zeros(count, np.int8), np.zeros(count, bool), np.zeros(count)
-        for i, key in enumerate(keys):
-            if (landmark := stored.pop(key, None)) is None:
-                continue
-            states[i] = State[landmark["state"].upper()] if "xy" in landmark else State.MISSING
-            frozen[i] = landmark.get("frozen", False)
-            if states[i] != State.MISSING:
-                points[i] = landmark["xy"][::-1]
-            if "covariance" in landmark:
-                xx, xy, yy = landmark["covariance"]
-                covariances[i], doubts[i] = ((yy, xy), (xy, xx)), landmark.get("doubt", 0)
+        stored = dict(record.landmarks)
+        landmarks = [stored.pop(key, None) for key in keys]
+        table = np.array([_row(landmark) if landmark else _UNPLACED_ROW for landmark in landmarks]).reshape(-1, 9)
+        states, frozen, doubts = table[:, 0].astype(np.int8), table[:, 1] > 0, table[:, 2]
+        points, covariances = table[:, 3:5].copy(), table[:, 5:].reshape(-1, 2, 2)
         plain = {name: getattr(record, name) for name in _PLAIN_FIELDS}
         arrays = {"points": points, "states": states, "frozen": frozen, "covariances": covariances}
         plain |= {"status": Status(record.status), "point_doubts": doubts, "retired": stored, **arrays, **fields}
@@ -154,14 +146,14 @@ class Case:
         landmarks: dict[str, Any] = dict(self.retired)
         arrays = (self.states, self.points, self.frozen, self.point_doubts, self.covariances)
         for key, state, point, frozen, doubt, covariance in zip(self.keys, *(a.tolist() for a in arrays), strict=True):
-            if state == State.UNPLACED:
+            if (name := _STATE_NAMES[state]) == "unplaced":
                 continue
-            landmark = landmarks[key] = {"state": _STATE_NAMES[state]}
-            if state != State.MISSING:
+            landmark = landmarks[key] = {"state": name}
+            if name != "missing":
                 landmark["xy"] = point[::-1]
             if frozen:
                 landmark["frozen"] = True
-            if state == State.PREDICTED:
+            if name == "predicted":
                 (yy, xy), (_, xx) = covariance
                 landmark |= {"doubt": doubt, "covariance": (xx, xy, yy)}
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
@@ -170,6 +162,15 @@ class Case:
 
 _PLAIN_FIELDS = tuple(CaseFile.model_fields.keys() - {"version", "status", "landmarks"})
 _STATE_NAMES = tuple(state.name.lower() for state in State)
+_UNPLACED_ROW = (0, 0, 0, np.nan, np.nan, 0, 0, 0, 0)
+
+
+def _row(landmark: Landmark) -> tuple[float, ...]:
+    """State, frozen, doubt, row, column and the covariance's four entries."""
+    state = landmark["state"] if "xy" in landmark else "missing"
+    x, y = (np.nan, np.nan) if state == "missing" else landmark["xy"]
+    xx, xy, yy = landmark.get("covariance", (0, 0, 0))
+    return _STATE_NAMES.index(state), landmark.get("frozen", False), landmark.get("doubt", 0.0), y, x, yy, xy, xy, xx
 
 
 def blank_record(summary: Summary) -> CaseFile:

@@ -17,6 +17,7 @@ from ..formats.images import frame_count
 from ..formats.project_file import CaseFile, NewerVersion
 from .case import GONE, REPLACED, Status, Summary, case_id
 from .home import Home, fingerprint
+from .messages import name_fault
 
 Progress = Callable[[int, int], None]
 Stamp = tuple[int, int]
@@ -25,12 +26,6 @@ Stamp = tuple[int, int]
 def stamp(path: Path | os.DirEntry) -> Stamp:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-def name_fault(name: str) -> str | None:
-    """Names from old archives may be in an encoding that no table or project file can hold."""
-    shown = name.encode(errors="replace").decode()
-    return None if shown == name else f"{shown}: its name is not valid text; rename it"
 
 
 class Index(BaseModel):

@@ -15,6 +15,7 @@ from ..formats.project_file import Settings
 from . import edits
 from .case import Case
 from .history import Step
+from .messages import naming_file
 from .model import Model
 from .snapshot import Snapshot, load_image, mirror_image, mirror_points
 
@@ -163,12 +164,6 @@ def _attempt(job: FitJob) -> Result | str:
         return job.run()
     except (InputError, OSError) as error:
         return naming_file(job.case.path, error)
-
-
-def naming_file(path: object, error: Exception) -> str:
-    """The error as one line that names the file, whether or not it did already."""
-    cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
-    return cause if cause.startswith(str(path)) else f"{path}: {cause}"
 
 
 def _scattered(values: np.ndarray, rows: np.ndarray, count: int, fill: float) -> np.ndarray:

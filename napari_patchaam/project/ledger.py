@@ -1,6 +1,6 @@
 """The state of an open project. Every change passes through here, to be saved, made undoable and announced."""
 
-from collections import Counter, deque
+from collections import ChainMap, Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -37,6 +37,7 @@ class Ledger:
         self._home, self._content, self._index = home, content, Index.load(home)
         self._summaries: dict[str, Summary] = {}
         self._unsaved: dict[str, CaseFile] = {}
+        self._last_saved: dict[str, CaseFile] = {}
         self._content_unsaved = self._closed = False
         self._history = History()
         self._step: Step | None = None
@@ -134,14 +135,15 @@ class Ledger:
             path = self._home.cases / str(summary.file)
             project_file.write(path, record)
             self._index.cases[path.name] = stamp(path), summary._replace(problem=None)
-            del self._unsaved[id]
+            self._last_saved = {id: self._unsaved.pop(id)}  # the next command will most likely want it
 
     def _last_change(self, id: str) -> int:
         return max(self._all_changed_at, self._changed_at.get(id, 0))
 
     def _live(self) -> Snapshot:
         """A snapshot without the copying, for use on the spot."""
-        return Snapshot(self.folder, self._home, self._content, self._summaries, self._unsaved, self._revision)
+        records = ChainMap(self._unsaved, self._last_saved)
+        return Snapshot(self.folder, self._home, self._content, self._summaries, records, self._revision)
 
     def _swap(self, source: deque[Step], target: deque[Step]) -> tuple[str, ...]:
         if not source:
@@ -188,6 +190,7 @@ class Ledger:
         self._revision += 1
         self._all_changed_at = self._revision
         self._recent.clear()
+        self._last_saved = {}
 
     def _put(self, id: str, record: CaseFile) -> None:
         before = self._summaries[id]

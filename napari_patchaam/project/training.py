@@ -13,7 +13,7 @@ from ..formats.images import image_info
 from ..formats.project_file import ModelRecord
 from .case import Case, Status, Summary, digest_of
 from .catalogue import Progress
-from .jobs import naming_file
+from .messages import naming_file
 from .model import Model, build_model, load_model
 from .naming import renamed, restricted
 from .snapshot import Snapshot, check_image, mirror_points

@@ -131,6 +131,8 @@ def test_two_runs_do_not_share_a_folder(models, images, tmp_path):
 def test_several_processes_write_what_one_does(models, images, tmp_path, monkeypatch):
     monkeypatch.setattr(batch, "IMAGES_PER_WORKER", 1)
     fit_files(models[0], [images], tmp_path / "one")
+    with pytest.raises(InputError, match=r"0\.png"):
+        fit_files(images / "0.png", [images], tmp_path / "two", jobs=2)
     fit_files(models[0], [images], tmp_path / "two", jobs=2)
     assert landmark_files(tmp_path / "two") == landmark_files(tmp_path / "one")
 
