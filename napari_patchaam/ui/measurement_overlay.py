@@ -1,12 +1,14 @@
 """Measurements on the image: their lines, and their values in its corner. Both follow a drag."""
 
+from typing import cast
+
 import numpy as np
 from qtpy.QtCore import QObject, Qt, Signal
-from qtpy.QtWidgets import QLabel, QLayout, QOpenGLWidget, QVBoxLayout
+from qtpy.QtWidgets import QLabel, QLayout, QMainWindow, QOpenGLWidget, QVBoxLayout
 
 from ..formats.measurements import Value, measure
-from .closing import main_window
 from .marks import Marks, handles, paths
+from .napari_internals import main_window
 from .workspace import Workspace
 
 _MOST_LINES = 20
@@ -62,7 +64,7 @@ def _corner_label(ws: Workspace) -> QLabel:
     label.setAlignment(Qt.AlignmentFlag.AlignRight)
     label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
     label.setStyleSheet("QLabel { background: rgba(0, 0, 0, 150); color: white; padding: 3px; }")
-    centre = main_window(ws.viewer).centralWidget()
+    centre = cast(QMainWindow, main_window(ws.viewer)).centralWidget()
     assert centre is not None
     layout = QVBoxLayout(centre.findChild(QOpenGLWidget))
     layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)

@@ -112,4 +112,4 @@ class ModesPanel(View):
         self.view.centre_pictures(points[portrait.patch_landmarks])
         for picture in self.view.pictures:
             picture.setVisible(self.patches.isChecked())
-        self.view.draw(points, portrait.topology, dot_size=3)
+        self.view.draw(points, portrait.topology, dot_size=3 if portrait.topology.chains else 6)

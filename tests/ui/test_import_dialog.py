@@ -121,3 +121,21 @@ def test_the_zoom_outlasts_a_change_of_convention(user, unmarked, start, tmp_pat
     select(user, dialog.conventions.choices["origin"], "1")
     assert dialog.view.transform().m11() > 5 * whole
     user.push(dialog.cancel)
+
+
+def test_an_import_that_is_cancelled_halfway_is_still_one_step(user, ws, folder, start, tmp_path):
+    tables = [table.rename(tmp_path / table.name) for table in sorted(folder.glob("*.csv"))]
+    project = user.open(folder).project
+    project.configure(proposals=False)
+    dialog = start(*tables)
+
+    def cancel_once_begun():
+        if dialog.isVisible() and len(project.accepted_ids()) > 5:
+            project.events.cases.disconnect(cancel_once_begun)
+            QTest.keyClick(dialog, Qt.Key.Key_Escape)
+
+    project.events.cases.connect(cancel_once_begun)
+    user.push(dialog.confirm)
+    assert 5 < len(project.accepted_ids()) < 16 and QApplication.activeModalWidget() is None
+    user.press("Ctrl+Z")
+    assert not project.accepted_ids()
