@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from ..core.errors import InputError
 from ..core.image import Image
 from ..project.case import Status, Summary
 from .jobs import Job
@@ -119,12 +121,11 @@ class Browser(QObject):
     def show(self, case_id: str) -> None:
         self._from_top &= case_id == self._wanted
         self._wanted = case_id
-        source = self._source(case_id)
-        if self.sheet and (self.sheet.id, self.sheet.source) == (case_id, source):
-            return
-        sheet = self._load(case_id)
-        if sheet.picture:
-            self._present(sheet)
+        with self._ws.reporting():
+            if self.sheet is None or (self.sheet.id, self.sheet.source) != (case_id, self._source(case_id)):
+                sheet = self._load(case_id)
+                if sheet.picture:
+                    self._present(sheet)
 
     def _source(self, case_id: str) -> tuple[Any, ...]:
         project = self._ws.project
@@ -184,7 +185,8 @@ class Browser(QObject):
 
     def _load_ahead(self) -> None:
         if self.sheet and self.sheet.id == self._wanted and (case_id := self.next_to_do()):
-            self._load(case_id)
+            with suppress(InputError, OSError):  # reported when its turn comes
+                self._load(case_id)
 
     def _check_source(self) -> None:
         if self.sheet and self.sheet.id == self._wanted:

@@ -63,12 +63,14 @@ class Correcting(Tool):
     def click(self, press: Press) -> None:
         ws = self.ws
         project, case = ws.editing()
-        index, target = press.nearest(case.points), self.target
+        target = self.target
+        # Landmarks may lie close together, so while one is asked for only a direct hit selects another.
+        index = press.nearest(case.points, REACH if target is None or press.right else REACH / 3)
         if press.right:
             if index is not None:
                 ws.select(index)
                 self.unpin()
-        elif target is not None and on_image(ws, press.point):
+        elif target is not None and index is None and on_image(ws, press.point):
             project.place(case.id, target, press.point)
             self._after = target
             ws.select(target)

@@ -18,11 +18,12 @@ class Keys:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
         self._displaced: dict[str, Any] = {}
-        self._bindings: dict[str, Callable[[Any], Any]] = {"Space": self._hold_to_pan}
+        self._bindings: dict[str, Callable[[Any], Any]] = {}
         for action in (*ACTIONS.values(), *NUDGES):
             self._bindings |= dict.fromkeys(action.keys, self._binding(action))
         # The active layer's keys beat the viewer's, so our layers need them too.
         ws.stage.layer_made.connect(self._bind_to)
+        ws.stage.layer_made.connect(lambda layer: layer.bind_key("Space", self._hold_to_pan))
 
     def bind(self) -> None:
         self._displaced = self._displaced or self._bind_to(self._ws.viewer)

@@ -96,7 +96,7 @@ class Learner(QObject):
 
     def _learn(self) -> None:
         project = self._ws.project
-        if self._job:
+        if self._job and not self._job.cancelled:
             self._again = True
         elif project and project.settings.proposals:
             with self._ws.reporting():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,10 +27,10 @@ class Press:
     control: bool = False
     right: bool = False
 
-    def nearest(self, points: np.ndarray) -> int | None:
+    def nearest(self, points: np.ndarray, reach: float = REACH) -> int | None:
         """Which of `points` is under the pointer."""
         distances = np.nan_to_num(np.linalg.norm((points - self.point) * self.zoom, axis=1), nan=np.inf)
-        return int(distances.argmin()) if distances.size and distances.min() <= REACH else None
+        return int(distances.argmin()) if distances.size and distances.min() <= reach else None
 
 
 class Drag:
@@ -137,6 +138,7 @@ class Mouse:
     def abandon(self) -> None:
         """End the gesture under way with no effect."""
         drag, self._drag, self._gesture = self._drag, None, None
+        self.panning = False  # in case Space was let go in another window
         if drag:
             self._ws.preview(None)
 
@@ -190,7 +192,8 @@ class Mouse:
         ws = self._ws
         if not event.is_dragging and (press := self._press(event)) and ws.project and (case := ws.case):
             index = press.nearest(case.points)
-            ws.viewer.help = "" if index is None else f"Landmark: {ws.project.template.landmarks[index]}"
+            name = "" if index is None else ws.project.template.landmarks[index]
+            ws.viewer.help = escape(name) if "<" in name else name  # napari's label would take a tag for markup
             crosshair = ws.tool is not ws.correcting or ws.tool.target is not None
             ws.viewer.cursor.style = "pointing" if index is not None else "cross" if crosshair else "standard"
 

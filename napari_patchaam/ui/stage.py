@@ -13,7 +13,7 @@ from qtpy.QtCore import QObject, Signal
 
 from ..core.image import Image
 from .marks import Marks
-from .napari_internals import visual_of
+from .napari_internals import keep_shader, visual_of
 
 _LINE_WIDTH = 2.0  # on screen
 _CONTRAST_SAMPLES = 256  # along the longer side
@@ -182,6 +182,7 @@ class Stage(QObject):
                 self._visuals.append(visual_of(self._viewer, layer))
                 self._watched += [(layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change)]
                 self.layer_made.emit(layer)
+            keep_shader(visual_of(self._viewer, self.lines))
             for emitter, callback in self._watched:
                 emitter.connect(callback)
             # With the image active, napari shows its contrast controls.

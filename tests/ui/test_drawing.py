@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from napari_patchaam import Template
@@ -84,6 +86,22 @@ def test_a_drawing_ends_at_its_start_and_only_escape_discards_it(user, ws, dock)
         user.press(leave)
         assert len(ws.project.template.contours) == contours
     assert ws.project.case("synthetic_01.png").placed.all() and not ws.case.placed.any()
+
+
+def test_holding_space_pans_while_drawing(user, ws, dock):
+    user.push(dock.add_contour)
+    user.click(CORNERS[0])
+    centre = user.viewer.scene.camera.center
+    QTest.keyPress(user.canvas, Qt.Key.Key_Space)
+    user.drag(CORNERS[1], CORNERS[2])
+    QTest.keyRelease(user.canvas, Qt.Key.Key_Space)
+    user.click(CORNERS[3])
+    assert user.viewer.scene.camera.center != centre and len(ws.tool.vertices) == 2
+
+
+def test_the_ready_made_chest_template_comes_with_an_example(user, ws, dock):
+    user.choose(dock.menu, "Use: Chest")
+    assert dock.guide.name.text() == "right_lung_01 (1/166)" and dock.guide.crop.isVisible()
 
 
 def test_lone_points_are_named_as_they_are_clicked(user, ws, dock):

@@ -153,6 +153,17 @@ def test_a_full_disk_is_shown_and_closing_waits_for_room(user, ws, points, few, 
     np.testing.assert_array_equal(stored(few).points, nudged)
 
 
+def test_a_case_file_that_is_damaged_while_open_stops_nothing(user, ws, points, few):
+    path = ws.project.home / "cases" / ws.project.summary("synthetic_03.png").file
+    path.write_text("{")
+    ws.project.configure(annotator="me")  # so that no case is served from memory
+    user.press("B")
+    assert path.name in ws.warning
+    user.press("B")
+    assert ws.case.id == "synthetic_02.png"
+    np.testing.assert_array_equal(stored(few).points, points)
+
+
 def test_a_second_viewer_is_refused_the_same_project(user, points, few, open_viewer):
     second = open_viewer().open(few)
     assert second.project is None and "open" in second.warning
