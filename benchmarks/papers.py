@@ -147,7 +147,7 @@ def search(args: argparse.Namespace) -> None:
             true = data.points(case)
             points = start = true + displacements(random, len(true), PATCH_DISPLACEMENT * radius(true))
             for _ in range(SEARCH_ITERATIONS):
-                moves, _ = searcher.predict(data.image(case).sample(points, frames[case], (options.patch_size,) * 2))
+                moves, *_ = searcher.predict(data.image(case).sample(points, frames[case], (options.patch_size,) * 2))
                 points = points + moves @ frames[case].T
             across = [data.error(shape, case) for shape in (start, points)]
             yield [*across, *np.linalg.norm([start - true, points - true], axis=-1).mean(axis=1) * data.scale]

@@ -70,7 +70,7 @@ def slopes(patches: np.ndarray) -> np.ndarray:
 def _blur(length: int) -> np.ndarray:
     """(length - 2, length) a three-tap Gaussian as a matrix, which on small tiles is far quicker than a filter."""
     taps = np.exp(-0.5 * (np.arange(-1, 2) / _SSC_BLUR) ** 2)
-    return np.sum([tap * np.eye(length - 2, length, k) for k, tap in enumerate(taps / taps.sum())], 0, np.float32)
+    return (np.tensordot(taps / taps.sum(), [np.eye(length - 2, length, k) for k in range(3)], 1)).astype(np.float32)
 
 
 def _rounding(tiles: np.ndarray) -> float:

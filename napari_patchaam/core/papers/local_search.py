@@ -12,7 +12,6 @@ REACH = 2
 """How far, in samples, training patches are displaced to measure their salience."""
 _FOLDS = 4
 _LEAST_VARIANCE = 0.1
-_LEAST_INFORMATION = 0.05
 _UNKNOWN = 1e6
 
 
@@ -48,12 +47,11 @@ class LocalSearch:
     usual_mismatch: np.ndarray
     """(n,) of a patch that is in the right place."""
 
-    def predict(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For (n, h, w) grey tiles: (n, 2) moves and their variances."""
+    def predict(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """For (n, h, w) grey tiles: (n, 2) moves, their variances, and the median mismatch over the usual one."""
         moves, mismatch = self.templates.predict(grey_values(tiles).reshape(len(tiles), 1, -1))
         excess = mismatch / self.usual_mismatch[:, None]
-        # Where most patches mismatch, the object is beyond this resolution's reach, and a match is mere chance.
-        return moves[:, 0], self.salience * (1 + excess) * (1 + np.median(excess)) / 2  # equation 15
+        return moves[:, 0], self.salience * (1 + excess), float(np.median(excess))  # equation 15
 
 
 def learn_search(tiles: np.ndarray, present: np.ndarray, kept: float) -> LocalSearch:
@@ -81,11 +79,8 @@ def learn_search(tiles: np.ndarray, present: np.ndarray, kept: float) -> LocalSe
                 mismatches[fold::folds] = mismatch.T
     seen = present.sum(axis=0)[:, None]
     salience = np.where(seen, (errors * present[..., None]).sum(axis=0) / np.maximum(seen, 1), _UNKNOWN)
-    # A search that never moves, as along an edge, errs by no more than the shifts. That is no knowledge of the place.
-    salience += _LEAST_VARIANCE
-    salience /= np.maximum(1 - salience / (np.square(shifts).mean() + _LEAST_VARIANCE), _LEAST_INFORMATION)
     usual = np.ma.median(np.ma.array(mismatches, mask=~present), axis=0).filled(1).clip(0.1, 10)
-    return LocalSearch(learn_templates(patches, gradients, present, kept), salience, usual)
+    return LocalSearch(learn_templates(patches, gradients, present, kept), salience + _LEAST_VARIANCE, usual)
 
 
 def learn_templates(patches: np.ndarray, gradients: np.ndarray, present: np.ndarray, kept: float) -> Templates:

@@ -78,7 +78,9 @@ class PatchAamTrainer:
         own = isinstance(self.options, AamOptions)
         encoder = _whitening(covariance, slopes(mean)) if own else np.eye(size, dtype=np.float32)
         # A gradient needs the samples around a patch. Regressing it on the patch saves storing and moving them.
-        to_slopes = linalg.pinvh(encoder.T @ covariance @ encoder, rtol=1e-6) @ np.hstack(encoder.T @ cross @ encoder)
+        to_slopes = linalg.pinvh(encoder.T @ covariance @ encoder, rtol=1e-6) @ np.hstack(
+            [*encoder.T @ cross @ encoder]
+        )
         encoded = np.concatenate([inner(batch) @ encoder for batch in _batches(deviations)])
         appearance = learn_appearance(
             inner(mean) @ encoder, encoded.reshape(len(mean), len(cases), -1), factors, self.options.appearance_variance

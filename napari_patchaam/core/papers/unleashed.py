@@ -89,12 +89,13 @@ class Scale:
     search: LocalSearch
     patch_size: int
 
-    def predict(self, pyramid: Pyramid, points: np.ndarray, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
-        """(N, 2, 2) Σ⁻¹ and (N, 2) ŝ. Σ is diagonal along the model's axes."""
+    def predict(self, pyramid: Pyramid, points: np.ndarray, pose: Pose) -> tuple[np.ndarray, np.ndarray, float]:
+        """(N, 2, 2) Σ⁻¹, diagonal along the model's axes; (N, 2) ŝ; and how much the patches mismatch."""
         frame = pose.matrix * self.spacing
-        moves, variances = self.search.predict(pyramid.sample(points[self.nodes], frame, (self.patch_size,) * 2))
-        to_tile = np.linalg.inv(frame)
-        return (to_tile.T / variances[:, None] @ to_tile)[self.nearest], points + (moves @ frame.T)[self.nearest]
+        tiles = pyramid.sample(points[self.nodes], frame, (self.patch_size,) * 2)
+        (moves, variances, mismatch), to_tile = self.search.predict(tiles), np.linalg.inv(frame)
+        precisions = to_tile.T / variances[:, None] @ to_tile
+        return precisions[self.nearest], points + (moves @ frame.T)[self.nearest], mismatch
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,10 @@ class UnleashedAsm:
         options, points, mirrored = self.options, start, align_either_way(self.prior.mean, start).mirrored
         for iteration in range(options.iterations):
             scales, pose = self._scales(iteration), align(self.prior.mean, points, mirrored)
-            precisions, seen = map(np.array, zip(*(s.predict(pyramid, points, pose) for s in scales), strict=True))
+            predictions = [scale.predict(pyramid, points, pose) for scale in scales]
+            precisions, seen, mismatch = map(np.array, zip(*predictions, strict=True))
+            # Where most patches mismatch, the object is beyond that resolution's reach, and a match is mere chance.
+            precisions *= ((1 + mismatch.min()) / (1 + mismatch))[:, None, None, None]
             estimate = optimal_shape(self.prior.posed(pose), precisions, seen, options.beta, pins)
             if options.constraint != "energy":
                 target = apply(invert(precisions.sum(axis=0)), (precisions @ seen[..., None]).sum(axis=0)[..., 0])
