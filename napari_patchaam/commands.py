@@ -51,9 +51,12 @@ def build(options: Namespace) -> int:
 
 
 def fit(options: Namespace) -> int:
+    import joblib
+
     from .project.batch import fit_files
 
-    with _bar("Fitting") as progress:
+    # If this process is killed, its workers would otherwise linger for five minutes.
+    with joblib.parallel_config(backend="loky", idle_worker_timeout=10), _bar("Fitting") as progress:
         report = fit_files(options.model, options.inputs, options.output, jobs=options.jobs, progress=progress)
     _tell("not found", (f"{image}: it does not seem to show the model's object" for image in report.not_found))
     status = _status(report.problems)
@@ -191,7 +194,7 @@ def _value(text: str) -> Any:
 def _bar(title: str) -> Iterator[Callable[[int, int], None]]:
     # In a log file a bar would bury the messages, so there it shows only for long jobs, and seldom.
     pace = {} if sys.stderr.isatty() else {"delay": 30, "mininterval": 30, "maxinterval": 60}
-    with tqdm(desc=title, leave=False, unit="", **pace) as bar:
+    with tqdm(desc=title, leave=bool(pace), unit="", **pace) as bar:
 
         def progress(done: int, total: int) -> None:
             bar.total = total

@@ -3,6 +3,7 @@
 Redo therefore also brings back the refit that followed a drag, which needs no step of its own.
 """
 
+import zlib
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,9 +16,16 @@ MAX_STEPS = 1000
 @dataclass(eq=False)
 class Step:
     label: str
-    cases: dict[str, CaseFile] = field(default_factory=dict)
+    cases: dict[str, bytes] = field(default_factory=dict)
+    """Packed, as a day's steps would otherwise take a hundred megabytes."""
     parts: dict[str, Any] = field(default_factory=dict)
     """Fields of the project file."""
+
+    def keep(self, id: str, record: CaseFile) -> None:
+        self.cases[id] = zlib.compress(record.model_dump_json().encode(), 1)
+
+    def records(self) -> dict[str, CaseFile]:
+        return {id: CaseFile.model_validate_json(zlib.decompress(packed)) for id, packed in self.cases.items()}
 
 
 class History:

@@ -150,7 +150,7 @@ class Ledger:
             return ()
         step = source[-1]
         opposite = Step(step.label)
-        self._commit(step.cases, step.parts, opposite)
+        self._commit(step.records(), step.parts, opposite)
         source.pop()
         target.append(opposite)
         self.events.history.emit()
@@ -167,8 +167,9 @@ class Ledger:
         if self._closed:
             raise InputError(f"{self.folder}: the project is closed")
         if step is not None:
-            live = self._live()
-            step.cases |= {id: live.record(id) for id in records if id not in step.cases}
+            for id in records:
+                if id not in step.cases:
+                    step.keep(id, self._live().record(id))
             step.parts = {name: getattr(self._content, name) for name in parts} | step.parts
         self._revision += 1
         if parts:
