@@ -25,7 +25,7 @@ def add_contour(
     taken = set(template.landmarks)
     fresh = (landmark for number in count(1) if (landmark := f"{name}_{number:02}") not in taken)
     names = tuple(shared.get(position) or next(fresh) for position in range(size))
-    contour = Contour(name=name, landmarks=names, closed=closed, keys=tuple(names[position] for position in keys))
+    contour = Contour(name=name, landmarks=names, closed=closed, keys=tuple(names[key] for key in keys), label=None)
     return template.changed(
         landmarks=(*template.landmarks, *(landmark for landmark in names if landmark not in taken)),
         contours=(*template.contours, contour),

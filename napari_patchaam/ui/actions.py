@@ -150,7 +150,7 @@ ACTIONS = {
     ),
     "hide": Action(("H",), "Hide or show the overlay", _toggle_overlay),
     "ellipses": Action(("E",), "Show or hide the 95% uncertainty ellipses", _toggle_ellipses),
-    "whole": Action(("0",), "Show the whole image", lambda ws: ws.image and ws.stage.show_whole()),
+    "whole": Action(("0",), "Show the whole image", lambda ws: ws.stage.show_whole()),
     "undo": Action(("Ctrl+Z",), "Undo", lambda ws: _travel(ws, undo=True), repeats=True),
     "redo": Action(("Ctrl+Shift+Z",), "Redo", lambda ws: _travel(ws, undo=False), repeats=True),
     "cancel": Action(("Escape",), "Cancel the drag, drawing or fit; deselect", lambda ws: ws.tool.cancel()),

@@ -5,24 +5,31 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from ..core.errors import InputError
 from ..core.image import Image
 from ..project.case import Status, Summary
-from .jobs import Job
+from ..project.jobs import Result, View
+from .jobs import Job, delayed
 from .stage import Picture
 
 if TYPE_CHECKING:
     from .workspace import Workspace
 
+
+def _has_status(status: Status, summary: Summary) -> bool:
+    return summary.status == status
+
+
 FILTERS: dict[str, Callable[[Summary], bool]] = {
     "All": lambda summary: True,
     "To do": lambda summary: summary.status != Status.ACCEPTED,
-    **{status.capitalize(): lambda summary, status=status: summary.status == status for status in Status},  # type: ignore[misc]
+    **{status.capitalize(): partial(_has_status, status) for status in Status},
     "Flagged": lambda summary: bool(summary.problem) or not_found(summary),
 }
 
@@ -45,10 +52,10 @@ class Sheet:
     picture: Picture | None = None
     image: Image | None = None
     error: str = ""
-    view: Any = None
+    view: View | None = None
     """The image as prepared for fitting."""
     fitting: Job | None = None
-    proposal: Any = None
+    proposal: Result | None = None
 
     def drop(self) -> None:
         for job in (self.loading, self.fitting):
@@ -71,8 +78,7 @@ class Browser(QObject):
         self._wanted: str | None = None
         self._from_top = False
         """The list has just been sorted, so the worst case comes next, wherever the one on show has ended up."""
-        self._ahead_timer = QTimer(self, singleShot=True, interval=_PAINT_FIRST_MS)
-        self._ahead_timer.timeout.connect(self._load_ahead)
+        self._ahead_timer = delayed(self, _PAINT_FIRST_MS, self._load_ahead)
         ws.changed.connect(self._check_source)
 
     def start(self, case_id: str | None) -> None:

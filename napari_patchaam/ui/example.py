@@ -55,7 +55,8 @@ def _example(image: Image, points: np.ndarray, case: Case | None) -> Example:
 
 class Crop(QWidget):
     def __init__(self) -> None:
-        super().__init__(toolTip="Where this landmark lies in an example")
+        super().__init__()
+        self.setToolTip("Where this landmark lies in an example")
         self.setFixedSize(_SIDE, _SIDE)
         self.example: Example | None = None
         self.index: int | None = None
@@ -78,7 +79,8 @@ class Crop(QWidget):
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         painter.setTransform(view)
         rows, columns = grey.shape
-        image = QImage(grey.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
+        pixels = grey.tobytes()  # QImage only borrows them
+        image = QImage(pixels, columns, rows, columns, QImage.Format.Format_Grayscale8)
         painter.drawImage(QRectF(-step / 2, -step / 2, columns * step, rows * step), image)
         painter.resetTransform()
 

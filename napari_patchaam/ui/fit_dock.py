@@ -51,7 +51,8 @@ class FitDock(Dock):
         ws = Workspace.of(napari_viewer)
         titles = {"fit": "Fit", "reseat": "Re-seat", "doubtful": "Doubtful", "fit all": "Fit all"}
         buttons = {name: action_button(ws, name, title) for name, title in titles.items()}
-        tabs = QTabWidget(focusPolicy=Qt.FocusPolicy.TabFocus)
+        tabs = QTabWidget()
+        tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         super().__init__(ws, row(*buttons.values()), tabs)
         self.buttons, self.tabs = buttons, tabs
         self.cases, self.options = CaseList(ws), OptionsPanel(ws)
@@ -68,6 +69,8 @@ class FitDock(Dock):
 def _scrolling(*panels: QWidget) -> QScrollArea:
     content = column(*panels)
     content.layout().addStretch()  # type: ignore[union-attr]
-    area = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setWidget(content)
     return area

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
 from ..project.case import Status
+from ..project.jobs import FitJob, Result, View
 from .browser import Sheet
 from .jobs import Job, Progress
 from .learning import wait_until_warm
@@ -77,16 +78,16 @@ class Fitter:
         if job is None:
             return
         self.stop()
-        last = None
+        last: Result | None = None
 
-        def steps(progress: Progress) -> Iterator[Any]:
+        def steps(progress: Progress) -> Iterator[Result]:
             wait_until_warm(progress)
             for count, step in enumerate(job.iterate(_view(sheet, job))):
                 yield step
                 if count < _HELD_STEPS:
                     time.sleep(_STEP_SECONDS)
 
-        def show(step: Any) -> None:
+        def show(step: Result) -> None:
             nonlocal last
             last = step
             if project.case(case.id).revision == case.revision:
@@ -117,14 +118,14 @@ class Fitter:
             return
         found: list[bool] = []
 
-        def results(progress: Progress) -> Iterator[Any]:
+        def results(progress: Progress) -> Iterator[Result]:
             wait_until_warm(progress)
             progress(0, len(job))
             for count, result in enumerate(job.run(), 1):
                 yield result
                 progress(count + len(job.skipped), len(job))
 
-        def apply(result: Any) -> None:
+        def apply(result: Result) -> None:
             if project.apply_fit(result):
                 found.append(result.fit.found)
 
@@ -147,18 +148,18 @@ class Fitter:
         if not project.can_fit:
             raise InputError("There is no model yet. Mark one image and accept it, and the model learns from that.")
 
-    def _run(self, sheet: Sheet, job: Any) -> None:
+    def _run(self, sheet: Sheet, job: FitJob | None) -> None:
         project = self._ws.project
         if job is None or project is None:
             return
         if sheet.fitting:
             sheet.fitting.cancel()
 
-        def work(progress: Progress) -> Any:
+        def work(progress: Progress) -> Result:
             wait_until_warm(progress)
             return job.run(_view(sheet, job))
 
-        def done(result: Any) -> None:
+        def done(result: Result) -> None:
             if sheet is self._ws.browser.sheet:
                 project.apply_fit(result)
             else:
@@ -188,7 +189,7 @@ class Fitter:
             self.propose(ws.browser.ahead)
 
 
-def _view(sheet: Sheet, job: Any) -> Any:
+def _view(sheet: Sheet, job: FitJob) -> View:
     if sheet.view is None:
         sheet.view = job.prepare(sheet.image)
     return sheet.view

@@ -47,7 +47,8 @@ class Jobs(QObject):
         super().__init__()
         self._jobs: list[Job] = []
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
-        self._ticker = QTimer(self, interval=_PROGRESS_INTERVAL_MS)
+        self._ticker = QTimer(self)
+        self._ticker.setInterval(_PROGRESS_INTERVAL_MS)
         self._ticker.timeout.connect(self.changed)
 
     @property
@@ -154,6 +155,15 @@ class Jobs(QObject):
 
     def _call(self, function: Callable[[], None]) -> None:
         function()
+
+
+def delayed(parent: QObject, milliseconds: int, slot: Callable[[], None]) -> QTimer:
+    """A timer that calls `slot` once, however often it is started meanwhile."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(slot)
+    return timer
 
 
 def describe(error: Exception) -> str:

@@ -31,7 +31,11 @@ class Item(QTreeWidgetItem):
 class LandmarkList(View):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
-        self.tree = QTreeWidget(columnCount=2, headerHidden=True, uniformRowHeights=True, indentation=14)
+        self.tree = QTreeWidget()
+        self.tree.setColumnCount(2)
+        self.tree.setHeaderHidden(True)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setIndentation(14)
         self.tree.setExpandsOnDoubleClick(False)
         header = self.tree.header()
         assert header is not None

@@ -8,11 +8,13 @@ from concurrent.futures import Future, wait
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject
 
 from ..core.errors import InputError
+from ..project.case import Status
 from ..project.model import Model, warm_up
-from .jobs import Job, Progress
+from ..project.training import Built
+from .jobs import Job, Progress, delayed
 
 if TYPE_CHECKING:
     from .workspace import Workspace
@@ -49,8 +51,7 @@ class Learner(QObject):
         self._job: Job | None = None
         self._again = False
         self._accepted: set[str] = set()
-        self._timer = QTimer(self, singleShot=True, interval=_PAUSE_MS)
-        self._timer.timeout.connect(self._learn)
+        self._timer = delayed(self, _PAUSE_MS, self._learn)
         ws.project_opened.connect(self._on_project)
         _warming()
 
@@ -72,7 +73,7 @@ class Learner(QObject):
     def adopt(self, model: Model) -> None:
         assert self._ws.project is not None
         job = self._ws.project.adopt_job(model)
-        self._run("Loading the model", lambda _: job.run())
+        self._run("Loading the model", job.run)
 
     def learn_soon(self, *_: Any) -> None:
         self._timer.start()
@@ -88,7 +89,7 @@ class Learner(QObject):
     def _on_cases(self, ids: tuple[str, ...]) -> None:
         # Only accepted cases count, so a build that was cancelled or failed does not restart at every drag.
         if project := self._ws.project:
-            accepted = {id for id in ids if project.summary(id).status == "accepted"}
+            accepted = {id for id in ids if project.summary(id).status == Status.ACCEPTED}
             if accepted or not self._accepted.isdisjoint(ids):
                 self._accepted.difference_update(ids)
                 self._accepted |= accepted
@@ -103,7 +104,7 @@ class Learner(QObject):
                 if job := project.build_job():
                     self._run("Learning", job.run)
 
-    def _run(self, title: str, work: Callable[[Progress], Any]) -> None:
+    def _run(self, title: str, work: Callable[[Progress], Built]) -> None:
         ws, project = self._ws, self._ws.project
         assert project is not None
         if self._job:
@@ -111,11 +112,11 @@ class Learner(QObject):
         self._timer.stop()
         self._again = False
 
-        def run(progress: Progress) -> Any:
+        def run(progress: Progress) -> Built:
             wait_until_warm(progress)
             return work(progress)
 
-        def done(built: Any) -> None:
+        def done(built: Built) -> None:
             project.set_model(built)
             ws.warn_of(built.skipped)
             if title != "Learning" and project.model:

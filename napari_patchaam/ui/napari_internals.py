@@ -5,10 +5,10 @@ from typing import Any
 import napari
 import numpy as np
 from napari.layers import Layer
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QMainWindow
 
 
-def main_window(viewer: napari.Viewer) -> QWidget:
+def main_window(viewer: napari.Viewer) -> QMainWindow:
     return viewer.window._qt_window
 
 

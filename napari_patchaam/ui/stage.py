@@ -140,7 +140,8 @@ class Stage(QObject):
             self._viewer.scene.camera.center = tuple(point * self.image.scale)
 
     def show_whole(self) -> None:
-        self._viewer.fit_to_view(layers=[self.image], margin=0.02)
+        if self.image is not None:
+            self._viewer.fit_to_view(layers=[self.image], margin=0.02)
 
     def clear(self) -> None:
         self._picture = None

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 
 def button(text: str, slot: Callable[[], Any] | None = None, tooltip: str = "") -> QPushButton:
-    widget = QPushButton(text, toolTip=tooltip)
+    widget = QPushButton(text)
+    widget.setToolTip(tooltip)
     # A click leaves the keyboard with the image, where the keys work.
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     if slot:
@@ -40,7 +41,8 @@ def button(text: str, slot: Callable[[], Any] | None = None, tooltip: str = "") 
 
 def check_box(text: str, slot: Callable[[bool], Any], tooltip: str = "") -> QCheckBox:
     """Calls `slot` when the user, not the program, changes it."""
-    widget = QCheckBox(text, toolTip=tooltip)
+    widget = QCheckBox(text)
+    widget.setToolTip(tooltip)
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.clicked.connect(slot)
     return widget
@@ -48,7 +50,9 @@ def check_box(text: str, slot: Callable[[bool], Any], tooltip: str = "") -> QChe
 
 def text_label(text: str = "") -> QLabel:
     """Shows names as they are, never as markup, and cannot widen the dock."""
-    label = QLabel(text, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+    label = QLabel(text)
+    label.setWordWrap(True)
+    label.setTextFormat(Qt.TextFormat.PlainText)
     label.setMinimumWidth(1)
     return label
 
@@ -112,14 +116,15 @@ def quiet_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> 
     view.setMinimumHeight(48)
     view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
     view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-    view.customContextMenuRequested.connect(lambda at: show_menu(view.viewport().mapToGlobal(at)))
+    view.customContextMenuRequested.connect(lambda at: show_menu((view.viewport() or view).mapToGlobal(at)))
 
 
 class Field(QLineEdit):
     """A line of text whose Enter does not go on to accept the case."""
 
     def __init__(self, on_enter: Callable[[], Any], placeholder: str = "") -> None:
-        super().__init__(placeholderText=placeholder)
+        super().__init__()
+        self.setPlaceholderText(placeholder)
         self._on_enter = on_enter
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import napari
 import numpy as np
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from ..core.errors import InputError
 from ..core.image import Image
@@ -21,7 +21,7 @@ from .browser import Browser
 from .closing import CloseWatcher, close_project
 from .correcting import Correcting
 from .fitting import Fitter
-from .jobs import Jobs, Progress, describe
+from .jobs import Jobs, Progress, delayed, describe
 from .keys import Keys
 from .learning import Learner
 from .marks import Marks, case_marks
@@ -55,7 +55,7 @@ class Workspace(QObject):
         super().__init__()
         self.viewer = viewer
         self.project: Project | None = None
-        self.topology = Topology(0)
+        self.topology: Topology = Topology(0)
         self.selected: int | None = None
         self.ellipses = False
         self.decorations: list[Callable[[np.ndarray], Marks]] = []
@@ -63,21 +63,19 @@ class Workspace(QObject):
         self.message = self.warning = ""
         self._loose_model: Model | None = None
         self._preview: np.ndarray | None = None
-        self._refresh_timer = QTimer(self, singleShot=True, interval=0)
-        self._refresh_timer.timeout.connect(self.refresh_now)
-        self._draw_timer = QTimer(self, singleShot=True, interval=0)
-        self._draw_timer.timeout.connect(self.draw)
+        self._refresh_timer = delayed(self, 0, self.refresh_now)
+        self._draw_timer = delayed(self, 0, self.draw)
 
         self.jobs = Jobs()
         self.jobs.failed.connect(self.warn)
-        self.stage = Stage(viewer)
+        self.stage: Stage = Stage(viewer)
         # Not drawn at once: napari may be halfway through changing its layers.
         self.stage.stale.connect(self._draw_timer.start)
-        self.correcting = Correcting(self)
+        self.correcting: Correcting = Correcting(self)
         self.tool: Tool = self.correcting
-        self.browser = Browser(self)
+        self.browser: Browser = Browser(self)
         self.learner = Learner(self)
-        self.fitter = Fitter(self)
+        self.fitter: Fitter = Fitter(self)
         self.mouse = Mouse(self)
         self.keys = Keys(self)
         self._watcher = CloseWatcher(viewer, self._shut_down)
