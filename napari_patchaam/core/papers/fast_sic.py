@@ -17,6 +17,8 @@ from .shapes import through_pins
 _SETTLED = 0.02
 """A resolution ends once the landmarks move less than this, in samples, on average."""
 _REFIT_RESOLUTIONS = 2
+_COVARIANCE_SCALE = 3.5
+"""Overlapping patches repeat one another, so Gauss-Newton is too sure. Set on held-out training cases."""
 
 
 class Step(NamedTuple):
@@ -114,6 +116,6 @@ class PatchAam:
                 offset = (points - mean).astype(np.float32)
                 move, parameters, spread = fast_sic_step(appearance, residual, jacobian, offset, modes, self.penalty)
                 points = mean + offset + move
-                yield Estimate(points, spread @ spread.transpose(0, 2, 1) + floor)
+                yield Estimate(points, _COVARIANCE_SCALE * (spread @ spread.transpose(0, 2, 1) + floor))
                 if np.linalg.norm(move, axis=1).mean() < _SETTLED * pose.scale * resolution.spacing:
                     break

@@ -21,6 +21,8 @@ _NODE_GAP = 2
 _LEAST_RHO = 0.04**2
 _SETTLED = 0.001
 """The fit ends once the landmarks move less than this, in radii, on average."""
+_COVARIANCE_SCALE = 0.25
+"""β and the floor of ρ make the energy too unsure. Set on held-out training cases."""
 
 
 def shape_energy(mean: np.ndarray, subspace: Subspace, rho: float) -> ShapePrior:
@@ -115,7 +117,8 @@ class UnleashedAsm:
             precisions, seen, mismatch = map(np.array, zip(*predictions, strict=True))
             # Where most patches mismatch, the object is beyond that resolution's reach, and a match is mere chance.
             precisions *= ((1 + mismatch.min()) / (1 + mismatch))[:, None, None, None]
-            estimate = optimal_shape(self.prior.posed(pose), precisions, seen, options.beta, pins)
+            optimum = optimal_shape(self.prior.posed(pose), precisions, seen, options.beta, pins)
+            estimate = Estimate(optimum.points, _COVARIANCE_SCALE * optimum.covariances)
             if options.constraint != "energy":
                 target = apply(invert(precisions.sum(axis=0)), (precisions @ seen[..., None]).sum(axis=0)[..., 0])
                 estimate = Estimate(self._clipped(target, mirrored, pins), estimate.covariances)
