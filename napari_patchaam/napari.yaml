@@ -28,8 +28,10 @@ contributions:
       title: Write shapes as landmarks
       python_name: napari_patchaam.ui.reader_writer:write_shapes
   readers:
-    # DICOM files often have no ending. The reader declines what is not ours.
-    - {command: napari-patchaam.read, filename_patterns: ["*"], accepts_directories: false}
+    - command: napari-patchaam.read
+      accepts_directories: false
+      filename_patterns:
+        ["*.dcm", "*.dicom", "*.ima", "*.csv", "*.tsv", "*.txt", "*.pts", "*.tps", "*.ljson", "*.json", "*.roi", "*.zip"]
   writers:
     - command: napari-patchaam.write_points
       display_name: landmarks

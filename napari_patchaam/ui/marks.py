@@ -88,7 +88,8 @@ def case_marks(
     if ellipses:
         variances, axes = np.linalg.eigh(np.nan_to_num(case.covariances[placed]))
         radii = _ELLIPSE_RADIUS * np.sqrt(variances.clip(0)) * ~case.held[placed, None]
-        marks += paths(points[placed, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), colours[placed])
+        faint = colours[placed] * (1, 1, 1, 0.4)  # along a contour they overlap many times
+        marks += paths(points[placed, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), faint)
     # With nothing selected the rings have no size: a steady number of segments keeps redrawing quick.
     centre, radii = (points[placed][0], np.zeros(2)) if selected is None else (points[selected], _RING_RADII)
     return marks + paths(centre + radii[:, None, None] / zoom * _CIRCLE, np.array([WHITE, BLACK]))
