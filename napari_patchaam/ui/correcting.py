@@ -122,11 +122,10 @@ class Correcting(Tool):
             ws.say(f"{objection} Press Enter again to accept it all the same.")
             return
         project.accept(case.id)
-        left = len(project.ids) - project.counts()[Status.ACCEPTED]
         if following := ws.browser.next_to_do():
             ws.say(f"Accepted {case.id}.")
             ws.show_case(following)
-        elif left:
+        elif left := len(project.ids) - project.counts()[Status.ACCEPTED]:
             ws.say(f"Nothing more to do in this list. Not yet accepted in the folder: {left}.")
         else:
             ws.say("Every case is accepted. Export is in the Fit dock.")

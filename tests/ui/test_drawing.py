@@ -162,3 +162,38 @@ def test_a_saved_template_is_traced_in_another_project(user, ws, dock, few, tmp_
     pick(user, dock, 0, contour=True)
     user.choose(dock.landmarks.menu, "Space evenly")
     np.testing.assert_allclose(ws.case.points, drawn + 40, atol=2 * user.pixel)
+
+
+def test_the_list_edits_key_points_and_whole_contours(user, ws, dock):
+    draw_box(user, dock)
+    drawn, menu = ws.case.points, dock.landmarks.menu
+    for key in (".", ".", ".", ","):
+        user.press(key)
+    assert dock.landmarks.current.landmark == 1
+    user.choose(menu, "Make it a key point")
+    pick(user, dock, 0, contour=True)
+    user.choose(menu, "Make it open")
+    pick(user, dock, 0, contour=True)
+    user.answer("rib")
+    user.choose(menu, "Rename")
+    (contour,) = ws.project.template.contours
+    assert (contour.name, contour.closed, contour.keys[:2]) == ("rib", False, ("rib_01", "rib_02"))
+    np.testing.assert_array_equal(ws.case.points, drawn)
+
+    pick(user, dock, 0, contour=True)
+    user.push(dock.landmarks.freeze)
+    assert ws.case.frozen.all() and dock.landmarks.freeze.text() == "Unfreeze"
+    user.choose(menu, "Remove")
+    assert not ws.project.template.landmarks
+    user.press("Ctrl+Z")
+    np.testing.assert_array_equal(ws.case.points, drawn)
+
+
+def test_a_double_click_finishes_a_contour_without_zooming(user, ws, dock):
+    user.push(dock.add_contour)
+    zoom = user.viewer.scene.camera.zoom
+    for corner in CORNERS:
+        user.click(corner)
+    QTest.mouseDClick(user.canvas, Qt.MouseButton.LeftButton, pos=user.on_screen(CORNERS[-1]))
+    user.settle()
+    assert len(ws.project.template.contours) == 1 and user.viewer.scene.camera.zoom == zoom

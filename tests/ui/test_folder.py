@@ -4,7 +4,7 @@ import imageio.v3 as iio
 import numpy as np
 import tifffile
 from qtpy.QtCore import QEvent, Qt
-from qtpy.QtGui import QKeyEvent
+from qtpy.QtGui import QContextMenuEvent, QKeyEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLineEdit
 from viewer_user import LEFT
@@ -122,3 +122,25 @@ def test_a_mirrored_case_is_fitted_by_the_same_model(user, ws, few):
     user.press("N")
     user.push(user.docks["Fit"].bar.mirrored)
     np.testing.assert_allclose(ws.stage.handles.data, expected, atol=0.1)
+
+
+def test_the_lists_menu_acts_on_all_selected_cases_in_one_step(user, ws, few):
+    user.open(few)
+    cases = user.docks["Fit"].cases
+    rows = [cases.table.visualRect(cases.cases.index(row, 0)) for row in (0, 1)]
+    user.pick(cases.table, rows[0])
+    QTest.mouseClick(cases.table.viewport(), LEFT, Qt.KeyboardModifier.ShiftModifier, rows[1].center())
+
+    def choose(text):
+        at = rows[1].center()
+        event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, at, cases.table.viewport().mapToGlobal(at))
+        QApplication.sendEvent(cases.table.viewport(), event)
+        user.choose(QApplication.activePopupWidget(), text)
+
+    user.answer("patient 7")
+    choose("Group")
+    assert column(cases, 0)[1:3] == ["synthetic_02.png [patient 7]", "synthetic_03.png"]
+    choose("Withdraw")
+    assert (ws.project.accepted_ids(), ws.model.case_count) == (["synthetic_03.png"], 1)
+    user.push(user.docks["Fit"].bar.undo)
+    assert ws.model.case_count == 3

@@ -1,7 +1,7 @@
 import napari
 import npe2
 import pytest
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QTextBrowser
 from viewer_user import User
 
 from napari_patchaam.project.case import Status
@@ -68,3 +68,10 @@ def test_the_manual_lists_every_key_and_gesture(pytestconfig):
     for table in help_tables().values():
         for keys, meaning in table.items():
             assert f"| {keys} | {meaning} |" in manual
+
+
+def test_the_keys_button_shows_the_keys(user, unmarked):
+    user.open(unmarked)
+    bar = user.docks["Landmarks"].bar
+    user.push(bar.help)
+    assert "Ctrl+Shift+drag" in bar.findChild(QTextBrowser).toPlainText()

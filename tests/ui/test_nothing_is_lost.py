@@ -179,3 +179,15 @@ def test_a_removed_image_keeps_its_landmarks_until_it_is_back(user, ws, points, 
     (tmp_path / CASE).rename(few / "renamed.png")
     user.choose(bar.menu, "Look for")
     np.testing.assert_array_equal(ws.project.case("renamed.png").points, points)
+
+
+def test_a_replaced_image_is_flagged_and_trains_only_once_accepted_again(user, ws, points, few):
+    bar = user.docks["Fit"].bar
+    user.press("Enter")
+    user.press("B")
+    (few / CASE).write_bytes((few / "synthetic_19.png").read_bytes())
+    user.choose(bar.menu, "Look for")
+    assert "replaced" in bar.flag.text() and ws.model.case_count == 3
+    np.testing.assert_array_equal(ws.stage.handles.data, points)
+    user.press("Enter")
+    assert ws.model.case_count == 4
