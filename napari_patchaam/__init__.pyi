@@ -5,6 +5,12 @@ from .formats.images import read_image as read_image
 from .formats.landmarks import read_landmarks as read_landmarks
 from .formats.template import Contour as Contour
 from .formats.template import Template as Template
+from .project.batch import fit_files as fit_files
+from .project.evaluation import evaluate as evaluate
+from .project.evaluation import evaluate_project as evaluate_project
+from .project.evaluation_report import write_report as write_report
+from .project.evaluation_results import Evaluation as Evaluation
 from .project.model import Model as Model
 from .project.model import build_model as build_model
 from .project.model import load_model as load_model
+from .project.project import Project as Project

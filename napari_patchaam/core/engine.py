@@ -5,19 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .alignment import align, align_either_way, placed, radius
-from .asm import Asm, Level
+from .alignment import Pose, align, placed, radius
+from .asm import REFINE, REFIT, SEEK, Asm, Stage
+from .doubt import convincing, judge
 from .fit import Fit
+from .levels import Level
 from .method import Fitter
-from .prior import Estimate, Pins, ShapePrior
+from .prior import Pins, ShapePrior
 from .pyramid import Pyramid
-from .search import Locator
+from .search import Locator, Sighting, shortlist
 
-CANDIDATES = 3
-FAMILIAR = 0.5
-MIRROR_COST = 0.5
-CONVINCING = 0.3
-REFIT = (2, 3)
+SW = 0.0
+ZW = 1.0
+MW = 1.0
+SEARCH_TRUST = 1.0
+REFIT_TRUST = 0.05
+"""How far, in radii, a search's start and a caller's start are taken to be off."""
+DRAG_TRUST = 0.02
+"""The same for a shape that follows a drag: the smaller, the more local the following."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,67 +31,98 @@ class Engine:
     asm: Asm
 
     def steps(self, pyramid: Pyramid, start: np.ndarray | None, pins: Pins, fitter: Fitter | None) -> Iterator[Fit]:
-        """All in the pyramid's coordinates."""
-        refit = start is not None
-        points = self._find(pyramid, pins) if start is None else self._resume(start, pins)
-        if fitter is None:
-            for estimate, _ in self.asm.steps(pyramid, points, pins, REFIT if refit else None):
-                yield self._judge(estimate)
+        """All in the pyramid's coordinates. With a `fitter`, that takes over once the object is found."""
+        asm, mean, refit, problem = self.asm, self.asm.prior.mean, start is not None, ""
+        if start is None:
+            stage, problem = self._find(pyramid, pins)
         else:
-            if not refit:
-                points = align_either_way(self.asm.prior.mean, points)(self.asm.prior.mean)
+            stage = asm.begin(self.bend(start, pins), pins, REFIT_TRUST)
+        estimate = stage.estimate
+        if fitter is None:
+            for step in REFIT if refit else REFINE:
+                yield judge(stage.estimate, pins, (), problem)
+                stage = asm.advance(pyramid, stage, step, pins)
+            estimate, looks = asm.settle(stage, pins), stage.looks
+        else:
+            points = estimate.points if refit else align(mean, estimate.points)(mean)
             for estimate in fitter.steps(pyramid, points, pins, refit):
-                yield self._judge(estimate)
+                yield judge(estimate, pins, (), problem)
+            pose = align(mean, estimate.points)
+            looks = stage.looks + tuple(
+                asm.look(pyramid, step, estimate.points, pose) for step in (REFIT if refit else REFINE)
+            )
+        yield judge(estimate, pins, looks, problem)
 
-    def _judge(self, estimate: Estimate) -> Fit:
-        spread = np.sqrt(np.trace(estimate.covariances, axis1=1, axis2=2)) / radius(estimate.points)
-        return Fit(estimate.points, estimate.covariances, float(spread.mean()), spread / 0.03, True)
-
-    def prior_at(self, points: np.ndarray) -> ShapePrior:
-        return self.asm.prior.posed(align_either_way(self.asm.prior.mean, points))
-
-    def _resume(self, start: np.ndarray, pins: Pins) -> np.ndarray:
-        prior, known = self.prior_at(start), placed(start)
+    def bend(self, points: np.ndarray, pins: Pins) -> np.ndarray:
+        """`points` with NaN filled in from the prior, and bent onto the pins without a look at the image."""
+        known = placed(points)
         if not known.all():
-            start = prior.given({int(i): start[i] for i in np.flatnonzero(known)}).points
-        return start + (prior.given({i: prior.mean[i] + pin - start[i] for i, pin in pins.items()}).points - prior.mean)
+            prior = self.asm.prior.posed(align(self.asm.prior.mean, points))
+            points = prior.given({int(index): points[index] for index in np.flatnonzero(known)}).points
+        if not pins:
+            return points
+        precision = np.tile(np.eye(2) / (DRAG_TRUST * radius(points)) ** 2, (len(points), 1, 1))
+        return self.asm.around(points, precision, pins).points
 
-    def _find(self, pyramid: Pyramid, pins: Pins) -> np.ndarray:
-        mean = self.asm.prior.mean
-        poses = self.locator.nearby(pyramid, CANDIDATES)
-        clicked = np.full_like(mean, np.nan)
-        for index, pin in pins.items():
-            clicked[index] = pin
-        if radius(clicked) > 0 and radius(mean + 0 * clicked) > 0.2:
-            poses.append(align(mean, clicked))
+    def _find(self, pyramid: Pyramid, pins: Pins) -> tuple[Stage, str]:
+        """The best trial fit, and what is wrong with the image, if anything."""
+        sightings = self.locator.nearby(pyramid)
+        trials = [self._try(pyramid, sighting, pins) for sighting in self._candidates(sightings, pins)]
+        _, stage = max(trials, key=lambda trial: trial[0])
+        if not convincing(stage.looks[-1], stage.estimate.points):
+            further = self.locator.anywhere(pyramid)
+            trials += [self._try(pyramid, sighting, pins) for sighting in self._candidates(further, pins)]
+            _, stage = max(trials, key=lambda trial: trial[0])
+            sightings += further
+        rival = "" if len(pins) > 1 else self.locator.rival(sightings)
+        return stage, rival and f"the image looks {rival}"
 
-        def trial(pose):
-            points = self._resume(pose(mean), pins) if pins else pose(mean)
-            ((estimate, evidence),) = self.asm.steps(pyramid, points, pins, (0,))
-            bonus = FAMILIAR * self.locator.familiarity(pyramid, pose) - MIRROR_COST * pose.mirrored
-            return evidence.support.mean() + bonus, estimate.points
+    def _candidates(self, sightings: list[Sighting], pins: Pins) -> list[Sighting]:
+        """The shortlist, moved onto the pins. Pins far enough apart also suggest a pose of their own."""
+        listed, mean = shortlist(sightings), self.asm.prior.mean
+        if not pins:
+            return listed
+        anchors, places = mean[list(pins)], np.array(list(pins.values()))
+        if radius(anchors) > 0.3 and radius(places) > 0:
+            listed = [Sighting(align(anchors, places), 1.0, 1.0), *listed]
+        moved = []
+        for sighting in listed:
+            misses = places - sighting.pose(anchors)
+            pose = Pose(sighting.pose.matrix, sighting.pose.offset + misses.mean(axis=0))
+            penalty = np.linalg.norm(misses, axis=1).mean() / pose.scale
+            moved.append(Sighting(pose, sighting.strength - 2 * penalty, sighting.familiarity))
+        return shortlist(moved)
 
-        trials = [trial(pose) for pose in poses]
-        if max(t[0] for t in trials) < CONVINCING:
-            trials += [trial(pose) for pose in self.locator.anywhere(pyramid, 2)]
-        return max(trials, key=lambda t: t[0])[1]
+    def _try(self, pyramid: Pyramid, sighting: Sighting, pins: Pins) -> tuple[float, Stage]:
+        stage = self.asm.begin(sighting.pose(self.asm.prior.mean), pins, SEARCH_TRUST)
+        for step in SEEK:
+            stage = self.asm.advance(pyramid, stage, step, pins)
+        return SW * stage.looks[0].support.mean() + ZW * stage.looks[-1].scores_at(
+            stage.estimate.points
+        ).mean() + MW * sighting.merit, stage
 
     def arrays(self) -> dict[str, np.ndarray]:
         prior = self.asm.prior
         return {
-            "search_filter": self.locator.filter,
+            "search_filters": self.locator.filters,
             "framings": self.locator.framings,
+            "asymmetry": np.array(self.locator.asymmetry),
             "reference": self.asm.levels[0].reference,
             "mean": prior.mean,
             "modes": prior.modes,
             "noise": prior.noise,
             "spacings": np.array([level.spacing for level in self.asm.levels]),
+            **{f"nodes_{index}": level.nodes for index, level in enumerate(self.asm.levels)},
             **{f"filters_{index}": filters for index, filters in enumerate(self.asm.filters)},
         }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Engine":
-        levels = tuple(Level(arrays["reference"], float(spacing)) for spacing in arrays["spacings"])
+        levels = tuple(
+            Level(arrays["reference"], float(spacing), arrays[f"nodes_{index}"])
+            for index, spacing in enumerate(arrays["spacings"])
+        )
         filters = tuple(arrays[f"filters_{index}"] for index in range(len(levels)))
         prior = ShapePrior(arrays["mean"], arrays["modes"], arrays["noise"])
-        return cls(Locator(arrays["search_filter"], arrays["framings"]), Asm(prior, levels, filters))
+        locator = Locator(arrays["search_filters"], arrays["framings"], float(arrays["asymmetry"]))
+        return cls(locator, Asm(prior, levels, filters))

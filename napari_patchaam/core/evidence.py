@@ -5,34 +5,51 @@ landmark, and replaced by the Gaussian that would have the same effect there.
 """
 
 import numpy as np
+from scipy import ndimage
 
 from .compiled import kernel
+from .levels import Level
 from .prior import Estimate, apply, invert
 
-SHRINK = 0.9
+SHARPNESS = 3.5
+"""Log odds per standard deviation of response, for a node with no near neighbour."""
+CROWD_BETA = 0.6
+BLUR = 0.65
+"""How far, in samples, the right peak may lie from its landmark."""
+SHRINK = 0.8
+"""Below 1, a map that only shifts a landmark also holds it a little, which keeps neighbours from overshooting."""
 DAMPING = 0.7
 
 
 class Evidence:
-    """What one pass over the image says about some landmarks: an (n, 2, 2) precision and an (n, 2) pull."""
+    """What one look at the image says about a level's n nodes."""
 
-    def __init__(
-        self, nodes: np.ndarray, centres: np.ndarray, frames: np.ndarray, odds: np.ndarray, blur: np.ndarray
-    ) -> None:
-        """`odds` (n, S, S) of a match at each place of the tiles; `blur` (n,) the variance, in samples, of a true peak."""
-        self.nodes, self._centres, self._odds, self._blur = nodes, centres, odds, blur
-        self._to_tile = invert(frames)
-        self._sites = np.zeros((len(nodes), 5))
-        self.support = np.zeros(len(nodes))
-        """The log odds of a match where the other landmarks expect each one."""
+    def __init__(self, level: Level, centres: np.ndarray, frames: np.ndarray, response: np.ndarray) -> None:
+        self.level, self._centres, self._to_tile = level, centres, invert(frames)
+        # In units of its own spread, a response means the same for any anatomy and any number of training cases.
+        self._scores = response / (response.std() + np.float32(1e-3))
+        sharpness = (SHARPNESS / level.crowding**CROWD_BETA).astype(np.float32)[:, None, None]
+        self._odds = np.exp(np.minimum(sharpness * self._scores, 60))
+        self._sites = np.zeros((len(centres), 5))
+        self.support = np.zeros(len(centres))
+        """The log odds of a match where the other landmarks expect each node."""
 
-    def update(self, estimate: Estimate, damping: float) -> tuple[np.ndarray, np.ndarray]:
+    def update(self, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+        """An (n, 2, 2) precision and an (n, 2) pull, given an estimate that includes the previous ones."""
         to_tile, back = self._to_tile, self._to_tile.transpose(0, 2, 1)
-        means = apply(to_tile, estimate.points[self.nodes] - self._centres)
-        covariances = to_tile @ estimate.covariances[self.nodes] @ back
-        _match_moments(self._odds, self._blur, means, covariances, damping, SHRINK, self._sites, self.support)
+        covariances = to_tile @ estimate.covariances[self.level.nodes] @ back
+        blur = BLUR**2 * np.sqrt(self.level.crowding)
+        _match_moments(self._odds, blur, self._in_tiles(estimate.points), covariances, self._sites, self.support)
         precision = back @ self._sites[:, [[0, 1], [1, 2]]] @ to_tile
         return precision, apply(back, self._sites[:, 3:]) + apply(precision, self._centres)
+
+    def scores_at(self, points: np.ndarray) -> np.ndarray:
+        """(n,) how well the image matches at the nodes of (N, 2) `points`, in standard deviations of response."""
+        rows, columns = (self._in_tiles(points) + (self._scores.shape[1] - 1) / 2).T
+        return ndimage.map_coordinates(self._scores, [np.arange(len(rows)), rows, columns], order=1, mode="nearest")
+
+    def _in_tiles(self, points: np.ndarray) -> np.ndarray:
+        return apply(self._to_tile, points[self.level.nodes] - self._centres)
 
 
 @kernel
@@ -48,11 +65,10 @@ def _match_moments(
     blur: np.ndarray,
     means: np.ndarray,
     covariances: np.ndarray,
-    damping: float,
-    shrink: float,
     sites: np.ndarray,
     support: np.ndarray,
 ) -> None:
+    """All in tile samples. A site is the three entries of a symmetric precision, then the two of a pull."""
     size = odds.shape[1]
     for n in range(len(odds)):
         # The cavity: the landmark's distribution without this map's own say.
@@ -82,7 +98,7 @@ def _match_moments(
 
         # The precision gained, kept positive: several peaks must not make the others less sure.
         u, v, w = _inverse(yy + 0.02, yx, xx + 0.02)
-        u, v, w = u - shrink * p, v - shrink * q, w - shrink * r
+        u, v, w = u - SHRINK * p, v - SHRINK * q, w - SHRINK * r
         middle, gap = (u + w) / 2, np.sqrt((u - w) ** 2 / 4 + v * v) + 1e-12
         high, low = max(middle + gap, 1e-6), max(middle - gap, 1e-6)
         ratio = (high - low) / (2 * gap)
@@ -94,4 +110,4 @@ def _match_moments(
         seen_y, seen_x = centre_y + y1 + u * force_y + v * force_x, centre_x + x1 + v * force_y + w * force_x
         u, v, w = _inverse(u + blur[n], v, w + blur[n])
         for k, value in enumerate((u, v, w, u * seen_y + v * seen_x, v * seen_y + w * seen_x)):
-            sites[n, k] += damping * (value - sites[n, k])
+            sites[n, k] += DAMPING * (value - sites[n, k])

@@ -4,91 +4,102 @@ import numpy as np
 
 from .compiled import kernel
 
-CHANNELS = 8
+CHANNELS = 10
 MARGIN = 2
 """Samples that a grey tile loses on each side: one to the gradient, one to the blur."""
-REACH = 3
+REACH = 4
 """Half the side of the box over which contrast is measured."""
-FAINT = 0.1
+FAINT = 0.3
 """Gradients below this share of the tiles' mean are not amplified to full strength."""
-SIDE = 0.0
+SPOT = 2
+"""Half the side of the box against which a sample counts as bright or dark."""
+SPOT_WEIGHT = 1.4
+"""How much that counts beside a gradient."""
 
 
 def oriented_gradients(tiles: np.ndarray) -> np.ndarray:
-    """(n, h, w) grey tiles to (n, h - 4, w - 4, 8): gradient strength in eight signed directions.
+    """(n, h, w) grey tiles to (n, h - 4, w - 4, 10).
 
-    Channel k + 4 is the direction opposite to channel k.
+    Eight channels hold the gradient's strength in eight signed directions. The last two hold how much brighter, and
+    how much darker, a sample is than its surroundings: the middle of a thin line has no gradient.
     """
     count, rows, columns = tiles.shape
     out = np.empty((count, rows - 2 * MARGIN, columns - 2 * MARGIN, CHANNELS), np.float32)
-    typical = np.abs(tiles[:, 2::3] - tiles[:, :-2:3]).mean()
+    typical = np.abs(tiles[:, 2::5] - tiles[:, :-2:5]).mean()
     # The second term keeps rounding error in a blank image from passing for structure.
     floor = FAINT * typical + 1e-5 * np.abs(tiles[:, 0, 0]).max()
-    _describe(tiles, np.float32(1 / floor if floor else 0), REACH, np.float32(SIDE), out)
+    _describe(tiles, np.float32(1 / floor if floor else 0), out)
     return out
 
 
 @kernel
-def _describe(tiles: np.ndarray, gain: float, reach: int, side: float, out: np.ndarray) -> None:
-    rows, columns = tiles.shape[1] - 2, tiles.shape[2] - 2
-    down, across = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
-    strength, contrast = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
-    binned = np.empty((rows, columns, CHANNELS), np.float32)
+def _describe(tiles: np.ndarray, gain: float, out: np.ndarray) -> None:
+    # Tiles are handled as flat runs of samples, which vectorise well; what wraps around a row's end is dropped.
+    rows, width = tiles.shape[1:]
+    length = (rows - 2) * width - 2
+    scratch = np.empty((3, rows, width), np.float32)
+    strength, contrast, around = scratch[0], scratch[1], scratch[2]
+    binned = np.zeros(((rows - 2) * width, CHANNELS), np.float32)
     zero, one, diagonal = np.float32(0), np.float32(1), np.float32(np.sqrt(2))
     for n in range(len(tiles)):
-        tile = tiles[n]
-        for r in range(rows):
-            for c in range(columns):
-                y = (
-                    tile[r + 2, c + 1]
-                    - tile[r, c + 1]
-                    + side * (tile[r + 2, c] - tile[r, c] + tile[r + 2, c + 2] - tile[r, c + 2])
-                ) * gain
-                x = (
-                    tile[r + 1, c + 2]
-                    - tile[r + 1, c]
-                    + side * (tile[r, c + 2] - tile[r, c] + tile[r + 2, c + 2] - tile[r + 2, c])
-                ) * gain
-                down[r, c], across[r, c], strength[r, c] = y, x, np.sqrt(y * y + x * x)
-        _box_mean(strength, reach, contrast)
-        for r in range(rows):
-            for c in range(columns):
-                scale = one / (contrast[r, c] + one)
-                y, x = down[r, c] * scale, across[r, c] * scale
-                # The gradient as a sum of the two nearest of the eight directions.
-                binned[r, c, 0] = max(y - abs(x), zero)
-                binned[r, c, 1] = max(min(y, x), zero) * diagonal
-                binned[r, c, 2] = max(x - abs(y), zero)
-                binned[r, c, 3] = max(min(-y, x), zero) * diagonal
-                binned[r, c, 4] = max(-y - abs(x), zero)
-                binned[r, c, 5] = max(min(-y, -x), zero) * diagonal
-                binned[r, c, 6] = max(-x - abs(y), zero)
-                binned[r, c, 7] = max(min(y, -x), zero) * diagonal
-        _blur_and_root(binned.reshape(rows, -1), out[n].reshape(rows - 2, -1))
+        flat = tiles[n].ravel()
+        up, down = flat[1:], flat[2 * width + 1 :]
+        left, here, right = flat[width:], flat[width + 1 :], flat[width + 2 :]
+        inner = strength.ravel()[width + 1 :]
+        for k in range(length):
+            y, x = (down[k] - up[k]) * gain, (right[k] - left[k]) * gain
+            inner[k] = np.sqrt(y * y + x * x)
+        strength[:, 0], strength[:, -1] = strength[:, 1], strength[:, -2]
+        strength[0], strength[-1] = strength[1], strength[-2]
+        _box_mean(strength, REACH, contrast)
+        _box_mean(tiles[n], SPOT, around)
+        local, level = contrast.ravel()[width + 1 :], around.ravel()[width + 1 :]
+        for k in range(length):
+            scale = gain / (local[k] + one)
+            y, x = (down[k] - up[k]) * scale, (right[k] - left[k]) * scale
+            bright = (here[k] - level[k]) * scale * np.float32(SPOT_WEIGHT)
+            # The gradient as a sum of the two nearest of the eight directions.
+            binned[k, 0] = max(y - abs(x), zero)
+            binned[k, 1] = max(min(y, x), zero) * diagonal
+            binned[k, 2] = max(x - abs(y), zero)
+            binned[k, 3] = max(min(-y, x), zero) * diagonal
+            binned[k, 4] = max(-y - abs(x), zero)
+            binned[k, 5] = max(min(-y, -x), zero) * diagonal
+            binned[k, 6] = max(-x - abs(y), zero)
+            binned[k, 7] = max(min(y, -x), zero) * diagonal
+            binned[k, 8] = max(bright, zero)
+            binned[k, 9] = max(-bright, zero)
+        _blur_and_root(binned.reshape(rows - 2, -1), out[n].reshape(rows - 4, -1))
 
 
 @kernel
 def _box_mean(values: np.ndarray, reach: int, out: np.ndarray) -> None:
+    """Means over squares of side 2 `reach` + 1, with the edges repeated."""
     rows, columns = values.shape
-    line = np.empty(columns + 2 * reach, np.float32)
-    inner = line[reach : reach + columns]
-    share = np.float32(1 / (2 * reach + 1) ** 2)
-    inner[:] = 0
-    for r in range(-2 * reach, rows):
-        entering, leaving = values[min(max(r + reach, 0), rows - 1)], values[max(r - reach - 1, 0)]
-        full = np.float32(r > 0)
+    width = columns + 2 * reach
+    padded = np.empty((rows + 2 * reach, width), np.float32)
+    for r in range(len(padded)):
+        source, target, middle = values[min(max(r - reach, 0), rows - 1)], padded[r], padded[r, reach:]
+        for c in range(reach):
+            target[c], middle[columns + c] = source[0], source[columns - 1]
         for c in range(columns):
-            inner[c] += entering[c] - full * leaving[c]
-        if r >= 0:
-            line[:reach], line[reach + columns :] = inner[0], inner[-1]
-            total = np.float32(0)
-            for c in range(2 * reach):
-                total += line[c]
-            ahead = line[2 * reach :]
-            for c in range(columns):
-                total += ahead[c]
-                out[r, c] = abs(total) * share
-                total -= line[c]
+            middle[c] = source[c]
+    tall, both = np.zeros(rows * width, np.float32), np.zeros(rows * width, np.float32)
+    for shift in range(2 * reach + 1):
+        _add(padded.ravel()[shift * width :], tall)
+    for shift in range(2 * reach + 1):
+        _add(tall[shift:], both[: len(both) - shift])
+    share = np.float32(1 / (2 * reach + 1) ** 2)
+    for r in range(rows):
+        source, target = both[r * width :], out[r]
+        for c in range(columns):
+            target[c] = source[c] * share
+
+
+@kernel
+def _add(values: np.ndarray, total: np.ndarray) -> None:
+    for k in range(len(total)):
+        total[k] += values[k]
 
 
 @kernel

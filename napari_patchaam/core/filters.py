@@ -1,66 +1,104 @@
 """Multi-channel correlation filters: learned from running sums, applied to tiles."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy import fft
 
 from .compiled import kernel
-from .features import CHANNELS
 
-RIDGE = 2.0
-PEAK = 1.0
-POOL = 0.0
-TAPER = 1.0
-NORM = 0.0
-DIAG = 0
+RIDGE = 2.5
+"""In units of the mean spectral energy, for one patch. It falls as more patches are seen."""
+PEAK = 0.8
+"""The width, in samples, of the Gaussian that a filter is to answer with."""
+POOL = 0.3
+"""The share of each filter's statistics that is the average over all filters."""
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """All that training needs to know of the patches seen so far. Adding two gives those of both."""
+    """All that n filters need to know of the patches seen so far."""
 
     count: np.ndarray
     """(n,) how many patches each filter has seen."""
     total: np.ndarray
-    """(n, P, P, C) their sum."""
+    """(n, C, P, P) their sum."""
     power: np.ndarray
-
-    @classmethod
-    def of(cls, patches: np.ndarray, seen: np.ndarray) -> "Examples":
-        patches = (patches - patches.mean(axis=(1, 2, 3), keepdims=True)) * seen[:, None, None, None]
-        spectra = fft.rfft2(patches * _window(patches.shape[1]), axes=(1, 2))
-        return cls(seen.astype(np.float32), patches, spectra[..., None] * spectra[..., None, :].conj())
-
-    def __add__(self, other: "Examples") -> "Examples":
-        return Examples(self.count + other.count, self.total + other.total, self.power + other.power)
+    """(n, C (C + 1) / 2, frequencies) the summed cross-power of each pair of channels: a lower triangle, by rows."""
+    window: np.ndarray
+    """(P, P) fades each patch out towards its edge."""
 
     def filters(self) -> np.ndarray:
-        size = self.total.shape[1]
-        count = np.maximum(self.count, 1)[:, None, None, None]
-        mean, power = self.total / count, self.power / count[..., None]
-        power = (1 - POOL) * power + POOL * power.mean(axis=0)
-        energy = np.einsum("nyxcc->nyx", power).real
-        ridge = RIDGE * energy.mean(axis=(1, 2))[:, None, None, None] + 1e-6
-        spectra = fft.rfft2(mean * _window(size), axes=(1, 2))
-        if DIAG:
-            solved = spectra / (energy[..., None] * DIAG + ridge)
-        else:
-            solved = np.linalg.solve(power + ridge[..., None] * np.eye(CHANNELS, dtype=np.float32), spectra[..., None])[
-                ..., 0
-            ]
-        frequency = np.hypot(fft.fftfreq(size)[:, None], fft.rfftfreq(size))[..., None]
-        peak = np.exp(-2 * (np.pi * PEAK * frequency) ** 2)
-        filters = fft.irfft2(solved * peak / peak.mean(), (size, size), axes=(1, 2)) * _window(size) / size**2
-        filters -= filters.mean(axis=(1, 2, 3), keepdims=True) * _window(size) / _window(size).mean()
-        own = (filters * mean).sum(axis=(1, 2, 3), keepdims=True) + 1e-9
-        return (filters / own.mean() * (own.mean() / own) ** NORM).astype(np.float32)
+        """(n, P, P, C) filters that answer a typical patch with about 1, and a shifted one with about 0."""
+        count, channels, size = self.total.shape[:3]
+        seen = np.maximum(self.count, 1)
+        mean, power = self.total / seen[:, None, None, None], self.power * (1 / seen[:, None, None])
+        # Few patches say little about what surrounds one landmark, so the others lend theirs.
+        power += POOL / (1 - POOL) * power.mean(axis=0)
+        diagonal = np.cumsum(np.arange(1, channels + 1)) - 1
+        ridge = RIDGE / seen.max() ** 0.8 * power[:, diagonal].real.sum(axis=1).mean(axis=1) + 1e-6
+        power[:, diagonal] += ridge[:, None, None]
+        window = self.window
+        spectra = fft.rfft2(mean * window)
+        _solve(power, spectra.reshape(count, channels, -1))
+        frequency = np.hypot(fft.fftfreq(size)[:, None], fft.rfftfreq(size))
+        spectra *= np.exp(-2 * (np.pi * PEAK * frequency) ** 2).astype(np.float32)
+        filters = fft.irfft2(spectra, (size, size)) * window
+        filters -= filters.mean(axis=(1, 2, 3), keepdims=True) * (window / window.mean())
+        typical = max((filters * mean).sum() / count, np.float32(1e-9))
+        return np.ascontiguousarray((filters / typical).transpose(0, 2, 3, 1))
 
 
-def _window(size: int) -> np.ndarray:
-    line = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** TAPER
-    return np.outer(line, line)[..., None].astype(np.float32)
+def gather(patches: np.ndarray, seen: np.ndarray, earlier: Examples | None, taper: float) -> Examples:
+    """`earlier` and one more (P, P, C) patch for each filter that is `seen`."""
+    count, channels = len(patches), patches.shape[3]
+    patches = patches.transpose(0, 3, 1, 2).copy()
+    patches -= patches.mean(axis=(1, 2, 3), keepdims=True)
+    patches[~seen] = 0
+    size = patches.shape[-1]
+    line = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** taper
+    window = np.outer(line, line).astype(np.float32)
+    spectra = fft.rfft2(patches * window).reshape(count, channels, -1)
+    power = np.zeros((count, channels * (channels + 1) // 2, spectra.shape[2]), np.complex64)
+    earlier = earlier or Examples(np.zeros(count, np.float32), np.zeros_like(patches), power, window)
+    _add_cross_power(earlier.power, spectra, power)
+    return Examples(earlier.count + seen, earlier.total + patches, power, window)
+
+
+@kernel
+def _add_cross_power(earlier: np.ndarray, spectra: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(spectra)):
+        for i in range(spectra.shape[1]):
+            for j in range(i + 1):
+                pair = i * (i + 1) // 2 + j
+                for f in range(spectra.shape[2]):
+                    out[n, pair, f] = earlier[n, pair, f] + spectra[n, i, f] * np.conj(spectra[n, j, f])
+
+
+@kernel
+def _solve(power: np.ndarray, spectra: np.ndarray) -> None:
+    """Solve each frequency's Hermitian system in place, by elimination: LAPACK is slow on so many tiny ones."""
+    channels, frequencies = spectra.shape[1:]
+    factor = np.empty(frequencies, np.complex64)
+    for n in range(len(spectra)):
+        matrix, vector = power[n], spectra[n]
+        for k in range(channels - 1, -1, -1):
+            row = k * (k + 1) // 2
+            for i in range(k):
+                for f in range(frequencies):
+                    factor[f] = np.conj(matrix[row + i, f]) * (np.float32(1) / matrix[row + k, f].real)
+                    vector[i, f] -= factor[f] * vector[k, f]
+                for j in range(i + 1):
+                    target, source = matrix[i * (i + 1) // 2 + j], matrix[row + j]
+                    for f in range(frequencies):
+                        target[f] -= factor[f] * source[f]
+        for k in range(channels):
+            row = k * (k + 1) // 2
+            for j in range(k):
+                for f in range(frequencies):
+                    vector[k, f] -= matrix[row + j, f] * vector[j, f]
+            for f in range(frequencies):
+                vector[k, f] *= np.float32(1) / matrix[row + k, f].real
 
 
 def respond(features: np.ndarray, filters: np.ndarray) -> np.ndarray:
@@ -68,19 +106,25 @@ def respond(features: np.ndarray, filters: np.ndarray) -> np.ndarray:
     count, size = filters.shape[:2]
     places = features.shape[1] - size + 1
     out = np.empty((count, places, places), np.float32)
-    _correlate(features.reshape(count, features.shape[1], -1), filters.reshape(count, -1), size * CHANNELS, out)
+    _correlate(
+        features.reshape(count, features.shape[1], -1),
+        filters.reshape(count, -1),
+        size * features.shape[3],
+        features.shape[3],
+        out,
+    )
     return out
 
 
 @kernel
-def _correlate(features: np.ndarray, filters: np.ndarray, width: int, out: np.ndarray) -> None:
+def _correlate(features: np.ndarray, filters: np.ndarray, width: int, channels: int, out: np.ndarray) -> None:
     # With one column of places copied into a strip, each response is a single long dot product.
     strip = np.empty(features.shape[1] * width, np.float32)
     for n in range(len(out)):
         weights = filters[n]
         for column in range(out.shape[2]):
             for row in range(features.shape[1]):
-                source, target = features[n, row, column * CHANNELS :], strip[row * width :]
+                source, target = features[n, row, column * channels :], strip[row * width :]
                 for k in range(width):
                     target[k] = source[k]
             for row in range(0, out.shape[1], 4):

@@ -16,4 +16,6 @@ class Fit:
     point_doubts: np.ndarray
     """(N,) zero for a pinned point, and above 1 for one that deserves a look."""
     found: bool
-    """False if the image does not seem to show the object; the points are then no more than a guess."""
+    """False if the image does not seem to show the object as it was trained; the points are then a guess."""
+    problem: str = ""
+    """Why not, in words for the user."""

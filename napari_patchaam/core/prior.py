@@ -13,7 +13,7 @@ Pins = dict[int, np.ndarray]
 
 LOCALITY = ((np.inf, 0.4, 1.0), (0.5, 0.3, 1.0), (0.25, 0.2, 0.5), (0.1, 0.1, 0.5))
 """Width (in diameters), weight, and share that reaches across contours, of each kernel that tapers the covariance."""
-SMOOTH = ((0.25, 1.0, 1.0), (0.06, 0.05, 0.3))
+SMOOTH = ((0.25, 1.0, 1.0), (0.06, 0.15, 0.3))
 """The same for deformations that no training shape has shown."""
 GENERIC = 3.0
 FIRST = 1 / 20
@@ -84,12 +84,6 @@ class ShapePrior:
         flat = self.modes.reshape(self.mean.size, -1)
         basis = orth(np.column_stack([flat[:, :4], known.reshape(len(known), self.mean.size).T]))
         return principal_modes((flat - basis @ (basis.T @ flat)).T.reshape(-1, *self.mean.shape))
-
-    def influence(self, dragged: int, held: list[int]) -> np.ndarray:
-        """(N, 2, 2): how far each landmark follows a move of `dragged`, while those `held` stay."""
-        still = {index: self.mean[index] for index in held}
-        moves = [self.given(still | {dragged: self.mean[dragged] + step}).points - self.mean for step in np.eye(2)]
-        return np.stack(moves, axis=-1)
 
 
 def invert(matrices: np.ndarray) -> np.ndarray:

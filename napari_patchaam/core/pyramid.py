@@ -30,7 +30,8 @@ class Pyramid:
         """
         frames = np.broadcast_to(frames, (len(centres), 2, 2)) / self.aspect[:, None]
         spacing = np.sqrt(np.square(frames).sum(axis=(1, 2)).mean() / 2)
-        level = int(np.clip(np.log2(spacing) + BIAS, 0, self._top))
+        # A level somewhat finer than the spacing: blur costs more accuracy than slight aliasing does.
+        level = int(np.clip(np.log2(spacing / 1.25), 0, self._top))
         pixels, frames = self._level(level), frames / 2**level
         centres = (centres / self.aspect + 0.5) / 2**level - 0.5
         if not level:
@@ -48,9 +49,6 @@ class Pyramid:
             source = level - 1 if level > self._overview else 0
             self._levels[level] = _shrink(self._level(source), 2 ** (level - source))
         return self._levels[level]
-
-
-BIAS = 0.3
 
 
 def _check(pixels: np.ndarray) -> None:

@@ -1,90 +1,128 @@
-"""Finding the object: one coarse filter for all of it, tried at every position, and many sizes and tilts."""
+"""Finding the object: coarse filters for all of it, tried at every position and at many sizes and tilts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from .alignment import MIRROR, Pose, rotation
 from .features import MARGIN, oriented_gradients
-from .filters import Examples
+from .filters import Examples, gather, respond
 from .pyramid import Pyramid
 
 SEARCH_SPACING = 1 / 7
-SEARCH_PATCH = 28
-SIZE_STEP = 0.16
+SEARCH_PATCH = 36
 TILT_STEP = np.radians(15)
+TILTS = np.array([rotation(step * TILT_STEP) for step in (-1, 0, 1)])
+VIEWS = np.concatenate([TILTS, MIRROR @ TILTS, TILTS])
+LOOKS = np.repeat(["plain", "mirrored", "inverted"], len(TILTS))
+"""Each view has a filter of its own, so that one feature map serves three tilts of the object and of its rivals."""
+SIZE_STEP = 0.16
 LARGEST_MAP = 320
 """Samples along the image's longer side, which sets the smallest object that can be found."""
-LEAST_SPREAD = np.array([0.04, 0.04, 0.08, 0.06])
+LEAST_SPREAD = np.array([0.02, 0.02, 0.08, 0.06])
 """How much framing is taken to vary, however alike the training images are."""
-HABIT = 0.1
+HABIT = 0.25
+"""The response that it is worth to lie where the training objects lay. It tells repeated structures apart."""
+APART = 0.25
+"""Radii by which two poses must differ for both to be tried."""
+CLOSE = 0.2
+MOST_TRIALS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    pose: Pose
+    strength: float
+    """The filter's response: about 1 for a typical training case."""
+    familiarity: float
+    """Near 1 where the object sits in the image as it did in training, falling to 0 elsewhere."""
+    look: str = "plain"
+
+    @property
+    def merit(self) -> float:
+        return self.strength + HABIT * self.familiarity
 
 
 @dataclass(frozen=True, eq=False)
 class Locator:
-    filter: np.ndarray
-    """(P, P, C)"""
+    filters: np.ndarray
+    """(views, P, P, C)"""
     framings: np.ndarray
     """(cases, 4): see `framing`."""
+    asymmetry: float
+    """By how much the plain filters beat the mirrored ones on cases that they had not seen."""
 
-    def nearby(self, pyramid: Pyramid, count: int) -> list[Pose]:
-        """The likeliest poses with about the size and tilt that training saw, and the likeliest mirrored one."""
-        sizes, tilts = self._sizes(pyramid, -4, 2), self._tilts()
-        return self._best(pyramid, sizes, tilts, False, count) + self._best(pyramid, sizes, tilts, True, 1)
+    def nearby(self, pyramid: Pyramid) -> list[Sighting]:
+        """Sightings with about the size and tilt that training saw."""
+        return self._scan(pyramid, range(-4, 3), self._usual_turns)
 
-    def anywhere(self, pyramid: Pyramid, count: int) -> list[Pose]:
-        """The likeliest poses of any size, and of any tilt. Much slower than `nearby`."""
-        turns = self._tilts()[0] + np.arange(0, 2 * np.pi - 1e-6, TILT_STEP)
+    def anywhere(self, pyramid: Pyramid) -> list[Sighting]:
+        """The same for all sizes, and for all tilts. Much slower."""
+        other_sizes = [step for step in range(-30, 30) if not -4 <= step < 3]
+        other_turns = [turn for turn in range(-3, 5) if turn not in self._usual_turns]
+        return self._scan(pyramid, other_sizes, self._usual_turns) + self._scan(pyramid, range(-3, 3), other_turns)
+
+    def rival(self, sightings: list[Sighting]) -> str:
+        """What the image seems to have been through, if a rival beats the plain object; else ""."""
+        best = {look: max(s.strength for s in sightings if s.look == look) for look in set(LOOKS)}
+        # For a symmetric object the mirror image wins half of the time, and that means nothing.
+        margins = {"mirrored": max(0.03, 0.16 - self.asymmetry), "inverted": 0.1}
+        lead, look = max((best[look] - best["plain"] - margin, look) for look, margin in margins.items())
+        return look if lead > 0 else ""
+
+    @cached_property
+    def _habit(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.framings.mean(axis=0), np.hypot(self.framings.std(axis=0), LEAST_SPREAD)
+
+    @cached_property
+    def _usual_turns(self) -> range:
+        """In eighths of a circle: the reach of one set of views."""
+        most = min(round(2.5 * self.framings[:, 3].std() / (3 * TILT_STEP)), 4)
+        return range(-min(most, 3), most + 1)
+
+    @cached_property
+    def _spectra(self) -> Callable[[tuple[int, int]], np.ndarray]:
+        """The filters for maps of some shape, as (rows, columns, views, C). Most images need the same few."""
+        filters = self.filters.transpose(1, 2, 0, 3)
+        return lru_cache(8)(lambda shape: fft.rfft2(filters, shape, axes=(0, 1)).conj())
+
+    def _scan(self, pyramid: Pyramid, size_steps: range | list[int], turns: range | list[int]) -> list[Sighting]:
+        usual = np.exp(self._habit[0][2]) * np.sqrt(pyramid.extent.prod())
+        sizes = usual * np.exp(SIZE_STEP * np.array(size_steps))
+        smallest = min(usual, max(pyramid.extent.max() / LARGEST_MAP, 0.5) / SEARCH_SPACING)
         return [
-            pose
-            for sizes, tilts in ((self._sizes(pyramid, -30, 30), self._tilts()), (self._sizes(pyramid, -3, 2), turns))
-            for mirrored in (False, True)
-            for pose in self._best(pyramid, sizes, tilts, mirrored, count)
+            sighting
+            for size in sizes[(sizes >= smallest) & (sizes <= max(usual, 0.6 * pyramid.extent.max()))]
+            for turn in turns
+            for sighting in self._peaks(pyramid, size * rotation(3 * TILT_STEP * turn))
         ]
 
-    def familiarity(self, pyramid: Pyramid, pose: Pose) -> float:
-        """Near 1 where the object sits in the image as it did in training, falling to 0 elsewhere."""
-        spread = np.hypot(self.framings.std(axis=0), LEAST_SPREAD)
-        return float(np.exp(-np.square((framing(pyramid, pose) - self.framings.mean(axis=0)) / spread).sum() / 8))
-
-    def _sizes(self, pyramid: Pyramid, low: int, high: int) -> np.ndarray:
-        usual = np.exp(self.framings[:, 2].mean()) * np.sqrt(pyramid.extent.prod())
-        sizes = usual * np.exp(SIZE_STEP * np.arange(low, high + 1))
-        smallest = pyramid.extent.max() / LARGEST_MAP / SEARCH_SPACING
-        return np.unique(np.clip(sizes, smallest, max(smallest, usual, 0.6 * pyramid.extent.max())))
-
-    def _tilts(self) -> np.ndarray:
-        steps = min(1 + int(2 * self.framings[:, 3].std() / TILT_STEP), 11)
-        return self.framings[:, 3].mean() + TILT_STEP * np.arange(-steps, steps + 1)
-
-    def _best(self, pyramid: Pyramid, sizes: np.ndarray, tilts: np.ndarray, mirrored: bool, count: int) -> list[Pose]:
-        turns = np.array([(MIRROR if mirrored else np.eye(2)) @ rotation(tilt) for tilt in tilts])
-        peaks = [peak for size in sizes for peak in self._peaks(pyramid, turns * size, count)]
-        peaks.sort(key=lambda peak: -peak[0] - HABIT * self.familiarity(pyramid, peak[1]))
-        chosen: list[Pose] = []
-        for _, pose in peaks:
-            if len(chosen) < count and all(_differ(pose, other) for other in chosen):
-                chosen.append(pose)
-        return chosen
-
-    def _peaks(self, pyramid: Pyramid, matrices: np.ndarray, count: int) -> list[tuple[float, Pose]]:
-        """The strongest responses under (n, 2, 2) pose matrices of one size."""
-        frames, size = matrices * SEARCH_SPACING, len(self.filter)
-        span = (np.abs(np.linalg.inv(frames)) @ pyramid.extent).max(axis=0)
-        # The filter's outer quarter may hang over the edge of the map.
+    def _peaks(self, pyramid: Pyramid, matrix: np.ndarray) -> list[Sighting]:
+        """For each view, the best place once the training images' habit is counted, and the best place without."""
+        frame, size = matrix * SEARCH_SPACING, self.filters.shape[1]
+        span = np.abs(np.linalg.inv(frame)) @ pyramid.extent
+        # The filter's outer quarter may hang over the edge of the image.
         rows, columns = (fft.next_fast_len(int(max(side + size / 2, size + 2)), real=True) for side in span)
         centre = (pyramid.extent - 1) / 2
-        tiles = pyramid.sample(np.tile(centre, (len(frames), 1)), frames, (rows + 2 * MARGIN, columns + 2 * MARGIN))
-        spectra = fft.rfft2(oriented_gradients(tiles), axes=(1, 2))
-        product = np.einsum("nyxc,yxc->nyx", spectra, fft.rfft2(self.filter, (rows, columns), axes=(0, 1)).conj())
+        features = oriented_gradients(pyramid.sample(centre[None], frame, (rows + 2 * MARGIN, columns + 2 * MARGIN)))
+        product = np.einsum("yxvc,yxc->vyx", self._spectra((rows, columns)), fft.rfft2(features[0], axes=(0, 1)))
         response = fft.irfft2(product, (rows, columns))[:, : rows - size + 1, : columns - size + 1]
-        summits = np.flatnonzero(response == ndimage.maximum_filter(response, 3, mode="nearest"))
-        summits = summits[np.argsort(-response.flat[summits])[:count]]
-        middle = (np.array(response.shape[1:]) - 1) / 2
+        grid = np.indices(response.shape[1:]).reshape(2, -1).T
+        places, response = centre + (grid - grid[-1] / 2) @ frame.T, response.reshape(len(VIEWS), -1)
+
+        usual, spread = self._habit
+        poses = [Pose(matrix @ view, centre) for view in VIEWS]
+        turned = (np.array([framing(pyramid, pose)[2:] for pose in poses]) - usual[2:]) / spread[2:]
+        moved = (places / pyramid.extent - usual[:2]) / spread[:2]
+        familiarity = np.outer(*(np.exp(-np.square(offset).sum(axis=1) / 8) for offset in (turned, moved)))
+        best = zip(response.argmax(axis=1), (response + 2 * HABIT * familiarity).argmax(axis=1), strict=True)
         return [
-            (float(response[n, row, column]), Pose(matrices[n], centre + frames[n] @ ([row, column] - middle)))
-            for n, row, column in zip(*np.unravel_index(summits, response.shape), strict=True)
+            Sighting(Pose(poses[view].matrix, places[place]), response[view, place], familiarity[view, place], look)
+            for view, (look, pair) in enumerate(zip(LOOKS, best, strict=True))
+            for place in set(pair)
         ]
 
 
@@ -93,11 +131,31 @@ def framing(pyramid: Pyramid, pose: Pose) -> np.ndarray:
     return np.array([*pose.offset / pyramid.extent, np.log(pose.scale / np.sqrt(pyramid.extent.prod())), pose.angle])
 
 
-def whole_object(pyramid: Pyramid, pose: Pose) -> Examples:
-    tile = pyramid.sample(pose.offset[None], pose.matrix * SEARCH_SPACING, (SEARCH_PATCH + 2 * MARGIN,) * 2)
-    return Examples.of(oriented_gradients(tile), np.ones(1, bool))
+def whole_object(pyramid: Pyramid, pose: Pose, earlier: Examples | None) -> Examples:
+    frames = pose.matrix @ np.linalg.inv(VIEWS) * SEARCH_SPACING
+    tiles = pyramid.sample(np.tile(pose.offset, (len(VIEWS), 1)), frames, (SEARCH_PATCH + 2 * MARGIN,) * 2)
+    tiles[LOOKS == "inverted"] *= -1
+    return gather(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, 0.8)
+
+
+def mirror_gap(pyramid: Pyramid, pose: Pose, filters: np.ndarray) -> float:
+    """By how much the plain filters beat the mirrored ones, near the object's true pose."""
+    tile = pyramid.sample(pose.offset[None], pose.matrix * SEARCH_SPACING, (SEARCH_PATCH + 7 + 2 * MARGIN,) * 2)
+    best = respond(np.repeat(oriented_gradients(tile), len(filters), axis=0), filters).max(axis=(1, 2))
+    return float(best[LOOKS == "plain"].max() - best[LOOKS == "mirrored"].max())
+
+
+def shortlist(sightings: list[Sighting]) -> list[Sighting]:
+    """The few that are worth a trial fit: near the best, no rivals, and not leading to the same place."""
+    chosen: list[Sighting] = []
+    for sighting in sorted((s for s in sightings if s.look == "plain"), key=lambda s: -s.merit):
+        if chosen and (len(chosen) == MOST_TRIALS or sighting.merit < chosen[0].merit - CLOSE):
+            break
+        if all(_differ(sighting.pose, other.pose) for other in chosen):
+            chosen.append(sighting)
+    return chosen
 
 
 def _differ(first: Pose, second: Pose) -> bool:
     apart = np.square(first.offset - second.offset).sum() + np.square(first.matrix - second.matrix).sum() / 2
-    return apart > (0.22 * first.scale) ** 2
+    return apart > (APART * first.scale) ** 2

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import asm
 from .alignment import align, placed
-from .asm import Asm, Level
+from .asm import Asm
 from .engine import Engine
 from .filters import Examples
+from .levels import Level, plan_levels
 from .prior import complete, learn_prior, principal_modes
 from .pyramid import Pyramid
-from .search import Locator, framing, whole_object
+from .search import Locator, framing, mirror_gap, whole_object
 from .topology import Topology
 
+MIRROR_TRIALS = 8
 PORTRAIT = 15
 PORTRAIT_SIDE = 0.3
 """Samples along the side of the grey patches that are shown to users, and that side in radii."""
@@ -29,16 +30,18 @@ class Training:
     examples: tuple[Examples, ...] = ()
     """For the whole object, then for each level."""
     portraits: np.ndarray | float = 0.0
+    mirror_gaps: tuple[float, ...] = ()
 
     @classmethod
     def begin(cls, reference: np.ndarray, topology: Topology) -> "Training":
-        return cls(reference, topology, tuple(Level(reference, spacing) for spacing in asm.SPACINGS))
+        return cls(reference, topology, plan_levels(reference))
 
     def with_case(self, pyramid: Pyramid, shape: np.ndarray) -> "Training":
         pose = align(self.reference, shape)
-        examples = [whole_object(pyramid, pose), *(level.examples(pyramid, shape) for level in self.levels)]
-        if self.examples:
-            examples = [old + new for old, new in zip(self.examples, examples, strict=True)]
+        whole, *parts = self.examples or [None] * (1 + len(self.levels))
+        measure = len(self.mirror_gaps) < MIRROR_TRIALS
+        examples = [whole_object(pyramid, pose, whole)]
+        examples += [level.examples(pyramid, shape, part) for level, part in zip(self.levels, parts, strict=True)]
         portraits = pyramid.sample(np.nan_to_num(shape), pose.matrix * PORTRAIT_SIDE / PORTRAIT, (PORTRAIT, PORTRAIT))
         portraits -= portraits.mean(axis=(1, 2), keepdims=True)
         portraits *= placed(shape)[:, None, None] / (portraits.std(axis=(1, 2), keepdims=True) + np.float32(1e-30))
@@ -50,6 +53,7 @@ class Training:
             (*self.framings, framing(pyramid, pose)),
             tuple(examples),
             self.portraits + portraits,
+            (*self.mirror_gaps, mirror_gap(pyramid, pose, whole.filters())) if whole and measure else self.mirror_gaps,
         )
 
     def arrays(self, flexibility: float) -> dict[str, np.ndarray]:
@@ -57,7 +61,8 @@ class Training:
         aligned = complete(np.array(self.shapes), self.reference, self.topology)
         prior = learn_prior(aligned, self.topology).loosened(flexibility)
         whole, *filters = (examples.filters() for examples in self.examples)
-        engine = Engine(Locator(whole[0], np.array(self.framings)), Asm(prior, self.levels, tuple(filters)))
+        locator = Locator(whole, np.array(self.framings), sum(self.mirror_gaps) / (len(self.mirror_gaps) + 0.5))
+        engine = Engine(locator, Asm(prior, self.levels, tuple(filters)))
         return engine.arrays() | {
             "principal_modes": principal_modes((aligned - prior.mean) / np.sqrt(max(len(aligned) - 1, 1))),
             "portraits": np.asarray(self.portraits) / len(aligned),

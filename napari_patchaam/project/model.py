@@ -97,8 +97,11 @@ class Model:
         before = _checked_shape(points, self.template, "points")
         held = [index for index in pinned if index != dragged]
         with one_blas_thread():
-            prior = self._engine.prior_at(before) if radius(before) > 0 else self._engine.asm.prior
-            influence = prior.influence(dragged, held)
+            whole = self._engine.bend(before, {}) if radius(before) > 0 else self.mean_shape
+            still = {index: whole[index] for index in held}
+            # Following is linear in the drag, so two solves serve every mouse move.
+            moves = [self._engine.bend(whole, still | {dragged: whole[dragged] + step}) - whole for step in np.eye(2)]
+        influence = np.stack(moves, axis=-1)
 
         def move(place: ArrayLike) -> np.ndarray:
             after = before + influence @ (place - before[dragged])

@@ -1,0 +1,75 @@
+"""One resolution of the default fitter: which landmarks look at the image there, and through what tiles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from .alignment import Pose, align, placed, spread_out
+from .features import MARGIN, oriented_gradients
+from .filters import Examples, gather
+from .prior import invert
+from .pyramid import Pyramid
+
+SPACINGS = (1 / 13, 1 / 26, 1 / 52, 1 / 104)
+PATCH = 16
+TAPER = 1.3
+GAP = 2.6
+"""Samples between nodes: landmarks any closer would see the same thing."""
+MOST_NODES = 400
+CROWD = 3.0
+"""Samples within which nodes see much the same."""
+LOCAL = 0.25
+"""Radii over which the shape's tilt and stretch around a node are measured."""
+STIFF = 0.3
+"""How strongly they are held to those of the whole shape."""
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    reference: np.ndarray
+    spacing: float
+    """Between samples, in radii."""
+    nodes: np.ndarray
+    """The landmarks that have a filter."""
+
+    @cached_property
+    def crowding(self) -> np.ndarray:
+        """How many nodes share each node's view, itself included."""
+        nodes = self.reference[self.nodes] / (CROWD * self.spacing)
+        return np.exp(-0.5 * cdist(nodes, nodes, "sqeuclidean")).sum(axis=1)
+
+    @cached_property
+    def blend(self) -> np.ndarray:
+        """(N, n) weights that give each landmark the average of the nodes around it."""
+        distance = cdist(self.reference, self.reference[self.nodes], "sqeuclidean")
+        return softmax(-0.5 * distance / 0.08**2, axis=1)
+
+    @cached_property
+    def _strain(self) -> np.ndarray:
+        """(n, 2, N): the ridge regression from all landmarks' displacements to their gradient around each node."""
+        weights = softmax(-0.5 * cdist(self.reference[self.nodes], self.reference, "sqeuclidean") / LOCAL**2, axis=1)
+        offsets = self.reference - (weights @ self.reference)[:, None]
+        weighted = offsets.transpose(0, 2, 1) * weights[:, None]
+        return invert(weighted @ offsets + STIFF * LOCAL**2 * np.eye(2)) @ weighted
+
+    def frames(self, shape: np.ndarray, pose: Pose) -> np.ndarray:
+        """(n, 2, 2) tile axes, which follow the shape's own tilt and stretch around each node."""
+        moved = np.nan_to_num(shape - pose(self.reference))
+        return (pose.matrix + (self._strain @ moved).transpose(0, 2, 1)) * self.spacing
+
+    def examples(self, pyramid: Pyramid, shape: np.ndarray, earlier: Examples | None) -> Examples:
+        centres, frames = shape[self.nodes], self.frames(shape, align(self.reference, shape))
+        # A border gives the patch's edge the same measure of local contrast as it has inside a larger tile.
+        patches = describe(pyramid, np.nan_to_num(centres), frames, PATCH + 4)[:, 2:-2, 2:-2]
+        return gather(patches, placed(centres), earlier, TAPER)
+
+
+def plan_levels(reference: np.ndarray) -> tuple[Level, ...]:
+    return tuple(Level(reference, spacing, spread_out(reference, GAP * spacing, MOST_NODES)) for spacing in SPACINGS)
+
+
+def describe(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, size: int) -> np.ndarray:
+    return oriented_gradients(pyramid.sample(centres, frames, (size + 2 * MARGIN,) * 2))
