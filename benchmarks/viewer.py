@@ -20,7 +20,7 @@ import imageio.v3 as iio
 import napari
 import numpy as np
 import psutil
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from skimage.transform import resize
@@ -106,24 +106,41 @@ def frames(user: User, folder: Path) -> None:
     compare("Accept and show the next case", np.median(accepts), "napari's swap of an image", np.median(swaps))
 
 
-def longest_block(user: User, action) -> float:
-    """The longest that a 1 ms timer had to wait, in milliseconds. napari's painting counts too."""
-    ticks = [time.perf_counter()]
+class PaintClock(QObject):
+    """Adds up the time that a window spends painting, which depends on the graphics driver."""
+
+    seconds = 0.0
+
+    def eventFilter(self, window, event) -> bool:
+        if event.type() != QEvent.Type.UpdateRequest:
+            return False
+        start = time.perf_counter()
+        window.event(event)
+        self.seconds += time.perf_counter() - start
+        return True
+
+
+def longest_block(user: User, name: str, action) -> None:
+    """The longest that a 1 ms timer has to wait, apart from painting and with it."""
+    painting = PaintClock()
+    user.window.installEventFilter(painting)
+    ticks = [(time.perf_counter(), 0.0)]
     timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
-    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.timeout.connect(lambda: ticks.append((time.perf_counter(), painting.seconds)))
     timer.start()
     action()
     user.settle()
     wait(50)
     timer.stop()
-    return 1000 * float(np.diff(ticks).max())
+    user.window.removeEventFilter(painting)
+    waits, paints = 1000 * np.diff(ticks, axis=0).T
+    compare(f"Longest block {name}, apart from painting", (waits - paints).max(), "with painting", waits.max())
 
 
 def blocks(user: User, folder: Path) -> None:
     ws = user.open(folder)
-    repaint = longest_block(user, user.canvas.update)
     for name, action in (("build", ws.build), ("fit", ws.fitter.fit), ("fit all", ws.fitter.fit_all)):
-        compare(f"Longest block during {name}", longest_block(user, action), "one repaint", repaint)
+        longest_block(user, f"during {name}", action)
     ws.close()
 
 
@@ -144,12 +161,8 @@ def memory(user: User, folder: Path) -> None:
 
 def listing(user: User, folder: Path) -> None:
     ws = user.open(folder)
-    repaint = longest_block(user, user.canvas.update)
-    actions = {"sorting": lambda: ws.browser.arrange(worst_first=True), "accepting": ws.correcting.finish}
-    for name, action in actions.items():
-        compare(
-            f"Longest block {name}, {len(ws.project.ids)} cases", longest_block(user, action), "one repaint", repaint
-        )
+    longest_block(user, f"sorting {len(ws.project.ids)} cases", lambda: ws.browser.arrange(worst_first=True))
+    longest_block(user, "accepting one of them", ws.correcting.finish)
     ws.close()
 
 
