@@ -19,7 +19,8 @@ REFIT_ALLOWANCE = 0.3
 """A refit has only the fine looks, which score lower, and a user who vouches for its start."""
 UNSEEN_SCORE = 1.4
 VAGUE_SPREAD = 0.15
-"""A landmark deserves a look if its neighbourhood scores less than the first, or it is vaguer, in radii, than this."""
+"""A landmark deserves a look if its neighbourhood scores less than the first, or it is vaguer, in radii, than this.
+In a fit that is vague all over it must also stand out from the rest, or the mark would not say where to look."""
 
 NOT_FOUND = "the object was not found"
 
@@ -41,12 +42,12 @@ def judge(estimate: Estimate, pins: Pins, looks: tuple[Evidence, ...], problem: 
             problem = problem or NOT_FOUND
         fine = list(zip(looks, scores, strict=True))[-3:]
         local = np.mean([look.level.blend @ score for look, score in fine], axis=0)
-        # Fitted, by quantile regression on held-out training cases of all four data sets, to cover 95% of errors.
+        # Empirical, so that ellipses cover about 95% of errors; docs/accuracy.md says how it was fitted.
         shortfall = 0.4 * (TYPICAL_SCORE - local) + 2.6 * (TYPICAL_SCORE - np.mean([s.mean() for _, s in fine]))
-        covariances = covariances * (0.17 * nodes**0.9 * np.exp(np.clip(shortfall, -2, 4)))[:, None, None]
+        covariances = covariances * (0.9 * nodes**0.57 * np.exp(np.clip(shortfall, -2, 4)))[:, None, None]
     free = np.ones(len(points), bool)
     free[list(pins)] = False
     covariances = covariances * free[:, None, None]
     spread = np.sqrt(np.trace(covariances, axis1=1, axis2=2)) / max(radius(points), 1e-9)
-    point_doubts = np.maximum(spread / VAGUE_SPREAD, np.exp(UNSEEN_SCORE - local)) * free
+    point_doubts = np.maximum(spread / max(VAGUE_SPREAD, 1.5 * np.median(spread)), np.exp(UNSEEN_SCORE - local)) * free
     return Fit(points, covariances, float(spread.mean()) + bool(problem), point_doubts, not problem, problem)

@@ -15,9 +15,8 @@ from .prior import Pins, ShapePrior
 from .pyramid import Pyramid
 from .search import Locator, Sighting, shortlist
 
-SW = 0.0
-ZW = 1.0
-MW = 1.0
+FAR_MARGIN = 0.4
+"""By how much a trial from the wide search must win: among so many places some match well by chance."""
 SEARCH_TRUST = 1.0
 REFIT_TRUST = 0.05
 """How far, in radii, a search's start and a caller's start are taken to be off."""
@@ -67,13 +66,12 @@ class Engine:
     def _find(self, pyramid: Pyramid, pins: Pins) -> tuple[Stage, str]:
         """The best trial fit, and what is wrong with the image, if anything."""
         sightings = self.locator.nearby(pyramid)
-        trials = [self._try(pyramid, sighting, pins) for sighting in self._candidates(sightings, pins)]
-        _, stage = max(trials, key=lambda trial: trial[0])
-        if not convincing(stage.looks[-1], stage.estimate.points):
+        merit, stage = self._best_trial(pyramid, sightings, pins)
+        if not convincing(stage.looks[0], stage.estimate.points):
             further = self.locator.anywhere(pyramid)
-            trials += [self._try(pyramid, sighting, pins) for sighting in self._candidates(further, pins)]
-            _, stage = max(trials, key=lambda trial: trial[0])
-            sightings += further
+            other_merit, other = self._best_trial(pyramid, further, pins)
+            if other_merit > merit + FAR_MARGIN:
+                stage, sightings = other, sightings + further
         rival = "" if len(pins) > 1 else self.locator.rival(sightings)
         return stage, rival and f"the image looks {rival}"
 
@@ -93,13 +91,14 @@ class Engine:
             moved.append(Sighting(pose, sighting.strength - 2 * penalty, sighting.familiarity))
         return shortlist(moved)
 
-    def _try(self, pyramid: Pyramid, sighting: Sighting, pins: Pins) -> tuple[float, Stage]:
-        stage = self.asm.begin(sighting.pose(self.asm.prior.mean), pins, SEARCH_TRUST)
-        for step in SEEK:
-            stage = self.asm.advance(pyramid, stage, step, pins)
-        return SW * stage.looks[0].support.mean() + ZW * stage.looks[-1].scores_at(
-            stage.estimate.points
-        ).mean() + MW * sighting.merit, stage
+    def _best_trial(self, pyramid: Pyramid, sightings: list[Sighting], pins: Pins) -> tuple[float, Stage]:
+        trials = []
+        for sighting in self._candidates(sightings, pins):
+            stage = self.asm.begin(sighting.pose(self.asm.prior.mean), pins, SEARCH_TRUST)
+            for step in SEEK:
+                stage = self.asm.advance(pyramid, stage, step, pins)
+            trials.append((sighting.merit + stage.looks[-1].scores_at(stage.estimate.points).mean(), stage))
+        return max(trials, key=lambda trial: trial[0])
 
     def arrays(self) -> dict[str, np.ndarray]:
         prior = self.asm.prior

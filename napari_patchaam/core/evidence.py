@@ -11,11 +11,10 @@ from .compiled import kernel
 from .levels import Level
 from .prior import Estimate, apply, invert
 
-SHARPNESS = 3.5
+SHARPNESS = 4.2
 """Log odds per standard deviation of response, for a node with no near neighbour."""
-CROWD_BETA = 0.6
-BLUR = 0.65
-"""How far, in samples, the right peak may lie from its landmark."""
+BLUR = 0.45
+"""How far, in samples, the right peak may lie from a node with no near neighbour."""
 SHRINK = 0.8
 """Below 1, a map that only shifts a landmark also holds it a little, which keeps neighbours from overshooting."""
 DAMPING = 0.7
@@ -28,7 +27,7 @@ class Evidence:
         self.level, self._centres, self._to_tile = level, centres, invert(frames)
         # In units of its own spread, a response means the same for any anatomy and any number of training cases.
         self._scores = response / (response.std() + np.float32(1e-3))
-        sharpness = (SHARPNESS / level.crowding**CROWD_BETA).astype(np.float32)[:, None, None]
+        sharpness = (SHARPNESS / np.sqrt(level.crowding)).astype(np.float32)[:, None, None]
         self._odds = np.exp(np.minimum(sharpness * self._scores, 60))
         self._sites = np.zeros((len(centres), 5))
         self.support = np.zeros(len(centres))
@@ -38,7 +37,7 @@ class Evidence:
         """An (n, 2, 2) precision and an (n, 2) pull, given an estimate that includes the previous ones."""
         to_tile, back = self._to_tile, self._to_tile.transpose(0, 2, 1)
         covariances = to_tile @ estimate.covariances[self.level.nodes] @ back
-        blur = BLUR**2 * np.sqrt(self.level.crowding)
+        blur = BLUR**2 * self.level.crowding
         _match_moments(self._odds, blur, self._in_tiles(estimate.points), covariances, self._sites, self.support)
         precision = back @ self._sites[:, [[0, 1], [1, 2]]] @ to_tile
         return precision, apply(back, self._sites[:, 3:]) + apply(precision, self._centres)

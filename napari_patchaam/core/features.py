@@ -9,7 +9,7 @@ MARGIN = 2
 """Samples that a grey tile loses on each side: one to the gradient, one to the blur."""
 REACH = 4
 """Half the side of the box over which contrast is measured."""
-FAINT = 0.3
+FAINT = 0.5
 """Gradients below this share of the tiles' mean are not amplified to full strength."""
 SPOT = 2
 """Half the side of the box against which a sample counts as bright or dark."""

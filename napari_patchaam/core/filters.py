@@ -9,7 +9,7 @@ from .compiled import kernel
 
 RIDGE = 2.5
 """In units of the mean spectral energy, for one patch. It falls as more patches are seen."""
-PEAK = 0.8
+PEAK = 0.65
 """The width, in samples, of the Gaussian that a filter is to answer with."""
 POOL = 0.3
 """The share of each filter's statistics that is the average over all filters."""

@@ -15,6 +15,9 @@ from .pyramid import Pyramid
 
 SPACINGS = (1 / 13, 1 / 26, 1 / 52, 1 / 104)
 PATCH = 16
+WIDE_PATCH = 20
+FEW_NODES = 32
+"""A level with no more nodes has few neighbours to lean on, and time to spare: its patches are wide."""
 TAPER = 1.3
 GAP = 2.6
 """Samples between nodes: landmarks any closer would see the same thing."""
@@ -63,7 +66,8 @@ class Level:
     def examples(self, pyramid: Pyramid, shape: np.ndarray, earlier: Examples | None) -> Examples:
         centres, frames = shape[self.nodes], self.frames(shape, align(self.reference, shape))
         # A border gives the patch's edge the same measure of local contrast as it has inside a larger tile.
-        patches = describe(pyramid, np.nan_to_num(centres), frames, PATCH + 4)[:, 2:-2, 2:-2]
+        size = WIDE_PATCH if len(self.nodes) <= FEW_NODES else PATCH
+        patches = describe(pyramid, np.nan_to_num(centres), frames, size + 4)[:, 2:-2, 2:-2]
         return gather(patches, placed(centres), earlier, TAPER)
 
 

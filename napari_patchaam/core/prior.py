@@ -15,8 +15,10 @@ LOCALITY = ((np.inf, 0.4, 1.0), (0.5, 0.3, 1.0), (0.25, 0.2, 0.5), (0.1, 0.1, 0.
 """Width (in diameters), weight, and share that reaches across contours, of each kernel that tapers the covariance."""
 SMOOTH = ((0.25, 1.0, 1.0), (0.06, 0.15, 0.3))
 """The same for deformations that no training shape has shown."""
-GENERIC = 3.0
-FIRST = 1 / 20
+GENERIC = 5.0
+"""Their variance is this over the number of cases, times the shapes' mean variance."""
+FIRST = 1 / 26
+"""The spread of a coordinate, in radii, that is assumed before two shapes can be compared."""
 NOISE = 1 / 200
 POSE_SPREAD = 0.1
 MOST_MODES = 160

@@ -1,13 +1,14 @@
 """Finding the object: coarse filters for all of it, tried at every position and at many sizes and tilts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import fft
 
 from .alignment import MIRROR, Pose, rotation
+from .compiled import kernel
 from .features import MARGIN, oriented_gradients
 from .filters import Examples, gather, respond
 from .pyramid import Pyramid
@@ -22,6 +23,7 @@ LOOKS = np.repeat(["plain", "mirrored", "inverted"], len(TILTS))
 SIZE_STEP = 0.16
 LARGEST_MAP = 320
 """Samples along the image's longer side, which sets the smallest object that can be found."""
+LARGEST_KEPT = 160**2
 LEAST_SPREAD = np.array([0.02, 0.02, 0.08, 0.06])
 """How much framing is taken to vary, however alike the training images are."""
 HABIT = 0.25
@@ -62,7 +64,7 @@ class Locator:
     def anywhere(self, pyramid: Pyramid) -> list[Sighting]:
         """The same for all sizes, and for all tilts. Much slower."""
         other_sizes = [step for step in range(-30, 30) if not -4 <= step < 3]
-        other_turns = [turn for turn in range(-3, 5) if turn not in self._usual_turns]
+        other_turns = [turn for turn in range(-3, 5) if turn not in self._usual_turns] or [0]
         return self._scan(pyramid, other_sizes, self._usual_turns) + self._scan(pyramid, range(-3, 3), other_turns)
 
     def rival(self, sightings: list[Sighting]) -> str:
@@ -84,10 +86,10 @@ class Locator:
         return range(-min(most, 3), most + 1)
 
     @cached_property
-    def _spectra(self) -> Callable[[tuple[int, int]], np.ndarray]:
-        """The filters for maps of some shape, as (rows, columns, views, C). Most images need the same few."""
-        filters = self.filters.transpose(1, 2, 0, 3)
-        return lru_cache(8)(lambda shape: fft.rfft2(filters, shape, axes=(0, 1)).conj())
+    def _spectra(self) -> Any:
+        """The filters for maps of some shape, as (views, C, rows, columns). Most images need the same few."""
+        filters = self.filters.transpose(0, 3, 1, 2)
+        return lru_cache(24)(lambda shape: fft.fft(fft.rfft(filters, shape[1]), shape[0], axis=2))
 
     def _scan(self, pyramid: Pyramid, size_steps: range | list[int], turns: range | list[int]) -> list[Sighting]:
         usual = np.exp(self._habit[0][2]) * np.sqrt(pyramid.extent.prod())
@@ -105,10 +107,12 @@ class Locator:
         frame, size = matrix * SEARCH_SPACING, self.filters.shape[1]
         span = np.abs(np.linalg.inv(frame)) @ pyramid.extent
         # The filter's outer quarter may hang over the edge of the image.
-        rows, columns = (fft.next_fast_len(int(max(side + size / 2, size + 2)), real=True) for side in span)
+        rows, columns = (_map_side(max(side + size / 2, size + 2)) for side in span)
         centre = (pyramid.extent - 1) / 2
         features = oriented_gradients(pyramid.sample(centre[None], frame, (rows + 2 * MARGIN, columns + 2 * MARGIN)))
-        product = np.einsum("yxvc,yxc->vyx", self._spectra((rows, columns)), fft.rfft2(features[0], axes=(0, 1)))
+        spectra = (self._spectra if rows * columns <= LARGEST_KEPT else self._spectra.__wrapped__)((rows, columns))
+        product = np.zeros((len(VIEWS), *spectra.shape[2:]), np.complex64)
+        _correlate_spectra(spectra, fft.rfft2(np.ascontiguousarray(features[0].transpose(2, 0, 1))), product)
         response = fft.irfft2(product, (rows, columns))[:, : rows - size + 1, : columns - size + 1]
         grid = np.indices(response.shape[1:]).reshape(2, -1).T
         places, response = centre + (grid - grid[-1] / 2) @ frame.T, response.reshape(len(VIEWS), -1)
@@ -154,6 +158,21 @@ def shortlist(sightings: list[Sighting]) -> list[Sighting]:
         if all(_differ(sighting.pose, other.pose) for other in chosen):
             chosen.append(sighting)
     return chosen
+
+
+@kernel
+def _correlate_spectra(filters: np.ndarray, features: np.ndarray, out: np.ndarray) -> None:
+    for view in range(len(filters)):
+        total = out[view].ravel()
+        for channel in range(len(features)):
+            weights, values = filters[view, channel].ravel(), features[channel].ravel()
+            for k in range(len(total)):
+                total[k] += np.conj(weights[k]) * values[k]
+
+
+def _map_side(least: float) -> int:
+    """One of few sides, all quick to transform."""
+    return min(side for power in range(2, 12) for factor in (4, 5, 6) if (side := factor * 2**power) >= int(least))
 
 
 def _differ(first: Pose, second: Pose) -> bool:

@@ -1,6 +1,7 @@
 """Model files: a NumPy .npz archive of plain arrays, one of which holds a JSON header. Never a pickle."""
 
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,5 +53,5 @@ def read_model(path: str | Path) -> tuple[Header, dict[str, np.ndarray]]:
                 return Header.model_validate_json(header), {name: archive[name] for name in archive if name != "header"}
         except InputError:
             raise
-        except (zipfile.BadZipFile, KeyError, ValueError, EOFError, OSError, NotImplementedError) as error:
+        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, NotImplementedError) as error:
             raise InputError(f"{path}: not a model, or a damaged one ({str(error).splitlines()[0]})") from error

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -173,12 +172,13 @@ def build_model(
     usable = [_usable(shape, f"shape {n}") for n, shape in enumerate(checked, 1)]
     if not any(usable):
         raise InputError("a model needs a case with at least two landmarks placed")
-    training, trainer = None, None
+    training, trainer, waiting = None, None, iter(images)
     with one_blas_thread():
-        for done, (image, shape) in enumerate(zip_longest(images, checked), 1):
-            if image is None or shape is None:
-                raise InputError(f"there are {len(checked)} shapes, but {'fewer' if image is None else 'more'} images")
-            pyramid = Model.prepare(image)
+        for done, shape in enumerate(checked, 1):
+            try:
+                pyramid = Model.prepare(next(waiting))
+            except StopIteration:
+                raise InputError(f"there are {len(checked)} shapes, but fewer images") from None
             if training is None:
                 reference = mean_shape(np.array(checked)[usable] * pyramid.aspect, topology)
                 training = Training.begin(reference, topology)
@@ -187,8 +187,11 @@ def build_model(
                 training = training.with_case(pyramid, shape * pyramid.aspect)
                 if trainer:
                     trainer.add(pyramid, shape * pyramid.aspect)
+            del pyramid  # before the next image is decoded
             if progress:
                 progress(done, len(checked))
+        if next(waiting, None) is not None:
+            raise InputError(f"there are {len(checked)} shapes, but more images")
         assert training is not None
         own = trainer.finish(complete(np.array(training.shapes), training.reference, topology)) if trainer else {}
         return _finish(training, Header(template=template, preset=preset, options=dict(settled), case_count=0), own)
