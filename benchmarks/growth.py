@@ -27,9 +27,9 @@ import napari_patchaam as pa
 from napari_patchaam.core.outlines import resample
 from napari_patchaam.project.evaluation import evaluate_project
 from napari_patchaam.project.export import export_project
-from napari_patchaam.project.model import warm_up
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.samples import sample_folder
+from napari_patchaam.project.warming import warm_up
 
 TEMPLATE = pa.Template.load(sample_folder() / "template.json")
 FILES = [path.with_suffix(".png") for path in sorted(sample_folder().glob("*.csv"))]

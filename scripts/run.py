@@ -81,6 +81,7 @@ def install(extras: str) -> None:
         install_system_packages(["python3-venv"])  # Debian ships its Python without it
     run(sys.executable, "-m", "venv", VENV)
     run(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--editable", f".[{extras}]")
+    run(PYTHON, "-m", "napari_patchaam.project.warming")  # compiles the fitter, so that the first fit need not
     receipt.write_text(wanted)
 
 

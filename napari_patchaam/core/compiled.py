@@ -8,7 +8,8 @@ from functools import cache
 import numba
 from threadpoolctl import ThreadpoolController
 
-# Without the GIL, so that a fit in a worker does not stall the viewer.
+# Without the GIL, so that a fit in a worker does not stall the viewer. Kernels copy with loops, since one
+# assignment to a slice adds seconds to the first compilation.
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 _controller = cache(ThreadpoolController)

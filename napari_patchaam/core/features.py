@@ -33,7 +33,7 @@ def oriented_gradients(tiles: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _describe(tiles: np.ndarray, gain: float, out: np.ndarray) -> None:
+def _describe(tiles: np.ndarray, gain: np.float32, out: np.ndarray) -> None:
     # Tiles are handled as flat runs of samples, which vectorise well; what wraps around a row's end is dropped.
     rows, width = tiles.shape[1:]
     length = (rows - 2) * width - 2
@@ -42,18 +42,20 @@ def _describe(tiles: np.ndarray, gain: float, out: np.ndarray) -> None:
     binned = np.zeros(((rows - 2) * width, CHANNELS), np.float32)
     zero, one, diagonal = np.float32(0), np.float32(1), np.float32(np.sqrt(2))
     for n in range(len(tiles)):
-        flat = tiles[n].ravel()
+        flat = tiles[n].reshape(-1)
         up, down = flat[1:], flat[2 * width + 1 :]
         left, here, right = flat[width:], flat[width + 1 :], flat[width + 2 :]
-        inner = strength.ravel()[width + 1 :]
+        inner = strength.reshape(-1)[width + 1 :]
         for k in range(length):
             y, x = (down[k] - up[k]) * gain, (right[k] - left[k]) * gain
             inner[k] = np.sqrt(y * y + x * x)
-        strength[:, 0], strength[:, -1] = strength[:, 1], strength[:, -2]
-        strength[0], strength[-1] = strength[1], strength[-2]
-        _box_mean(strength, REACH, contrast)
-        _box_mean(tiles[n], SPOT, around)
-        local, level = contrast.ravel()[width + 1 :], around.ravel()[width + 1 :]
+        for r in range(rows):
+            strength[r, 0], strength[r, -1] = strength[r, 1], strength[r, -2]
+        for c in range(width):
+            strength[0, c], strength[-1, c] = strength[1, c], strength[-2, c]
+        _box_mean(strength, np.int64(REACH), contrast)
+        _box_mean(tiles[n], np.int64(SPOT), around)
+        local, level = contrast.reshape(-1)[width + 1 :], around.reshape(-1)[width + 1 :]
         for k in range(length):
             scale = gain / (local[k] + one)
             y, x = (down[k] - up[k]) * scale, (right[k] - left[k]) * scale
@@ -73,7 +75,7 @@ def _describe(tiles: np.ndarray, gain: float, out: np.ndarray) -> None:
 
 
 @kernel
-def _box_mean(values: np.ndarray, reach: int, out: np.ndarray) -> None:
+def _box_mean(values: np.ndarray, reach: np.int64, out: np.ndarray) -> None:
     """Means over squares of side 2 `reach` + 1, with the edges repeated."""
     rows, columns = values.shape
     width = columns + 2 * reach
@@ -86,7 +88,7 @@ def _box_mean(values: np.ndarray, reach: int, out: np.ndarray) -> None:
             middle[c] = source[c]
     tall, both = np.zeros(rows * width, np.float32), np.zeros(rows * width, np.float32)
     for shift in range(2 * reach + 1):
-        _add(padded.ravel()[shift * width :], tall)
+        _add(padded.reshape(-1)[shift * width :], tall)
     for shift in range(2 * reach + 1):
         _add(tall[shift:], both[: len(both) - shift])
     share = np.float32(1 / (2 * reach + 1) ** 2)

@@ -65,7 +65,7 @@ def _shrink(pixels: np.ndarray, factor: int) -> np.ndarray:
     rows, taken = len(pixels) // factor, min(factor, MOST_ROWS_AVERAGED)
     first = (factor - taken) // 2
     blocks = pixels[: rows * factor].reshape(rows, factor, -1)[:, first : first + taken]
-    shrunk = np.empty((rows, pixels.shape[1] // factor), np.float32)
+    shrunk = np.zeros((rows, pixels.shape[1] // factor), np.float32)
     for band in range(0, rows, 32):  # bands stay in the processor's cache
         _average_blocks(blocks[band : band + 32].astype(np.float32, order="C"), factor, shrunk[band : band + 32])
     return shrunk
@@ -79,7 +79,6 @@ def _average_blocks(blocks: np.ndarray, factor: int, out: np.ndarray) -> None:
         for other in range(1, blocks.shape[1]):
             for column in range(len(total)):
                 total[column] += blocks[row, other, column]
-        out[row] = 0
         for step in range(factor):
             for column in range(out.shape[1]):
                 out[row, column] += share * total[np.uint64(column * factor + step)]
@@ -91,7 +90,7 @@ def _interpolate(pixels: np.ndarray, centres: np.ndarray, frames: np.ndarray, ou
     zero, one = np.float32(0), np.uint32(1)
     last_y, last_x = np.uint32(pixels.shape[0] - 1), np.uint32(pixels.shape[1] - 1)
     for n in range(count):
-        (down_y, across_y), (down_x, across_x) = frames[n]
+        down_y, across_y, down_x, across_x = frames[n, 0, 0], frames[n, 0, 1], frames[n, 1, 0], frames[n, 1, 1]
         for row in range(rows):
             down, across = np.float32(row - (rows - 1) / 2), np.float32(-(columns - 1) / 2)
             start_y = centres[n, 0] + down * down_y + across * across_y

@@ -39,8 +39,8 @@ def write_model(path: str | Path, header: Header, arrays: dict[str, np.ndarray])
 def read_model(path: str | Path) -> tuple[Header, dict[str, np.ndarray]]:
     with Path(path).open("rb") as file:
         try:
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             with np.lib.npyio.NpzFile(file) as archive:
-                size = sum(member.file_size for member in archive.zip.infolist())
                 if size > MAX_MODEL_BYTES:
                     raise InputError(f"{path}: the model unpacks to {size:,} bytes; the limit is {MAX_MODEL_BYTES:,}")
                 header = archive["header"].tobytes()

@@ -205,13 +205,6 @@ def load_model(path: str | Path) -> Model:
         raise InputError(f"{path}: the model is damaged ({error})") from error
 
 
-def warm_up() -> None:
-    """Compile the inner loops, or load them from numba's cache, so that the first real fit need not."""
-    pixels = np.random.default_rng(0).random((64, 64), np.float32)
-    shape = [[20, 20], [20, 44], [44, 32]]
-    build_model([pixels], [shape], Template(landmarks=("a", "b", "c"))).fit(pixels)
-
-
 def _finish(training: Training, header: Header, method_arrays: dict[str, np.ndarray]) -> Model:
     count = len(training.shapes)
     arrays = training.arrays(header.options.get("flexibility", 1.0))

@@ -12,8 +12,9 @@ from qtpy.QtCore import QObject
 
 from ..core.errors import InputError
 from ..project.case import Status
-from ..project.model import Model, warm_up
+from ..project.model import Model
 from ..project.training import Built
+from ..project.warming import warm_up
 from .jobs import Job, Progress, delayed
 
 if TYPE_CHECKING:
