@@ -1,0 +1,161 @@
+"""Measure the default preset's accuracy and how far its doubt can be trusted; print the tables of docs/accuracy.md.
+
+python benchmarks/accuracy.py                        # everything
+python benchmarks/accuracy.py flags --limit 5 --draws 1
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from papers import SHARED, load, table
+
+from napari_patchaam.project.warming import warm_up
+
+RUNS = {
+    "chest --train 1": {"error": 3.0},
+    "chest --train 3": {"error": 2.1},
+    "chest --train 5": {"error": 1.9},
+    "chest --train 15": {"error": 1.6, "worst": 4, "point_error": 5.0},
+    "chest --train 123": {"error": 1.4},
+    "chest --train 15 --disturb": {"error": 1.8},
+    "cephalograms --train 1": {"error": 2.5},
+    "cephalograms --train 15": {"error": 1.3},
+    "cephalograms --train 150": {"error": 1.15},
+    "cardiac --train 10": {"error": 0.9},
+    "incisors --train 9": {"error": 7},
+    "chest --train 15 --draws 1 --correct 3": {"drags": 8},
+}
+"""The arguments of ../shared/score.py, and the most that each figure is meant to be."""
+TRAINING = {"chest": 15, "cephalograms": 15, "cardiac": 10, "incisors": 9}
+HIDDEN_SHARE = 1 / 5
+RIGHT = 2
+"""A changed image is fitted rightly if its error is at most this many times that of the original."""
+CHANGES = {
+    "Mirrored": lambda pixels, points: (np.fliplr(pixels), points * (1, -1) + (0, pixels.shape[1] - 1)),
+    "Inverted": lambda pixels, points: (pixels.max() - pixels, points),
+    "Quarter-turned": lambda pixels, points: (np.rot90(pixels), points[:, ::-1] * (-1, 1) + (pixels.shape[1] - 1, 0)),
+}
+
+
+def score(arguments: str, python: str = sys.executable) -> dict[str, Any]:
+    command = [python, SHARED / "score.py", *arguments.split()]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
+
+
+def errors(args: argparse.Namespace) -> None:
+    runs = [run for run in RUNS if run.split()[0] in args.sets]
+    limit = f" --limit {args.limit}" if args.limit else ""
+    # A run's own --draws comes later, and so wins.
+    jobs = (delayed(score)(f"--draws {args.draws} {run}{limit}") for run in runs)
+    results = Parallel(args.jobs, prefer="threads", return_as="generator")(jobs)
+    columns = ["error", "median", "worst", "point_error", "coverage", "doubt_rank_correlation"]
+
+    def row(run: str, result: dict[str, Any]) -> list[str]:
+        aims = [
+            f"{name} {most}: {'met' if result[name] <= most else 'missed'}"
+            + ("" if name in columns else f", at {result[name]:.1f}")
+            for name, most in RUNS[run].items()
+        ]
+        return [f"`{run}`", result["unit"], *(f"{result[name]:.2f}" for name in columns), "; ".join(aims)]
+
+    table(["Arguments", "Unit", *(f"`{name}`" for name in columns), "Target"], map(row, runs, results))
+
+
+def trials(name: str, args: argparse.Namespace) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+    """A model, and an image with its true points that it has not seen."""
+    data, size = load(name), TRAINING[name]
+    for draw in range(args.draws):
+        model = data.build(size, draw, {})
+        for case in data.source.split(size, draw)[1][: args.limit]:
+            yield model, data.source.image(case), data.points(case)
+
+
+def blanked(name: str, args: argparse.Namespace) -> list[str]:
+    """A black rectangle of the image's proportions, anywhere inside it, with a fifth of its area."""
+    random, misses, flagged, hiddens, found = np.random.default_rng(0), [], [], [], []
+    for model, pixels, true in trials(name, args):
+        sides = (np.array(pixels.shape) * HIDDEN_SHARE**0.5).astype(int)
+        low = random.integers(pixels.shape - sides + 1)
+        covered, high = pixels.copy(), low + sides
+        covered[low[0] : high[0], low[1] : high[1]] = 0
+        whole, partial = model.fit(pixels), model.fit(covered)
+        misses.append([load(name).source.misses(fit.points, true) for fit in (whole, partial)])
+        hiddens.append(((true >= low) & (true < high)).all(axis=1))
+        flagged.append(partial.point_doubts > 1)
+        found.append(partial.found)
+    hidden, doubtful = np.array(hiddens), np.array(flagged)
+    before, after = np.swapaxes(misses, 0, 1)[:, ~hidden].mean(axis=1)
+    shares = hidden.mean(), doubtful[hidden].mean(), doubtful[~hidden].mean(), 1 - np.mean(found)
+    return [name, f"{after / before - 1:+.0%}", *(f"{share:.0%}" for share in shares)]
+
+
+def flags(name: str, args: argparse.Namespace) -> list[str]:
+    error, random = load(name).source.error, np.random.default_rng(0)
+    others = [load(other).source for other in TRAINING if other != name]
+    changed, alarms = [], []
+    for number, (model, pixels, true) in enumerate(trials(name, args)):
+        plain, other = model.fit(pixels), others[number % len(others)]
+        strangers = other.image(random.choice(other.train)), np.zeros_like(pixels), random.random(pixels.shape, "f4")
+        alarms.append([not plain.found, *(not model.fit(image).found for image in strangers)])
+        for change in CHANGES.values():
+            image, points = change(pixels, true)
+            fit = model.fit(image)
+            right = error(fit.points, points) <= RIGHT * error(plain.points, true)
+            changed.append([not fit.found, fit.found and right, fit.found and not right])
+    outcomes = np.reshape(changed, (-1, len(CHANGES), 3)).mean(axis=0)
+    triples = (" / ".join(f"{share:.0%}" for share in shares) for shares in outcomes)
+    return [name, str(len(alarms)), *(f"{share:.0%}" for share in np.mean(alarms, axis=0)), *triples]
+
+
+def by_set(header: list[str], row: Callable[..., list[str]]) -> Callable[[argparse.Namespace], None]:
+    def part(args: argparse.Namespace) -> None:
+        jobs = (delayed(row)(name, args) for name in args.sets)
+        table(["Data", *header], Parallel(args.jobs, backend="multiprocessing")(jobs))
+
+    return part
+
+
+PARTS = {
+    "errors": errors,
+    "blanked": by_set(
+        ["Error of visible landmarks", "Hidden", "Hidden ones doubtful", "Visible ones doubtful", "Images flagged"],
+        blanked,
+    ),
+    "flags": by_set(
+        ["Trials", "Ordinary flagged", "Other anatomy flagged", "Blank flagged", "Noise flagged"]
+        + [f"{change}: flagged / right / quietly wrong" for change in CHANGES],
+        flags,
+    ),
+}
+
+
+def chosen_parts(parser: argparse.ArgumentParser, named: list[str], parts: dict[str, Any]) -> list[str]:
+    if unknown := set(named).difference(parts):
+        parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(parts)}")
+    if not (SHARED / "score.py").is_file():
+        parser.error(f"{SHARED} is missing: it holds the research data, which may not be redistributed")
+    return named or list(parts)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
+    parser.add_argument("--sets", nargs="+", choices=TRAINING, default=list(TRAINING), help="data sets")
+    parser.add_argument("--draws", type=int, default=3, help="random training subsets to average over")
+    parser.add_argument("--limit", type=int, help="test on the first LIMIT cases only")
+    parser.add_argument("--jobs", type=int, default=2, help="processes")
+    args = parser.parse_args()
+    parts = chosen_parts(parser, args.parts, PARTS)
+    warm_up()
+    for name in parts:
+        PARTS[name](args)
+
+
+if __name__ == "__main__":
+    main()
