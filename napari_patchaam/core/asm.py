@@ -7,8 +7,9 @@ import numpy as np
 
 from .alignment import Pose, align
 from .evidence import Evidence
+from .features import describe
 from .filters import respond
-from .levels import Level, describe
+from .levels import Level
 from .prior import Estimate, Pins, ShapePrior, apply
 from .pyramid import Pyramid
 
@@ -68,7 +69,8 @@ class Asm:
     def look(self, pyramid: Pyramid, step: Pass, points: np.ndarray, pose: Pose) -> Evidence:
         level, filters = self.levels[step.level], self.filters[step.level]
         centres, frames = points[level.nodes], level.frames(points, pose)
-        response = respond(describe(pyramid, centres, frames, filters.shape[1] + step.places - 1), filters)
+        size = filters.shape[1] + step.places - 1
+        response = respond(describe(pyramid, centres, frames, (size, size)), filters)
         return Evidence(level, centres, frames, response)
 
     def advance(self, pyramid: Pyramid, stage: Stage, step: Pass, pins: Pins) -> Stage:

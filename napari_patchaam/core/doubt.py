@@ -12,10 +12,8 @@ from .fit import Fit
 from .prior import Estimate, Pins
 
 TYPICAL_SCORE = 3.0
-CONVINCING_SCORE = 2.85
-"""A trial fit that scores less makes the search look further."""
-CHANCE_SCORE = 2.25
-REFIT_ALLOWANCE = 0.3
+CHANCE_SCORE = 2.35
+REFIT_ALLOWANCE = 0.4
 """A refit has only the fine looks, which score lower, and a user who vouches for its start."""
 UNSEEN_SCORE = 1.4
 VAGUE_SPREAD = 0.15
@@ -23,10 +21,6 @@ VAGUE_SPREAD = 0.15
 In a fit that is vague all over it must also stand out from the rest, or the mark would not say where to look."""
 
 NOT_FOUND = "the object was not found"
-
-
-def convincing(look: Evidence, points: np.ndarray) -> bool:
-    return look.scores_at(points).mean() >= CONVINCING_SCORE
 
 
 def judge(estimate: Estimate, pins: Pins, looks: tuple[Evidence, ...], problem: str) -> Fit:

@@ -7,14 +7,20 @@ import numpy as np
 
 from .alignment import Pose, align, placed, radius
 from .asm import REFINE, REFIT, SEEK, Asm, Stage
-from .doubt import convincing, judge
+from .doubt import judge
 from .fit import Fit
 from .levels import Level
 from .method import Fitter
 from .prior import Pins, ShapePrior
 from .pyramid import Pyramid
-from .search import Locator, Sighting, shortlist
+from .search import Locator, Sighting, lead_of, seen_in_mirror, shortlist
 
+CONVINCING_SCORE = 2.85
+"""A trial fit that scores less (see `doubt`) makes the search look further."""
+INVERTED_LEAD = 0.1
+MIRROR_SUSPECTED = 0.03
+MIRRORED_LEAD = 0.25
+"""The first two compare responses of whole-object filters, the last scores of trial fits."""
 FAR_MARGIN = 0.4
 """By how much a trial from the wide search must win: among so many places some match well by chance."""
 SEARCH_TRUST = 1.0
@@ -67,13 +73,23 @@ class Engine:
         """The best trial fit, and what is wrong with the image, if anything."""
         sightings = self.locator.nearby(pyramid)
         merit, stage = self._best_trial(pyramid, sightings, pins)
-        if not convincing(stage.looks[0], stage.estimate.points):
+        if _first_score(stage) < CONVINCING_SCORE:
             further = self.locator.anywhere(pyramid)
             other_merit, other = self._best_trial(pyramid, further, pins)
-            if other_merit > merit + FAR_MARGIN:
+            if other_merit > merit + FAR_MARGIN and _first_score(other) >= CONVINCING_SCORE:
                 stage, sightings = other, sightings + further
-        rival = "" if len(pins) > 1 else self.locator.rival(sightings)
-        return stage, rival and f"the image looks {rival}"
+        # Two pins say where the object is, and which way round.
+        return stage, "" if len(pins) > 1 else self._rival(pyramid, sightings, stage)
+
+    def _rival(self, pyramid: Pyramid, sightings: list[Sighting], stage: Stage) -> str:
+        if lead_of("inverted", sightings) > INVERTED_LEAD:
+            return "the image looks inverted"
+        # A chest is so nearly symmetric that only a trial fit can tell.
+        if lead_of("mirrored", sightings) > -MIRROR_SUSPECTED:
+            _, other = self._best_trial(pyramid.mirrored(), seen_in_mirror(pyramid, sightings), {})
+            if _first_score(other) > _first_score(stage) + MIRRORED_LEAD:
+                return "the image looks mirrored"
+        return ""
 
     def _candidates(self, sightings: list[Sighting], pins: Pins) -> list[Sighting]:
         """The shortlist, moved onto the pins. Pins far enough apart also suggest a pose of their own."""
@@ -105,7 +121,6 @@ class Engine:
         return {
             "search_filters": self.locator.filters,
             "framings": self.locator.framings,
-            "asymmetry": np.array(self.locator.asymmetry),
             "reference": self.asm.levels[0].reference,
             "mean": prior.mean,
             "modes": prior.modes,
@@ -123,5 +138,10 @@ class Engine:
         )
         filters = tuple(arrays[f"filters_{index}"] for index in range(len(levels)))
         prior = ShapePrior(arrays["mean"], arrays["modes"], arrays["noise"])
-        locator = Locator(arrays["search_filters"], arrays["framings"], float(arrays["asymmetry"]))
+        locator = Locator(arrays["search_filters"], arrays["framings"])
         return cls(locator, Asm(prior, levels, filters))
+
+
+def _first_score(stage: Stage) -> float:
+    """The first look is the widest, and so the best at telling the object from chance."""
+    return float(stage.looks[0].scores_at(stage.estimate.points).mean())

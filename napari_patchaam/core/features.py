@@ -3,8 +3,11 @@
 import numpy as np
 
 from .compiled import kernel
+from .pyramid import Pyramid
 
 CHANNELS = 10
+NEUTRAL = 0.22
+"""About the mean of a channel over real images."""
 MARGIN = 2
 """Samples that a grey tile loses on each side: one to the gradient, one to the blur."""
 REACH = 4
@@ -15,6 +18,22 @@ SPOT = 2
 """Half the side of the box against which a sample counts as bright or dark."""
 SPOT_WEIGHT = 1.4
 """How much that counts beside a gradient."""
+
+
+def describe(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """(n, *shape, 10) features around `centres`, with (n, 2, 2) `frames`. Blanks and their edges look like nothing."""
+    features = oriented_gradients(pyramid.sample(centres, frames, (shape[0] + 2 * MARGIN, shape[1] + 2 * MARGIN)))
+    for low, high in pyramid.blanks:
+        steps = np.abs(frames)
+        reach = (high - low) / 2 + MARGIN * steps.sum(axis=2)
+        offsets = centres - (low + high) / 2
+        near = np.flatnonzero((np.abs(offsets) < reach + steps @ shape / 2).all(axis=1))
+        if len(near):
+            grid = np.indices(shape).reshape(2, -1) - (np.array(shape)[:, None] - 1) / 2
+            inside = (np.abs(offsets[near, :, None] + frames[near] @ grid) < reach[near, :, None]).all(axis=1)
+            tile, place = np.nonzero(inside)
+            features.reshape(len(features), -1, CHANNELS)[near[tile], place] = NEUTRAL
+    return features
 
 
 def oriented_gradients(tiles: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from .alignment import Pose, align, placed, spread_out
-from .features import MARGIN, oriented_gradients
+from .features import describe
 from .filters import Examples, gather
 from .prior import invert
 from .pyramid import Pyramid
@@ -67,13 +67,9 @@ class Level:
         centres, frames = shape[self.nodes], self.frames(shape, align(self.reference, shape))
         # A border gives the patch's edge the same measure of local contrast as it has inside a larger tile.
         size = WIDE_PATCH if len(self.nodes) <= FEW_NODES else PATCH
-        patches = describe(pyramid, np.nan_to_num(centres), frames, size + 4)[:, 2:-2, 2:-2]
+        patches = describe(pyramid, np.nan_to_num(centres), frames, (size + 4, size + 4))[:, 2:-2, 2:-2]
         return gather(patches, placed(centres), earlier, TAPER)
 
 
 def plan_levels(reference: np.ndarray) -> tuple[Level, ...]:
     return tuple(Level(reference, spacing, spread_out(reference, GAP * spacing, MOST_NODES)) for spacing in SPACINGS)
-
-
-def describe(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, size: int) -> np.ndarray:
-    return oriented_gradients(pyramid.sample(centres, frames, (size + 2 * MARGIN,) * 2))

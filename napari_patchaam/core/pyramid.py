@@ -1,6 +1,9 @@
 """An image at every resolution, from which tiles of any size, tilt and spacing are sampled."""
 
+from functools import cached_property
+
 import numpy as np
+from scipy import ndimage
 
 from .compiled import kernel
 from .errors import InputError
@@ -9,6 +12,7 @@ from .limits import MAX_PIXELS
 
 OVERVIEW_PIXELS = 1_500_000
 MOST_ROWS_AVERAGED = 4
+BLANK_SEARCH_PIXELS = 10_000
 
 
 class Pyramid:
@@ -43,6 +47,22 @@ class Pyramid:
         tiles = np.empty((len(centres), *shape), np.float32)
         _interpolate(pixels, np.ascontiguousarray(centres, np.float32), np.ascontiguousarray(frames, np.float32), tiles)
         return tiles
+
+    def mirrored(self) -> "Pyramid":
+        return Pyramid(Image(self._levels[0][:, ::-1], (self.aspect[0], self.aspect[1])))
+
+    @cached_property
+    def blanks(self) -> list[np.ndarray]:
+        """The (2, 2) corners of large black rectangles: covered names, shields. Anatomy has no such outline."""
+        level = int(np.clip(np.log2(self._levels[0].size / BLANK_SEARCH_PIXELS) / 2, 0, self._top))
+        pixels = self._level(level)
+        labels, _ = ndimage.label(pixels == pixels.min())
+        areas = np.bincount(labels.ravel())[1:]
+        if not (large := np.flatnonzero(areas > 0.01 * pixels.size)).size:
+            return []
+        boxes = np.array([[[s.start, s.stop] for s in box] for box in ndimage.find_objects(labels)])[large]
+        whole = areas[large] > 0.95 * np.diff(boxes).prod(axis=(1, 2))
+        return [((box.T + np.array([[-0.5], [0.5]])) * 2**level - 0.5) * self.aspect for box in boxes[whole]]
 
     def _level(self, level: int) -> np.ndarray:
         if level not in self._levels:

@@ -9,8 +9,8 @@ from scipy import fft
 
 from .alignment import MIRROR, Pose, rotation
 from .compiled import kernel
-from .features import MARGIN, oriented_gradients
-from .filters import Examples, gather, respond
+from .features import MARGIN, describe, oriented_gradients
+from .filters import Examples, gather
 from .pyramid import Pyramid
 
 SEARCH_SPACING = 1 / 7
@@ -54,8 +54,6 @@ class Locator:
     """(views, P, P, C)"""
     framings: np.ndarray
     """(cases, 4): see `framing`."""
-    asymmetry: float
-    """By how much the plain filters beat the mirrored ones on cases that they had not seen."""
 
     def nearby(self, pyramid: Pyramid) -> list[Sighting]:
         """Sightings with about the size and tilt that training saw."""
@@ -66,14 +64,6 @@ class Locator:
         other_sizes = [step for step in range(-30, 30) if not -4 <= step < 3]
         other_turns = [turn for turn in range(-3, 5) if turn not in self._usual_turns] or [0]
         return self._scan(pyramid, other_sizes, self._usual_turns) + self._scan(pyramid, range(-3, 3), other_turns)
-
-    def rival(self, sightings: list[Sighting]) -> str:
-        """What the image seems to have been through, if a rival beats the plain object; else ""."""
-        best = {look: max(s.strength for s in sightings if s.look == look) for look in set(LOOKS)}
-        # For a symmetric object the mirror image wins half of the time, and that means nothing.
-        margins = {"mirrored": max(0.03, 0.16 - self.asymmetry), "inverted": 0.1}
-        lead, look = max((best[look] - best["plain"] - margin, look) for look, margin in margins.items())
-        return look if lead > 0 else ""
 
     @cached_property
     def _habit(self) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +99,7 @@ class Locator:
         # The filter's outer quarter may hang over the edge of the image.
         rows, columns = (_map_side(max(side + size / 2, size + 2)) for side in span)
         centre = (pyramid.extent - 1) / 2
-        features = oriented_gradients(pyramid.sample(centre[None], frame, (rows + 2 * MARGIN, columns + 2 * MARGIN)))
+        features = describe(pyramid, centre[None], frame[None], (rows, columns))
         spectra = (self._spectra if rows * columns <= LARGEST_KEPT else self._spectra.__wrapped__)((rows, columns))
         product = np.zeros((len(VIEWS), *spectra.shape[2:]), np.complex64)
         _correlate_spectra(spectra, fft.rfft2(np.ascontiguousarray(features[0].transpose(2, 0, 1))), product)
@@ -142,11 +132,20 @@ def whole_object(pyramid: Pyramid, pose: Pose, earlier: Examples | None) -> Exam
     return gather(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, 0.8)
 
 
-def mirror_gap(pyramid: Pyramid, pose: Pose, filters: np.ndarray) -> float:
-    """By how much the plain filters beat the mirrored ones, near the object's true pose."""
-    tile = pyramid.sample(pose.offset[None], pose.matrix * SEARCH_SPACING, (SEARCH_PATCH + 7 + 2 * MARGIN,) * 2)
-    best = respond(np.repeat(oriented_gradients(tile), len(filters), axis=0), filters).max(axis=(1, 2))
-    return float(best[LOOKS == "plain"].max() - best[LOOKS == "mirrored"].max())
+def lead_of(look: str, sightings: list[Sighting]) -> float:
+    """By how much a rival's best sighting beats the plain object's."""
+    rival, plain = (max(s.strength for s in sightings if s.look == name) for name in (look, "plain"))
+    return rival - plain
+
+
+def seen_in_mirror(pyramid: Pyramid, sightings: list[Sighting]) -> list[Sighting]:
+    """The mirrored sightings, as plain ones of `pyramid.mirrored()`."""
+    edge = np.array([0, pyramid.extent[1] - pyramid.aspect[1]])
+    return [
+        Sighting(Pose(MIRROR @ s.pose.matrix, MIRROR @ s.pose.offset + edge), s.strength, s.familiarity)
+        for s in sightings
+        if s.look == "mirrored"
+    ]
 
 
 def shortlist(sightings: list[Sighting]) -> list[Sighting]:

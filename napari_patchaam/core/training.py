@@ -11,10 +11,9 @@ from .filters import Examples
 from .levels import Level, plan_levels
 from .prior import complete, learn_prior, principal_modes
 from .pyramid import Pyramid
-from .search import Locator, framing, mirror_gap, whole_object
+from .search import Locator, framing, whole_object
 from .topology import Topology
 
-MIRROR_TRIALS = 8
 PORTRAIT = 15
 PORTRAIT_SIDE = 0.3
 """Samples along the side of the grey patches that are shown to users, and that side in radii."""
@@ -30,7 +29,6 @@ class Training:
     examples: tuple[Examples, ...] = ()
     """For the whole object, then for each level."""
     portraits: np.ndarray | float = 0.0
-    mirror_gaps: tuple[float, ...] = ()
 
     @classmethod
     def begin(cls, reference: np.ndarray, topology: Topology) -> "Training":
@@ -39,7 +37,6 @@ class Training:
     def with_case(self, pyramid: Pyramid, shape: np.ndarray) -> "Training":
         pose = align(self.reference, shape)
         whole, *parts = self.examples or [None] * (1 + len(self.levels))
-        measure = len(self.mirror_gaps) < MIRROR_TRIALS
         examples = [whole_object(pyramid, pose, whole)]
         examples += [level.examples(pyramid, shape, part) for level, part in zip(self.levels, parts, strict=True)]
         portraits = pyramid.sample(np.nan_to_num(shape), pose.matrix * PORTRAIT_SIDE / PORTRAIT, (PORTRAIT, PORTRAIT))
@@ -53,7 +50,6 @@ class Training:
             (*self.framings, framing(pyramid, pose)),
             tuple(examples),
             self.portraits + portraits,
-            (*self.mirror_gaps, mirror_gap(pyramid, pose, whole.filters())) if whole and measure else self.mirror_gaps,
         )
 
     def arrays(self, flexibility: float) -> dict[str, np.ndarray]:
@@ -61,8 +57,7 @@ class Training:
         aligned = complete(np.array(self.shapes), self.reference, self.topology)
         prior = learn_prior(aligned, self.topology).loosened(flexibility)
         whole, *filters = (examples.filters() for examples in self.examples)
-        locator = Locator(whole, np.array(self.framings), sum(self.mirror_gaps) / (len(self.mirror_gaps) + 0.5))
-        engine = Engine(locator, Asm(prior, self.levels, tuple(filters)))
+        engine = Engine(Locator(whole, np.array(self.framings)), Asm(prior, self.levels, tuple(filters)))
         return engine.arrays() | {
             "principal_modes": principal_modes((aligned - prior.mean) / np.sqrt(max(len(aligned) - 1, 1))),
             "portraits": np.asarray(self.portraits) / len(aligned),
