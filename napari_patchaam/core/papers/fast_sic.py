@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from ..alignment import align, align_either_way
+from ..alignment import align
 from ..prior import Estimate, Pins, ShapePrior
 from ..pyramid import Pyramid
 from .appearance import Appearance
@@ -99,15 +99,15 @@ class PatchAam:
     """Lengthens each step: a new image is less steep than the model, so a plain step falls short."""
 
     def steps(self, pyramid: Pyramid, start: np.ndarray, pins: Pins, refit: bool) -> Iterator[Estimate]:
-        points, mirrored = start, align_either_way(self.shape.mean, start).mirrored
+        points = start
         for resolution in self.resolutions[-_REFIT_RESOLUTIONS if refit else 0 :]:
-            pose, appearance, parameters = align(self.shape.mean, points, mirrored), resolution.appearance, None
+            pose, appearance, parameters = align(self.shape.mean, points), resolution.appearance, None
             posed = self.shape.posed(pose)
             mean, modes = through_pins(posed.mean, posed.modes, self.smooth.posed(pose), pins)
             floor = posed.noise[:, None, None] * np.eye(2)
             floor[list(pins)] = 0
             for _ in range(self.iterations):
-                frame = align(self.shape.mean, points, mirrored).matrix * resolution.spacing
+                frame = align(self.shape.mean, points).matrix * resolution.spacing
                 patches = self.descriptor.patches(pyramid, points, frame, self.patch_size + 2)
                 residual = inner(patches) @ resolution.encoder - appearance.mean
                 if parameters is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..alignment import Pose, align, align_either_way, placed, spread_out
+from ..alignment import Pose, align, placed, spread_out
 from ..prior import Estimate, Pins, ShapePrior, apply, invert
 from ..pyramid import Pyramid
 from ..topology import Topology
@@ -110,9 +110,9 @@ class UnleashedAsm:
     options: UnleashedOptions
 
     def steps(self, pyramid: Pyramid, start: np.ndarray, pins: Pins, refit: bool) -> Iterator[Estimate]:
-        options, points, mirrored = self.options, start, align_either_way(self.prior.mean, start).mirrored
+        options, points = self.options, start
         for iteration in range(options.iterations):
-            scales, pose = self._scales(iteration), align(self.prior.mean, points, mirrored)
+            scales, pose = self._scales(iteration), align(self.prior.mean, points)
             predictions = [scale.predict(pyramid, points, pose) for scale in scales]
             precisions, seen, mismatch = map(np.array, zip(*predictions, strict=True))
             # Where most patches mismatch, the object is beyond that resolution's reach, and a match is mere chance.
@@ -121,7 +121,7 @@ class UnleashedAsm:
             estimate = Estimate(optimum.points, _COVARIANCE_SCALE * optimum.covariances)
             if options.constraint != "energy":
                 target = apply(invert(precisions.sum(axis=0)), (precisions @ seen[..., None]).sum(axis=0)[..., 0])
-                estimate = Estimate(self._clipped(target, mirrored, pins), estimate.covariances)
+                estimate = Estimate(self._clipped(target, pins), estimate.covariances)
             yield estimate
             moved, points = np.linalg.norm(estimate.points - points, axis=1).mean(), estimate.points
             if moved < _SETTLED * pose.scale and scales[-1] is self.scales[-1]:
@@ -132,11 +132,11 @@ class UnleashedAsm:
             return self.scales
         return (self.scales[min(iteration // self.options.level_iterations, len(self.scales) - 1)],)
 
-    def _clipped(self, target: np.ndarray, mirrored: bool, pins: Pins) -> np.ndarray:
+    def _clipped(self, target: np.ndarray, pins: Pins) -> np.ndarray:
         mean, (basis, variances) = self.prior.mean, self.subspace
         if pins:
             target[list(pins)] = list(pins.values())
-        pose = align(mean, target, mirrored)
+        pose = align(mean, target)
         parameters = clip_parameters((pose.undo(target) - mean).ravel() @ basis, variances, self.options)
         points = pose(mean + (basis @ parameters).reshape(mean.shape))
         return through_pins(points, np.empty((*mean.shape, 0)), self.smooth.posed(pose), pins)[0]

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,9 +39,8 @@ def test_it_finds_the_object_step_by_step(model):
     assert np.linalg.eigvalsh(fit.covariances).min() > 0
 
 
-def test_a_refit_comes_back_from_a_displaced_start_even_in_a_mirrored_image(model):
-    mirrored = TRUE * (1, -1) + (0, IMAGE.shape[1] - 1)
-    assert point_errors(model.fit(IMAGE[:, ::-1], start=mirrored + 1).points, mirrored).mean() < 1
+def test_a_refit_comes_back_from_a_displaced_start(model):
+    assert point_errors(model.fit(IMAGE, start=TRUE + 1).points, TRUE).mean() < 1
 
 
 @pytest.mark.parametrize("pinned", [[1], [0, 2, 3, 5, 6, 8], range(9)])
@@ -57,6 +57,13 @@ def test_it_fits_identically_after_saving_or_pickling(model, tmp_path):
     model.save(tmp_path / "model.paam")
     for copy in pa.load_model(tmp_path / "model.paam"), pickle.loads(pickle.dumps(model)):
         assert (copy.fit(IMAGE).points == model.fit(IMAGE).points).all()
+
+
+@pytest.mark.parametrize("preset", ["paper-l-aam", "paper-asm"])
+def test_a_model_file_of_version_1_still_fits(preset):
+    model = pa.load_model(Path(__file__).parent / "version-1" / f"{preset}.paam")
+    assert model.preset == preset
+    assert point_errors(model.fit(IMAGE).points, TRUE).mean() < 1.5
 
 
 def test_it_builds_from_one_image(recipe):
