@@ -30,10 +30,6 @@ class Pose:
     def angle(self) -> float:
         return float(np.arctan2(self.matrix[1, 0], self.matrix[0, 0]))
 
-    @property
-    def mirrored(self) -> bool:
-        return bool(self.matrix[0, 0] * self.matrix[1, 1] < self.matrix[0, 1] * self.matrix[1, 0])
-
 
 def rotation(angle: float) -> np.ndarray:
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
@@ -49,23 +45,15 @@ def radius(shape: np.ndarray) -> float:
     return float(np.sqrt(points.var(axis=0).sum())) if len(points) else 0.0
 
 
-def align(source: np.ndarray, target: np.ndarray, mirrored: bool = False) -> Pose:
+def align(source: np.ndarray, target: np.ndarray) -> Pose:
     """The similarity that takes (N, 2) `source` closest to `target`, in least squares."""
     both = placed(source + target)
-    flip = MIRROR if mirrored else np.eye(2)
-    start, end = (source[both] @ flip) @ [1, 1j], target[both] @ [1, 1j]
+    start, end = source[both] @ [1, 1j], target[both] @ [1, 1j]
     centred = start - start.mean()
     factor = np.vdot(centred, end) / np.vdot(centred, centred)
     shift = end.mean() - factor * start.mean()
     matrix = np.array([[factor.real, -factor.imag], [factor.imag, factor.real]])
-    return Pose(matrix @ flip, np.array([shift.real, shift.imag]))
-
-
-def align_either_way(source: np.ndarray, target: np.ndarray) -> Pose:
-    """As `align`, and mirrored where that is clearly the better match."""
-    plain, mirrored = align(source, target), align(source, target, mirrored=True)
-    clearly = radius(mirrored(source) - target) < 0.5 * radius(plain(source) - target) - 1e-6 * plain.scale
-    return mirrored if clearly else plain
+    return Pose(matrix, np.array([shift.real, shift.imag]))
 
 
 def mean_shape(shapes: np.ndarray, topology: Topology) -> np.ndarray:

@@ -1,9 +1,11 @@
 """The locality-enhanced shape prior, and Zhang's closed-form step under it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh, lapack, orth
+from scipy.linalg import blas, eigh, lapack, orth
 from scipy.spatial.distance import cdist
 
 from .alignment import Pose, align, placed, similarity_modes, spread_out
@@ -25,10 +27,15 @@ MOST_MODES = 160
 MOST_ANCHORS = 320
 
 
-@dataclass(frozen=True, eq=False)
 class Estimate:
-    points: np.ndarray
-    covariances: np.ndarray
+    """(N, 2) points and their (N, 2, 2) covariances, which may be left to compute until someone asks."""
+
+    def __init__(self, points: np.ndarray, covariances: np.ndarray | Callable[[], np.ndarray]) -> None:
+        self.points, self._covariances = points, covariances
+
+    @cached_property
+    def covariances(self) -> np.ndarray:
+        return self._covariances() if callable(self._covariances) else self._covariances
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +73,20 @@ class ShapePrior:
         if pins:
             slack[pinned], own[pinned] = 0, list(pins.values()) - self.mean[pinned]
         flat = self.modes.reshape(-1, self.modes.shape[-1])
-        weighted = ((identity - slack) / noise).astype(np.float32) @ self.modes
-        information = (flat.T @ weighted.reshape(flat.shape)).astype(float) + np.eye(flat.shape[1])
-        root = lapack.dtrtri(lapack.dpotrf(information.T, overwrite_a=True)[0], overwrite_c=True)[0]
-        spread = flat @ root.astype(np.float32)
-        shift = (spread @ ((own / noise[:, 0]).astype(np.float32).ravel() @ spread)).reshape(-1, 2)
-        spread = spread.reshape(self.modes.shape)
-        points = self.mean + own + apply(slack, shift)
+        weighted = (_square_root((identity - slack) / noise).astype(np.float32) @ self.modes).reshape(flat.shape)
+        information = (weighted.T @ weighted).astype(float) + np.eye(flat.shape[1])
+        root = lapack.dpotrf(information.T, overwrite_a=True)[0]
+        weights = lapack.dpotrs(root, (own / noise[:, 0]).astype(np.float32).ravel() @ flat)[0]
+        points = self.mean + own + apply(slack, (flat @ weights.astype(np.float32)).reshape(-1, 2))
         if pins:
             points[pinned] = list(pins.values())
-        return Estimate(points, slack @ (np.einsum("nik,njk->nij", spread, spread) @ slack + noise * identity))
+
+        def covariances() -> np.ndarray:
+            inverse = lapack.strtri(root.astype(np.float32, order="F"), overwrite_c=True)[0]
+            spread = blas.strmm(1, inverse, flat.T, trans_a=True).T.reshape(self.modes.shape)
+            return slack @ (np.einsum("nik,njk->nij", spread, spread) @ slack + noise * identity)
+
+        return Estimate(points, covariances)
 
     def given(self, pins: Pins) -> Estimate:
         count = len(self.mean)
@@ -92,6 +103,13 @@ def invert(matrices: np.ndarray) -> np.ndarray:
     """The inverses of (n, 2, 2) matrices; several times as fast as `np.linalg.inv`."""
     (a, b), (c, d) = matrices.transpose(1, 2, 0)
     return (np.array([[d, -b], [-c, a]]) / (a * d - b * c)).transpose(2, 0, 1).copy()
+
+
+def _square_root(matrices: np.ndarray) -> np.ndarray:
+    """Of (n, 2, 2) positive semi-definite matrices, by the Cayley-Hamilton theorem."""
+    (a, b), (c, d) = matrices.transpose(1, 2, 0)
+    mean = np.sqrt(np.maximum(a * d - b * c, 0))
+    return (matrices + mean[:, None, None] * np.eye(2)) / np.sqrt(np.maximum(a + d + 2 * mean, 1e-30))[:, None, None]
 
 
 def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
