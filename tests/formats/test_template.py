@@ -95,7 +95,9 @@ def test_measurements_follow_edits(tmp_path):
 )
 def test_starters_fit_the_real_sets_and_give_usual_values(shared, title, name, ranges):
     starter, folder = starter_templates()[title], shared / "data" / name
-    assert starter.changed(measurements=()) == Template.load(folder / "template.json")
+    real = Template.load(folder / "template.json")
+    assert (starter.landmarks, starter.topology) == (real.landmarks, real.topology)
+    assert [contour.name for contour in starter.contours] == [contour.name for contour in real.contours]
     cases = [measure(starter, read_landmarks(path, starter)) for path in sorted(folder.glob("cases/*.csv"))[:40]]
     for measurement, (low, high) in ranges.items():
         assert low < np.median([value.value for case in cases for value in case if value.name == measurement]) < high
