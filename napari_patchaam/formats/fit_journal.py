@@ -22,7 +22,8 @@ class Entry(Part):
     fingerprint: str = ""
     model: str = ""
     doubt: float | None = None
-    found: bool = True
+    problem: str = ""
+    """Why the object counts as not found, if it does."""
 
 
 def digest(content: bytes) -> str:

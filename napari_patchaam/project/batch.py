@@ -137,8 +137,9 @@ class _Run:
             current = self.journal.current(file)
             entry = current or self.journal.latest(file)
             if entry and entry.image and (self.journal.folder / file).exists():
-                status = "edited" if current is None else "predicted" if entry.found else "not found"
-                rows[entry.image, entry.frame] = (entry.image, entry.frame, file, status, entry.doubt, entry.model, "")
+                status = "edited" if current is None else "not found" if entry.problem else "predicted"
+                where = entry.image, entry.frame
+                rows[where] = (*where, file, status, entry.doubt, entry.model, entry.problem)
         for (image, frame, file), status, message in self._skipped:
             known = rows.get((str(image), frame))
             shown = known[:-1] if known and status == "kept" else (str(image), frame, file, status, None, "")
@@ -162,7 +163,7 @@ class _Run:
         return False
 
     def _note_not_found(self, task: Task, entry: Entry) -> None:
-        if not entry.found:
+        if entry.problem:
             self.report.not_found.append(f"{task.image}, frame {task.frame}" if task.frame else str(task.image))
 
 
@@ -184,7 +185,7 @@ def _fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[
         fingerprint=image_print,
         model=model.id,
         doubt=round(float(fit.doubt), 4),
-        found=bool(fit.found),
+        problem=fit.problem,
     )
     return task, (entry, content)
 

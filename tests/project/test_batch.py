@@ -119,7 +119,7 @@ def test_a_journal_of_version_1_is_understood(models, images):
     line = (
         f'{{"version":1,"file":"0.csv","digest":"53efdd8a01cbbd9c","image":"{(images / "0.png").as_posix()}","frame":0,'
     )
-    (images / ".patchaam-journal").write_text(line + '"fingerprint":"1-0","model":"0","doubt":0.5,"found":true}')
+    (images / ".patchaam-journal").write_text(line + '"fingerprint":"1-0","model":"0","doubt":0.5,"problem":""}')
     assert fit_files(models[0], [images], images).fitted == 4
 
 
