@@ -11,7 +11,7 @@ from .doubt import judge
 from .fit import Fit
 from .levels import Level
 from .method import Fitter
-from .prior import Pins, ShapePrior
+from .prior import Estimate, Pins, ShapePrior
 from .pyramid import Pyramid
 from .search import Locator, Sighting, lead_of, seen_in_mirror, shortlist
 
@@ -37,25 +37,24 @@ class Engine:
 
     def steps(self, pyramid: Pyramid, start: np.ndarray | None, pins: Pins, fitter: Fitter | None) -> Iterator[Fit]:
         """All in the pyramid's coordinates. With a `fitter`, that takes over once the object is found."""
-        asm, mean, refit, problem = self.asm, self.asm.prior.mean, start is not None, ""
+        asm, mean, problem = self.asm, self.asm.prior.mean, ""
         if start is None:
             stage, problem = self._find(pyramid, pins)
+            passes, points = REFINE, align(mean, stage.estimate.points)(mean)
+            yield judge(Estimate(points, stage.estimate.covariances), pins, (), problem)
         else:
-            stage = asm.begin(self.bend(start, pins), pins, REFIT_TRUST)
-        estimate = stage.estimate
+            passes, points = REFIT, self.bend(start, pins)
+            stage = asm.begin(points, pins, REFIT_TRUST)
         if fitter is None:
-            for step in REFIT if refit else REFINE:
+            for step in passes:
                 yield judge(stage.estimate, pins, (), problem)
                 stage = asm.advance(pyramid, stage, step, pins)
             estimate, looks = asm.settle(stage, pins), stage.looks
         else:
-            points = estimate.points if refit else align(mean, estimate.points)(mean)
-            for estimate in fitter.steps(pyramid, points, pins, refit):
+            for estimate in fitter.steps(pyramid, points, pins, start is not None):
                 yield judge(estimate, pins, (), problem)
             pose = align(mean, estimate.points)
-            looks = stage.looks + tuple(
-                asm.look(pyramid, step, estimate.points, pose) for step in (REFIT if refit else REFINE)
-            )
+            looks = stage.looks + tuple(asm.look(pyramid, step, estimate.points, pose) for step in passes)
         yield judge(estimate, pins, looks, problem)
 
     def bend(self, points: np.ndarray, pins: Pins) -> np.ndarray:
