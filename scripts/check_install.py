@@ -75,8 +75,8 @@ def check(url: str, folder: Path, clean: bool) -> None:
 
     if not clean:
         Path(paths["purelib"], "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    borrowing = [] if clean else ["--no-deps", "--ignore-installed"]
-    run(python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *borrowing, f"napari-patchaam[qt] @ {url}")
+    dependencies = ["napari[pyqt6]"] if clean else ["--no-deps", "--ignore-installed"]
+    run(python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *dependencies, url)
     run(python, "-c", LOCATE)
     run(patchaam, "build", "cases", "-o", "chest.paam")
     run(patchaam, "fit", "chest.paam", "cases/synthetic_17.png", "-o", "fits")
