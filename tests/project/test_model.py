@@ -321,7 +321,8 @@ def test_a_blanked_part_is_doubtful_and_spares_the_rest(model, fit):
     assert (partial.point_doubts[hidden] > 1).mean() > 0.8
     assert (partial.point_doubts[visible] > 1).mean() < 0.2
     assert partial.doubt > fit.doubt
-    assert point_errors(partial.points, TRUE)[visible].mean() < 1.3 * point_errors(fit.points, TRUE)[visible].mean()
+    before, after = (error(np.where(visible[:, None], each.points, TRUE)) for each in (fit, partial))
+    assert after < 1.15 * before
 
 
 @pytest.mark.parametrize("kept", [[0, 3], [0, 3, 8], [0, 2, 3, 5, 8]], ids=len)
