@@ -86,7 +86,12 @@ class Engine:
         # A chest is so nearly symmetric that only a trial fit can tell.
         if lead_of("mirrored", sightings) > -MIRROR_SUSPECTED:
             _, other = self._best_trial(pyramid.mirrored(), seen_in_mirror(pyramid, sightings), {})
-            if _first_score(other) > _first_score(stage) + MIRRORED_LEAD:
+            here, there = stage.estimate.points, pyramid.reflection(other.estimate.points)
+            # A good match somewhere else is the other side of the body: the other hip, the other clavicle.
+            twin = _first_score(stage) >= CONVINCING_SCORE and np.linalg.norm((here - there).mean(axis=0)) > radius(
+                here
+            )
+            if not twin and _first_score(other) > _first_score(stage) + MIRRORED_LEAD:
                 return "the image looks mirrored"
         return ""
 

@@ -51,6 +51,10 @@ class Pyramid:
     def mirrored(self) -> "Pyramid":
         return Pyramid(Image(self._levels[0][:, ::-1], (self.aspect[0], self.aspect[1])))
 
+    def reflection(self, points: np.ndarray) -> np.ndarray:
+        """Points of this image in the `mirrored` one, or the reverse."""
+        return points * [1, -1] + [0, self.extent[1] - self.aspect[1]]
+
     @cached_property
     def blanks(self) -> list[np.ndarray]:
         """The (2, 2) corners of large black rectangles: covered names, shields. Anatomy has no such outline."""

@@ -140,9 +140,8 @@ def lead_of(look: str, sightings: list[Sighting]) -> float:
 
 def seen_in_mirror(pyramid: Pyramid, sightings: list[Sighting]) -> list[Sighting]:
     """The mirrored sightings, as plain ones of `pyramid.mirrored()`."""
-    edge = np.array([0, pyramid.extent[1] - pyramid.aspect[1]])
     return [
-        Sighting(Pose(MIRROR @ s.pose.matrix, MIRROR @ s.pose.offset + edge), s.strength, s.familiarity)
+        Sighting(Pose(MIRROR @ s.pose.matrix, pyramid.reflection(s.pose.offset)), s.strength, s.familiarity)
         for s in sightings
         if s.look == "mirrored"
     ]
