@@ -1,8 +1,8 @@
 """Finding the object: coarse filters for all of it, tried at every position and at many sizes and tilts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -13,6 +13,8 @@ from .features import MARGIN, describe, oriented_gradients
 from .filters import Examples, gather
 from .pyramid import Pyramid
 
+Spectra = Callable[[tuple[int, int]], np.ndarray]
+
 SEARCH_SPACING = 1 / 7
 SEARCH_PATCH = 36
 TILT_STEP = np.radians(15)
@@ -21,6 +23,7 @@ VIEWS = np.concatenate([TILTS, MIRROR @ TILTS, TILTS])
 LOOKS = np.repeat(["plain", "mirrored", "inverted"], len(TILTS))
 """Each view has a filter of its own, so that one feature map serves three tilts of the object and of its rivals."""
 SIZE_STEP = 0.16
+LARGEST_USUAL_MAP = 128
 LARGEST_MAP = 320
 """Samples along the image's longer side, which sets the smallest object that can be found."""
 LARGEST_KEPT = 160**2
@@ -75,32 +78,36 @@ class Locator:
         most = min(round(2.5 * self.framings[:, 3].std() / (3 * TILT_STEP)), 4)
         return range(-min(most, 3), most + 1)
 
+    def _transform(self, shape: tuple[int, int]) -> np.ndarray:
+        """The filters' spectra for maps of some shape, as (views, C, rows, columns)."""
+        return fft.fft(fft.rfft(self.filters.transpose(0, 3, 1, 2), shape[1]), shape[0], axis=2)
+
     @cached_property
-    def _spectra(self) -> Any:
-        """The filters for maps of some shape, as (views, C, rows, columns). Most images need the same few."""
-        filters = self.filters.transpose(0, 3, 1, 2)
-        return lru_cache(24)(lambda shape: fft.fft(fft.rfft(filters, shape[1]), shape[0], axis=2))
+    def _small_spectra(self) -> Spectra:
+        """Most images need the same few small maps. Large ones are kept for one scan only."""
+        return lru_cache(24)(self._transform)
 
     def _scan(self, pyramid: Pyramid, size_steps: range | list[int], turns: range | list[int]) -> list[Sighting]:
         usual = np.exp(self._habit[0][2]) * np.sqrt(pyramid.extent.prod())
         sizes = usual * np.exp(SIZE_STEP * np.array(size_steps))
-        smallest = min(usual, max(pyramid.extent.max() / LARGEST_MAP, 0.5) / SEARCH_SPACING)
+        smallest = min(usual, max(pyramid.extent.max() / LARGEST_MAP, 0.5) / spacing_for(self.framings[0]))
+        large_spectra = lru_cache(3)(self._transform)
         return [
             sighting
             for size in sizes[(sizes >= smallest) & (sizes <= max(usual, 0.6 * pyramid.extent.max()))]
             for turn in turns
-            for sighting in self._peaks(pyramid, size * rotation(3 * TILT_STEP * turn))
+            for sighting in self._peaks(pyramid, size * rotation(3 * TILT_STEP * turn), large_spectra)
         ]
 
-    def _peaks(self, pyramid: Pyramid, matrix: np.ndarray) -> list[Sighting]:
+    def _peaks(self, pyramid: Pyramid, matrix: np.ndarray, large_spectra: Spectra) -> list[Sighting]:
         """For each view, the best place once the training images' habit is counted, and the best place without."""
-        frame, size = matrix * SEARCH_SPACING, self.filters.shape[1]
+        frame, size = matrix * spacing_for(self.framings[0]), self.filters.shape[1]
         span = np.abs(np.linalg.inv(frame)) @ pyramid.extent
         # The filter's outer quarter may hang over the edge of the image.
         rows, columns = (_map_side(max(side + size / 2, size + 2)) for side in span)
         centre = (pyramid.extent - 1) / 2
         features = describe(pyramid, centre[None], frame[None], (rows, columns))
-        spectra = (self._spectra if rows * columns <= LARGEST_KEPT else self._spectra.__wrapped__)((rows, columns))
+        spectra = (self._small_spectra if rows * columns <= LARGEST_KEPT else large_spectra)((rows, columns))
         product = np.zeros((len(VIEWS), *spectra.shape[2:]), np.complex64)
         _correlate_spectra(spectra, fft.rfft2(np.ascontiguousarray(features[0].transpose(2, 0, 1))), product)
         response = fft.irfft2(product, (rows, columns))[:, : rows - size + 1, : columns - size + 1]
@@ -125,8 +132,13 @@ def framing(pyramid: Pyramid, pose: Pose) -> np.ndarray:
     return np.array([*pose.offset / pyramid.extent, np.log(pose.scale / np.sqrt(pyramid.extent.prod())), pose.angle])
 
 
-def whole_object(pyramid: Pyramid, pose: Pose, earlier: Examples | None) -> Examples:
-    frames = pose.matrix @ np.linalg.inv(VIEWS) * SEARCH_SPACING
+def spacing_for(first_framing: np.ndarray) -> float:
+    """Radii between samples. A tiny object is sought by its surroundings, or the maps would be huge."""
+    return max(SEARCH_SPACING, float(np.exp(-first_framing[2])) / LARGEST_USUAL_MAP)
+
+
+def whole_object(pyramid: Pyramid, pose: Pose, spacing: float, earlier: Examples | None) -> Examples:
+    frames = pose.matrix @ np.linalg.inv(VIEWS) * spacing
     tiles = pyramid.sample(np.tile(pose.offset, (len(VIEWS), 1)), frames, (SEARCH_PATCH + 2 * MARGIN,) * 2)
     tiles[LOOKS == "inverted"] *= -1
     return gather(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, 0.8)

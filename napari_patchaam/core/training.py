@@ -11,7 +11,7 @@ from .filters import Examples
 from .levels import Level, plan_levels
 from .prior import complete, learn_prior, principal_modes
 from .pyramid import Pyramid
-from .search import Locator, framing, whole_object
+from .search import Locator, framing, spacing_for, whole_object
 from .topology import Topology
 
 PORTRAIT = 15
@@ -37,7 +37,8 @@ class Training:
     def with_case(self, pyramid: Pyramid, shape: np.ndarray) -> "Training":
         pose = align(self.reference, shape)
         whole, *parts = self.examples or [None] * (1 + len(self.levels))
-        examples = [whole_object(pyramid, pose, whole)]
+        framings = (*self.framings, framing(pyramid, pose))
+        examples = [whole_object(pyramid, pose, spacing_for(framings[0]), whole)]
         examples += [level.examples(pyramid, shape, part) for level, part in zip(self.levels, parts, strict=True)]
         portraits = pyramid.sample(np.nan_to_num(shape), pose.matrix * PORTRAIT_SIDE / PORTRAIT, (PORTRAIT, PORTRAIT))
         portraits -= portraits.mean(axis=(1, 2), keepdims=True)
@@ -47,7 +48,7 @@ class Training:
             self.topology,
             self.levels,
             (*self.shapes, shape),
-            (*self.framings, framing(pyramid, pose)),
+            framings,
             tuple(examples),
             self.portraits + portraits,
         )

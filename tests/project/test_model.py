@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import toy_cases
+from scipy import ndimage
 from skimage.transform import SimilarityTransform, resize, warp
 
 import napari_patchaam as pa
@@ -450,3 +451,12 @@ def test_fifteen_real_radiographs_are_enough(shared, dataset, millimetres):
     command = [sys.executable, shared / "score.py", dataset, "--train", "15", "--draws", "1"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert json.loads(printed.splitlines()[-1])["error"] <= millimetres
+
+
+def test_a_tiny_object_is_found_by_its_surroundings():
+    scene = ndimage.gaussian_filter(np.random.default_rng(0).random((1600, 1600), np.float32), 3)
+    scene += 4 * ndimage.zoom(np.random.default_rng(1).random((40, 40), np.float32), 40, order=1) * scene.std()
+    shape = np.array([[700.0, 700], [700, 724], [722, 712]])
+    model = pa.build_model([scene], [shape], pa.Template(landmarks=["a", "b", "c"]))
+    moved = np.roll(scene, (90, -60), axis=(0, 1))
+    np.testing.assert_allclose(model.fit(moved).points, shape + np.array([90, -60]), atol=1)
