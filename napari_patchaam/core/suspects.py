@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial import KDTree
 
-from .alignment import Pose, align, placed, radius
+from .alignment import MIRROR, Pose, align, placed, radius
 from .topology import Chain, Topology
 
 FEWEST_CASES = 3  # of two that differ, either may be the wrong one
@@ -60,7 +60,7 @@ def find_suspects(
         expected = usual + 0 * shape  # only what this case has
         if not radius(expected) > 0:
             continue
-        plain, mirrored = (_mismatch(align(shape, expected, flip)(shape), expected) for flip in (False, True))
+        plain, mirrored = (_mismatch(align(way, expected)(way), expected) for way in (shape, shape @ MIRROR))
         if mirrored < _CLEARLY * plain - 0.01:
             suspects.append(Suspect(case, "mirrored"))
             continue
