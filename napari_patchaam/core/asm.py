@@ -29,7 +29,7 @@ class Pass:
 
 
 SEEK = (Pass(0, 16, 32, 1.0, rounds=4), Pass(0, 8, 32, 0.25))
-REFINE = (Pass(1, 12, 64, 0.7), Pass(2, 8, 112, 0.9), Pass(3, 8, 160, 0.9))
+REFINE: tuple[Pass, ...] = (Pass(1, 12, 64, 0.7), Pass(2, 8, 112, 0.9), Pass(3, 8, 160, 0.9))
 REFIT = REFINE[1:]
 PIN_SPREAD = 0.005
 """While the image is searched a pin is a very good observation, in radii; only `settle` makes it exact."""

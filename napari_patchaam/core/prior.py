@@ -23,6 +23,7 @@ FIRST = 1 / 26
 """The spread of a coordinate, in radii, that is assumed before two shapes can be compared."""
 NOISE = 1 / 200
 POSE_SPREAD = 0.1
+"""In radii: how far each landmark strays on its own, and how far the whole shape shifts, scales and tilts."""
 MOST_MODES = 160
 MOST_ANCHORS = 320
 
