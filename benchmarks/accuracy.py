@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from papers import SHARED, load, table
+from papers import SHARED, chosen_parts, load, table
 
 from napari_patchaam.project.warming import warm_up
 
@@ -133,14 +133,6 @@ PARTS = {
         flags,
     ),
 }
-
-
-def chosen_parts(parser: argparse.ArgumentParser, named: list[str], parts: dict[str, Any]) -> list[str]:
-    if unknown := set(named).difference(parts):
-        parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(parts)}")
-    if not (SHARED / "score.py").is_file():
-        parser.error(f"{SHARED} is missing: it holds the research data, which may not be redistributed")
-    return named or list(parts)
 
 
 def main() -> None:

@@ -211,6 +211,14 @@ PARTS = {
 }
 
 
+def chosen_parts(parser: argparse.ArgumentParser, named: list[str], parts: dict[str, Any]) -> list[str]:
+    if unknown := set(named).difference(parts):
+        parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(parts)}")
+    if not (SHARED / "score.py").is_file():
+        parser.error(f"{SHARED} is missing: it holds the research data, which may not be redistributed")
+    return named or list(parts)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
@@ -218,12 +226,9 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", help="numbers of training cases; default: the papers'")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     args = parser.parse_args()
-    if unknown := set(args.parts).difference(PARTS):
-        parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(PARTS)}")
-    if not (SHARED / "score.py").is_file():
-        parser.error(f"{SHARED} is missing: it holds the research data, which may not be redistributed")
+    chosen = chosen_parts(parser, args.parts, PARTS)
     for name, part in PARTS.items():
-        if name in args.parts or not args.parts:
+        if name in chosen:
             part(args)
 
 

@@ -15,9 +15,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from accuracy import chosen_parts, score
+from accuracy import score
 from growth import seconds
-from papers import load, table
+from papers import chosen_parts, load, table
 
 import napari_patchaam as pa
 from napari_patchaam.project.warming import warm_up
