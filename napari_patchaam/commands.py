@@ -58,7 +58,7 @@ def fit(options: Namespace) -> int:
     # If this process is killed, its workers would otherwise linger for five minutes.
     with joblib.parallel_config(backend="loky", idle_worker_timeout=10), _bar("Fitting") as progress:
         report = fit_files(options.model, options.inputs, options.output, jobs=options.jobs, progress=progress)
-    _tell("not found", (f"{image}: another object, or a mirrored or inverted image" for image in report.not_found))
+    _tell("not found", (f"{image}: {reason}" for image, reason in report.why_not_found.items()))
     status = _status(report.problems)
     if report.summary:
         counts = {"done before": report.up_to_date, "not found": len(report.not_found), "skipped": len(report.problems)}

@@ -7,8 +7,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from .atomic import replacing
-from .project_file import VERSION, Part
+from .project_file import Part
 
+VERSION = 1
 JOURNAL_NAME = ".patchaam-journal"
 
 

@@ -1,7 +1,7 @@
 """The JSON files of a project: one for the whole, and one for each case. docs/projects.md describes them."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NotRequired, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12
@@ -9,8 +9,6 @@ from typing_extensions import TypedDict  # pydantic cannot check typing's before
 from ..core.errors import InputError
 from .atomic import replacing
 from .template import Template
-
-VERSION = 1
 
 Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -61,7 +59,13 @@ class ModelRecord(Part):
 
 
 class Versioned(Part):
+    VERSION: ClassVar[int] = 1
+    """The one that this release writes."""
     version: int
+
+    def upgraded(self) -> Self:
+        """From an earlier version."""
+        return self.model_copy(update={"version": self.VERSION})
 
 
 class ProjectFile(Versioned):
@@ -81,6 +85,7 @@ class Landmark(TypedDict):
 
 class CaseFile(Versioned):
     model_config = ConfigDict(ser_json_inf_nan="constants")
+    VERSION = 2
 
     image: str
     """Relative to the image folder, with forward slashes."""
@@ -89,6 +94,7 @@ class CaseFile(Versioned):
     status: Literal["new", "predicted", "edited", "accepted"]
     doubt: float | None = None
     found: bool = True
+    why_not_found: str = ""
     group: str | None = None
     mirrored: bool = False
     spacing: tuple[Millimetres, Millimetres] | None = None
@@ -99,6 +105,10 @@ class CaseFile(Versioned):
     source: str | None = None
     source_digest: str | None = None
     landmarks: dict[str, Landmark]
+
+    def upgraded(self) -> Self:
+        """Version 1 kept no reason."""
+        return super().upgraded().model_copy(update={"why_not_found": "" if self.found else "the object was not found"})
 
 
 class _AnyVersion(BaseModel):
@@ -111,11 +121,12 @@ File = TypeVar("File", bound=Versioned)
 def read(path: Path, kind: type[File]) -> File:
     content = path.read_bytes()
     try:
-        if (version := _AnyVersion.model_validate_json(content).version) > VERSION:
+        if (version := _AnyVersion.model_validate_json(content).version) > kind.VERSION:
             raise NewerVersion(f"{path}: saved by a newer release (format {version}); update napari-patchaam")
-        return kind.model_validate_json(content)
+        file = kind.model_validate_json(content)
     except ValidationError as error:
         raise InputError(f"{path}: damaged: {first_cause(error)}") from error
+    return file if version == kind.VERSION else file.upgraded()
 
 
 def write(path: Path, content: Versioned) -> None:

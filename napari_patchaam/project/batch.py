@@ -36,11 +36,15 @@ class BatchReport:
     fitted: int = 0
     up_to_date: int = 0
     """Fitted by an earlier run, with this model."""
-    not_found: list[str] = field(default_factory=list)
-    """Images that do not seem to show the object. Their landmark files are written all the same."""
+    why_not_found: dict[str, str] = field(default_factory=dict)
+    """For each image that does not seem to show the object. Its landmark file is written all the same."""
     problems: list[str] = field(default_factory=list)
     """One line for each image that was skipped."""
     summary: Path | None = None
+
+    @property
+    def not_found(self) -> list[str]:
+        return list(self.why_not_found)
 
 
 def fit_files(
@@ -164,7 +168,8 @@ class _Run:
 
     def _note_not_found(self, task: Task, entry: Entry) -> None:
         if entry.problem:
-            self.report.not_found.append(f"{task.image}, frame {task.frame}" if task.frame else str(task.image))
+            name = f"{task.image}, frame {task.frame}" if task.frame else str(task.image)
+            self.report.why_not_found[name] = entry.problem
 
 
 def _fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[Entry, bytes] | str]:

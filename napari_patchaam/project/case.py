@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..formats.predictions import mark
-from ..formats.project_file import VERSION, CaseFile, Landmark
+from ..formats.project_file import CaseFile, Landmark
 
 GONE = "the image is gone"
 REPLACED = "the image was replaced after its landmarks were placed"
@@ -46,6 +46,7 @@ class Summary(NamedTuple):
     source_digest: str | None = None
     file: str | None = None
     problem: str | None = None
+    why_not_found: str = ""
 
     @classmethod
     def of(cls, record: CaseFile, file: str) -> Self:
@@ -54,7 +55,8 @@ class Summary(NamedTuple):
             points = sorted((key, landmark["xy"]) for key, landmark in record.landmarks.items() if "xy" in landmark)
             digest = digest_of(points, record.mirrored, record.spacing, record.fingerprint)
         shown = (Status(record.status), record.doubt, record.found, record.group, record.mirrored)
-        return cls(record.image, record.frame, *shown, record.fingerprint, digest, record.source_digest, file)
+        digests = (record.fingerprint, digest, record.source_digest)
+        return cls(record.image, record.frame, *shown, *digests, file, why_not_found=record.why_not_found)
 
     @property
     def trains(self) -> bool:
@@ -78,6 +80,8 @@ class Case:
     status: Status = Status.NEW
     doubt: float | None = None
     found: bool = True
+    why_not_found: str = ""
+    """In words for the user, such as "the image looks mirrored"; empty if it was found."""
     group: str | None = None
     mirrored: bool = False
     spacing: tuple[float, float] | None = None
@@ -157,7 +161,7 @@ class Case:
                 (yy, xy), (_, xx) = covariance
                 landmark |= {"doubt": doubt, "covariance": (xx, xy, yy)}
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        return CaseFile(version=VERSION, status=self.status.value, landmarks=landmarks, **plain)
+        return CaseFile(version=CaseFile.VERSION, status=self.status.value, landmarks=landmarks, **plain)
 
 
 _PLAIN_FIELDS = tuple(CaseFile.model_fields.keys() - {"version", "status", "landmarks"})
@@ -174,7 +178,7 @@ def _row(landmark: Landmark) -> tuple[float, ...]:
 
 
 def blank_record(summary: Summary) -> CaseFile:
-    return CaseFile(version=VERSION, image=summary.image, frame=summary.frame, status="new", landmarks={})
+    return CaseFile(version=CaseFile.VERSION, image=summary.image, frame=summary.frame, status="new", landmarks={})
 
 
 def case_id(image: str, frame: int, frames: int) -> str:

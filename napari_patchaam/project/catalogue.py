@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -31,6 +32,7 @@ def stamp(path: Path | os.DirEntry) -> Stamp:
 class Index(BaseModel):
     """What was learned from each file when it last had this stamp. It only saves time, and may be deleted."""
 
+    version: Literal[2]
     images: dict[str, tuple[Stamp, int, str | None]] = {}
     """The number of frames, and the fingerprint if it was needed."""
     cases: dict[str, tuple[Stamp, Summary]] = {}
@@ -42,7 +44,7 @@ class Index(BaseModel):
         try:
             return cls.model_validate_json(home.index.read_bytes())
         except (OSError, ValueError):
-            return cls()
+            return cls(version=2)
 
     def save(self, home: Home) -> None:
         with suppress(OSError), replacing(home.index) as file:
@@ -67,7 +69,7 @@ class Catalogue:
         paths, self.landmark_files = (self._nameable(found) for found in (paths, self.landmark_files))
         self.images = {self.relative(path): path for path in paths}
         files = [e for e in os.scandir(self.home.cases) if _is_case_file(e.name)] if self.home.cases.is_dir() else []
-        known, self.index = self.index, Index(sources=self.index.sources)
+        known, self.index = self.index, Index(version=2, sources=self.index.sources)
         total = len(paths) + len(files)
         for done, (name, path) in enumerate(self.images.items()):
             if progress and done % 64 == 0:

@@ -12,6 +12,7 @@ from ..formats.predictions import is_marked
 from .case import GONE, Case, State, Status
 
 Indices = int | Sequence[int] | np.ndarray
+_FOUND = {"found": True, "why_not_found": ""}
 
 
 def place(case: Case, index: int, point: ArrayLike) -> Case:
@@ -47,7 +48,7 @@ def clear(case: Case) -> Case:
         return case
     thawed = case.changed(frozen=np.zeros_like(case.frozen))
     emptied = _edit(thawed, np.ones_like(case.frozen), State.UNPLACED, case.points)
-    return emptied.changed(status=Status.NEW, doubt=None, found=True, proposed_by=None, fingerprint=None)
+    return emptied.changed(status=Status.NEW, doubt=None, proposed_by=None, fingerprint=None, **_FOUND)
 
 
 def accept(case: Case, annotator: str) -> Case:
@@ -59,7 +60,7 @@ def accept(case: Case, annotator: str) -> Case:
         return case
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     # Accepting vouches for the points on the image as it is now, so its fingerprint is taken afresh.
-    return case.changed(status=Status.ACCEPTED, accepted_by=annotator, accepted_at=now, found=True, fingerprint=None)
+    return case.changed(status=Status.ACCEPTED, accepted_by=annotator, accepted_at=now, fingerprint=None, **_FOUND)
 
 
 def unaccept(case: Case) -> Case:
@@ -104,6 +105,7 @@ def take_fit(case: Case, fit: Fit, model_id: str) -> Case:
         status=case.status if case.has_hand_work else Status.PREDICTED,
         doubt=float(fit.doubt),
         found=bool(fit.found),
+        why_not_found=fit.problem,
         proposed_by=model_id,
         fingerprint=case.fingerprint if case.has_hand_work else None,
     )

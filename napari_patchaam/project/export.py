@@ -122,7 +122,7 @@ class _Export:
     def _overlay(self, case: Case, name: str) -> None:
         image = self.snapshot.image(case)
         doubt = "" if case.doubt is None or case.status is Status.ACCEPTED else f", doubt {case.doubt:.2f}"
-        caption = f"{case.id}\n{case.status.value}{doubt}{'' if case.found else ', not found'}"
+        caption = f"{case.id}\n{case.status.value}{doubt}{case.why_not_found and ', '}{case.why_not_found}"
         self._write(name, png_bytes(draw_overlay(image, self.topology, case.points, caption=caption)))
         self.tiles.append((draw_overlay(image, self.topology, case.points, side=TILE), caption))
         if len(self.tiles) == TILES_PER_SHEET:

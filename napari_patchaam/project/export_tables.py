@@ -23,6 +23,7 @@ class Row:
     states: np.ndarray
     doubt: float | None
     found: bool
+    why_not_found: str
     mirrored: bool
     group: str | None
     model: str | None
@@ -31,14 +32,18 @@ class Row:
 
     @classmethod
     def of(cls, case: Case, spacing: tuple[float, float] | None, source: str | None) -> Self:
-        about = (case.doubt, case.found, case.mirrored, case.group, case.proposed_by)
+        about = (case.doubt, case.found, case.why_not_found, case.mirrored, case.group, case.proposed_by)
         return cls(case.id, case.status.value, case.marked_points, case.states, *about, spacing, source)
 
     def opening(self) -> list[object]:
         return [self.id, self.status, self.doubt, _yes(self.found), self.group]
 
+    def closing(self) -> list[object]:
+        return [*(self.spacing or (None, None)), self.spacing_source, self.model, self.why_not_found]
+
 
 OPENING = ("image", "status", "doubt", "found", "group")
+CLOSING = ("row spacing (mm)", "column spacing (mm)", "spacing source", "model", "why not found")
 
 
 def landmark_table(rows: Sequence[Row], template: Template) -> bytes:
@@ -59,11 +64,8 @@ def measurement_table(rows: Sequence[Row], template: Template) -> bytes:
     order = [measurement.name for measurement in template.measurements]
     columns = sorted({key for case in values for key in case}, key=lambda key: (order.index(key[0]), key[1]))
     titles = [f"{name} ({unit})" if unit else name for name, unit in columns]
-    cells = (
-        [*row.opening(), *map(case.get, columns), *(row.spacing or (None, None)), row.spacing_source, row.model]
-        for row, case in zip(rows, values, strict=True)
-    )
-    return table_bytes((*OPENING, *titles, "row spacing (mm)", "column spacing (mm)", "spacing source", "model"), cells)
+    cells = ([*row.opening(), *map(case.get, columns), *row.closing()] for row, case in zip(rows, values, strict=True))
+    return table_bytes((*OPENING, *titles, *CLOSING), cells)
 
 
 def shape_tables(rows: Sequence[Row], template: Template, notes: list[str]) -> Iterator[tuple[str, bytes]]:

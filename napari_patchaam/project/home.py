@@ -16,7 +16,7 @@ import platformdirs
 from ..core.errors import InputError
 from ..formats import project_file
 from ..formats.folders import IGNORE_MARKER, file_name
-from ..formats.project_file import VERSION, CaseFile, NewerVersion, ProjectFile
+from ..formats.project_file import CaseFile, NewerVersion, ProjectFile
 from .case import digest_of
 
 HOME_NAME = "patchaam-project"
@@ -67,7 +67,7 @@ class Home:
             return content
         if errors:
             raise errors[0]
-        return ProjectFile(version=VERSION)
+        return ProjectFile(version=ProjectFile.VERSION)
 
     def write(self, content: ProjectFile) -> None:
         # Every case depends on this one file, so there are two of it.

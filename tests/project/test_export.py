@@ -99,3 +99,16 @@ def test_a_lost_image_is_reported_and_the_rest_exported(study, tmp_path):
     report = export_project(study, tmp_path / "out")
     assert "3.png" in report.problems[0]
     assert len(by_image(tmp_path / "out/shapes.csv")) == 2
+
+
+def test_why_a_case_was_not_found_is_kept_and_exported_until_it_is_accepted(trained, tmp_path):
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (120, 150), np.uint8)).save(trained.folder / "3.png")
+    result = trained.fit_job("3.png").run()
+    trained.apply_fit(result)
+    trained.close()
+    with Project.open(trained.folder) as project:
+        export_project(project, tmp_path / "out", ["measurements"])
+        rows = by_image(tmp_path / "out" / "measurements.csv")
+        assert rows["3.png"]["why not found"] == project.summary("3.png").why_not_found == result.fit.problem != ""
+        project.accept("3.png")
+        assert project.case("3.png").why_not_found == rows["0.png"]["why not found"] == ""

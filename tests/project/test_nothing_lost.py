@@ -232,7 +232,7 @@ def test_a_damaged_project_file_index_or_model_costs_no_hand_work(trained):
 def test_a_project_from_a_newer_release_is_refused_untouched(toy, pattern):
     toy.close()
     file = next(toy.home.glob(pattern))
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 2, "novelty": 1}))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 99, "novelty": 1}))
     before = contents(toy.folder)
     with pytest.raises(InputError, match=f"{file.name}: saved by a newer release"):
         Project.open(toy.folder)

@@ -139,8 +139,9 @@ def test_a_missing_folder_is_named(tmp_path):
         Project.open(tmp_path / "nowhere")
 
 
-def test_a_project_of_version_1_opens_whole(tmp_path):
-    folder = shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "images")
+@pytest.mark.parametrize(("version", "reason"), [(1, "the object was not found"), (2, "the image looks mirrored")])
+def test_a_project_of_each_version_opens_whole(tmp_path, version, reason):
+    folder = shutil.copytree(Path(__file__).parent / f"version-{version}", tmp_path / "images")
     with Project.open(folder) as project:
         assert project.problems == []
         assert project.template.landmarks == ("a", "b", "c", "tip")
@@ -153,6 +154,8 @@ def test_a_project_of_version_1_opens_whole(tmp_path):
         assert first.states[3] == State.MISSING
         assert first.retired["old"]["xy"] == (7, 5)
         assert (second.status, second.doubt, second.found, second.proposed_by) == ("edited", 1.5, False, "0123abcd")
+        assert (first.why_not_found, second.why_not_found) == ("", reason)
+        assert project.summary("second.png").why_not_found == reason
         assert list(second.states) == [State.PINNED] + [State.PREDICTED] * 3
         assert_array_equal(second.covariances[1], [(4, 1), (1, 2)])
         assert second.point_doubts[1] == 0.75
