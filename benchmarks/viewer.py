@@ -1,6 +1,6 @@
 """How the viewer keeps up, each figure beside napari's own in the same window and run.
 
-    python benchmarks/viewer.py [--only frames blocks memory list] [--side 1024] [--density 1]
+    python benchmarks/viewer.py [--only frames blocks large memory] [--side 1024] [--density 1]
 
 It needs a display (`xvfb-run -a -s "-screen 0 1920x1080x24"` on a server), and works on the synthetic chests.
 """
@@ -8,9 +8,11 @@ It needs a display (`xvfb-run -a -s "-screen 0 1920x1080x24"` on a server), and 
 import argparse
 import gc
 import os
+import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 os.environ["NAPARI_CONFIG"] = ""
@@ -20,7 +22,9 @@ import imageio.v3 as iio
 import napari
 import numpy as np
 import psutil
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+import pytest
+from form_user import answer_file_dialogs, select, unfold
+from qtpy.QtCore import QEvent, QObject, QPoint, Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from skimage.transform import resize
@@ -30,6 +34,32 @@ import napari_patchaam as pa
 from napari_patchaam.core.outlines import resample
 from napari_patchaam.formats.landmarks import write_landmarks
 from napari_patchaam.project.samples import sample_folder
+from napari_patchaam.project.template_edits import rename_contour
+from napari_patchaam.ui.actions import ACTIONS
+from napari_patchaam.ui.import_dialog import import_landmarks
+from napari_patchaam.ui.layer_results import KINDS
+
+# In a process of its own, which has not yet loaded the plugin. The wait includes painting.
+FIRST_DOCKS = """
+import time, napari, numpy
+from qtpy.QtCore import QEventLoop, QTimer
+viewer, loop = napari.Viewer(), QEventLoop()
+for name in None, "Landmarks", "Model", "Fit":
+    ticks, entries = [], []
+    def tick():
+        ticks.append(time.perf_counter())
+        if len(ticks) == 5 and name:
+            entries.append(viewer.window.add_plugin_dock_widget("napari-patchaam", name, tabify=True)[1])
+        if ticks[-1] > ticks[0] + 2 and all(hasattr(entry.dock, "ws") for entry in entries):
+            loop.quit()
+    timer = QTimer(interval=1, timeout=tick)
+    timer.start()
+    loop.exec()
+    timer.stop()
+    if name:
+        print(f"| Longest block first opening the {name} dock | {1000 * numpy.diff(ticks).max():.0f} ms | | |")
+viewer.close()
+"""
 
 
 def make_folder(folder: Path, side: int, density: int, blank: int) -> Path:
@@ -128,6 +158,7 @@ def longest_block(user: User, name: str, action) -> None:
     timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(lambda: ticks.append((time.perf_counter(), painting.seconds)))
     timer.start()
+    wait(5)
     action()
     user.settle()
     wait(50)
@@ -138,10 +169,82 @@ def longest_block(user: User, name: str, action) -> None:
 
 
 def blocks(user: User, folder: Path) -> None:
-    ws = user.open(folder)
-    for name, action in (("build", ws.build), ("fit", ws.fitter.fit), ("fit all", ws.fitter.fit_all)):
-        longest_block(user, f"during {name}", action)
+    """The daily work, on a small project."""
+    subprocess.run([sys.executable, "-c", FIRST_DOCKS], check=True)
+    ws = user.ws
+    longest_block(user, "opening a folder", lambda: ws.open(folder))
+    model, fit = user.docks["Model"], user.docks["Fit"]
+    saved = folder.with_suffix(".paam")
+    for name, action in {
+        "building": ws.build,
+        "fitting": lambda: user.press("F"),
+        "fitting all": lambda: user.press("Shift+F"),
+        "exporting": lambda: user.push(fit.export.export),
+        "showing the Model dock": lambda: user.reveal(model),
+        "saving a model": lambda: with_file(saved, lambda: user.push(model.save)),
+        "loading a model": lambda: with_file(saved, lambda: user.push(model.load)),
+        "listing suspect cases": lambda: unfold(user, model.suspects),
+    }.items():
+        longest_block(user, name, action)
+    layer = user.viewer.add_image(iio.imread(folder / "unmarked_0.png"))
+    unfold(user, model.fit_layer)
+    for kind in KINDS:
+        select(user, model.fit_layer.kind, kind)
+        longest_block(user, f"fitting a layer, as {kind}", lambda: user.push(model.fit_layer.fit))
+        result = user.viewer.layers[-1]
+        bare = type(result).create(*result.as_layer_data_tuple())
+        longest_block(user, f"of napari alone, adding those {kind} again", partial(user.viewer.add_layer, bare))
+    for each in user.viewer.layers[user.viewer.layers.index(layer) :]:
+        each.visible = False
     ws.close()
+
+
+def large(user: User, folder: Path) -> None:
+    """What touches every case, in a project of thousands."""
+    ws = user.ws
+    tables = folder.with_name("tables")
+    tables.mkdir()
+    for image in folder.glob("unmarked_*.png"):
+        (tables / f"{image.stem}.csv").hardlink_to(folder / "synthetic_01.csv")
+    longest_block(user, f"opening {len(list(folder.glob('*.png'))):,} cases", lambda: ws.open(folder))
+    ws.project.configure(proposals=False)  # or else each step would wait for a build from all of them
+    fit = user.docks["Fit"]
+
+    def bring_in() -> None:
+        dialog = import_landmarks(ws, fit, list(tables.iterdir()))
+        user.settle()
+        user.push(dialog.confirm)
+
+    def withdraw() -> None:
+        user.reveal(fit.cases)
+        fit.cases.table.selectAll()
+        fit.cases.table.customContextMenuRequested.emit(QPoint())
+        user.choose(QApplication.activePopupWidget(), "Withdraw")
+
+    def rename() -> None:
+        ws.project.set_template(*rename_contour(ws.project.template, ws.project.template.contours[0], "renamed"))
+
+    for name, action in {
+        "importing landmarks for all": bring_in,
+        "undoing that": lambda: ACTIONS["undo"](ws),
+        "redoing it": lambda: ACTIONS["redo"](ws),
+        "editing the template": rename,
+        "showing the Model dock": lambda: user.reveal(user.docks["Model"]),
+        "withdrawing acceptance of all": withdraw,
+        "sorting them": lambda: ws.browser.arrange(worst_first=True),
+        "accepting one": lambda: ACTIONS["accept"](ws),
+        "looking for new images": lambda: user.choose(fit.bar.menu, "Look for"),
+        "closing": ws.close,
+        "reopening": lambda: ws.open(folder),
+    }.items():
+        longest_block(user, name, action)
+    ws.close()
+
+
+def with_file(path: Path, action) -> None:
+    with pytest.MonkeyPatch.context() as patch:
+        answer_file_dialogs(patch, path)
+        action()
 
 
 def memory(user: User, folder: Path) -> None:
@@ -159,19 +262,12 @@ def memory(user: User, folder: Path) -> None:
     ws.close()
 
 
-def listing(user: User, folder: Path) -> None:
-    ws = user.open(folder)
-    longest_block(user, f"sorting {len(ws.project.ids)} cases", lambda: ws.browser.arrange(worst_first=True))
-    longest_block(user, "accepting one of them", ws.correcting.finish)
-    ws.close()
-
-
 def compare(name: str, ours: float, baseline: str, theirs: float, unit: str = "ms") -> None:
     print(f"| {name} | {ours:.0f} {unit} | {baseline}: {theirs:.0f} {unit} | {ours / theirs:.2f} |", flush=True)
 
 
 def main() -> None:
-    parts = {"frames": (frames, 12), "blocks": (blocks, 40), "memory": (memory, 500), "list": (listing, 5000)}
+    parts = {"frames": (frames, 12), "blocks": (blocks, 40), "memory": (memory, 500), "large": (large, 2000)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--side", type=int, default=1024, help="of the images, in pixels")
@@ -180,6 +276,7 @@ def main() -> None:
     arguments = parser.parse_args()
     user = User(napari.Viewer())
     print("| What | Ours | Beside | Ratio |\n|---|---|---|---|")
+    user.show_docks()
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.only:
             measure, blank = parts[name]

@@ -5,13 +5,13 @@ contributions:
   commands:
     - id: napari-patchaam.landmarks
       title: Landmarks
-      python_name: napari_patchaam.ui.landmarks_dock:LandmarksDock
+      python_name: napari_patchaam.ui.entry:Landmarks
     - id: napari-patchaam.model
       title: Model
-      python_name: napari_patchaam.ui.model_dock:ModelDock
+      python_name: napari_patchaam.ui.entry:Model
     - id: napari-patchaam.fit
       title: Fit
-      python_name: napari_patchaam.ui.fit_dock:FitDock
+      python_name: napari_patchaam.ui.entry:Fit
     - id: napari-patchaam.sample_project
       title: Open the synthetic chests as a project
       python_name: napari_patchaam.ui.launch:sample_project

@@ -10,7 +10,8 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QDockWidget, QTabWidget
 
-from napari_patchaam.ui.napari_internals import main_window
+from napari_patchaam.ui.launch import show_docks
+from napari_patchaam.ui.napari_internals import canvas_widget, main_window
 from napari_patchaam.ui.workspace import Workspace
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -33,19 +34,19 @@ class User:
 
     def __init__(self, viewer, size=(1366, 768)):
         self.viewer, self.ws, self.window = viewer, Workspace.of(viewer), main_window(viewer)
-        self.canvas = viewer.window._qt_viewer.canvas.native
+        self.canvas = canvas_widget(viewer)
         self.docks = {}
         self.closed = False
         self.window.resize(*size)
         self.window.activateWindow()
         QTest.qWaitForWindowExposed(self.window)
 
-    def open(self, folder):
-        """Show the docks, and open a folder."""
-        from napari_patchaam.ui.launch import show_docks
-
+    def show_docks(self):
         self.docks = self.docks or show_docks(self.viewer)
         wait(20)
+
+    def open(self, folder):
+        self.show_docks()
         self.ws.open(folder)
         self.settle()
         return self.ws

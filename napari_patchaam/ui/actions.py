@@ -12,6 +12,7 @@ from ..core.errors import InputError
 from ..project.case import Status
 from .correcting import Reseating
 from .drawing import Retracing
+from .piecemeal import Pieces, piecemeal
 
 if TYPE_CHECKING:
     from .workspace import Workspace
@@ -67,11 +68,27 @@ def _travel(ws: Workspace, undo: bool) -> None:
         return
     ws.fitter.stop()
     label = project.undo_label if undo else project.redo_label
-    touched = project.undo() if undo else project.redo()
-    ws.say(f"{'Undone' if undo else 'Redone'}: {label}." if label else f"Nothing to {'undo' if undo else 'redo'}.")
-    if len(touched) == 1:
-        ws.show_case(touched[0])
-        ws.correcting.restart()
+    size, travel = (project.undo_size, project.undo) if undo else (project.redo_size, project.redo)
+    if label is None:
+        ws.say(f"Nothing to {'undo' if undo else 'redo'}.")
+        return
+    if size > 1:
+        ws.fitter.stop_all()  # its results would go on joining the step
+    touched: list[str] = []
+
+    def pieces() -> Pieces:
+        for _ in range(max(size, 1)):
+            touched.extend(travel(limit=1))
+            yield
+
+    def ended() -> None:
+        part = f", in {len(touched)} of {size} cases" if len(touched) < size else ""
+        ws.say(f"{'Undone' if undo else 'Redone'}: {label}{part}.")
+        if size == len(touched) == 1:
+            ws.show_case(touched[0])
+            ws.correcting.restart()
+
+    piecemeal(ws, "Undoing" if undo else "Redoing", size, pieces(), ended)
 
 
 def _reseat(ws: Workspace) -> None:

@@ -14,8 +14,9 @@ from qtpy.QtCore import QObject, Signal
 from ..core.errors import InputError
 from ..core.image import Image
 from ..project.case import Status, Summary
-from ..project.jobs import Result, View
+from ..project.jobs import View
 from .jobs import Job, delayed
+from .not_found import not_found
 from .stage import Picture
 
 if TYPE_CHECKING:
@@ -37,10 +38,6 @@ _BLANK = Picture.of(Image(np.zeros((64, 64), np.uint8)))
 _PAINT_FIRST_MS = 60  # a worker that starts at once would hold up the new case's first frame
 
 
-def not_found(summary: Summary) -> bool:
-    return not summary.found and summary.status in (Status.PREDICTED, Status.EDITED)
-
-
 @dataclass(eq=False)
 class Sheet:
     """What is held in memory for a case that is on show, or next."""
@@ -55,7 +52,6 @@ class Sheet:
     view: View | None = None
     """The image as prepared for fitting."""
     fitting: Job | None = None
-    proposal: Result | None = None
 
     def drop(self) -> None:
         for job in (self.loading, self.fitting):
@@ -84,9 +80,11 @@ class Browser(QObject):
     def start(self, case_id: str | None) -> None:
         project = self._ws.project
         assert project is not None
-        project.events.listing.connect(self._on_listing)
-        self.arrange("All", "", False)
-        self.show(case_id if case_id and case_id in self.rows else self.next_to_do() or project.ids[0])
+        self.arrange()
+        if project.ids:
+            self.show(case_id if case_id and case_id in project.ids else self.next_to_do() or project.ids[0])
+        else:
+            self._ws.stage.clear()
 
     def reset(self) -> None:
         self.sheet = self.ahead = self._wanted = None
@@ -197,21 +195,6 @@ class Browser(QObject):
     def _check_source(self) -> None:
         if self.sheet and self.sheet.id == self._wanted:
             self.show(self.sheet.id)
-
-    def _on_listing(self) -> None:
-        project = self._ws.project
-        if project is None:
-            return
-        if self.ahead:
-            self.ahead.drop()
-        self.ahead = None
-        self.arrange()
-        if self.sheet and self.sheet.id not in project.ids:
-            self.sheet.drop()
-            self.sheet = None
-            self._ws.stage.clear()
-        if project.ids:
-            self.show(self._wanted if self._wanted and self._wanted in project.ids else project.ids[0])
 
 
 def _urgency(summary: Summary) -> tuple[bool, bool, float]:

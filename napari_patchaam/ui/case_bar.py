@@ -11,6 +11,7 @@ from ..project.samples import copy_samples
 from .actions import ACTIONS, set_mirrored
 from .help import show_help
 from .import_dialog import import_landmarks
+from .not_found import advice, not_found
 from .widgets import View, action_button, button, check_box, fill, menu_button, notice, row, show_text, text_label
 from .workspace import Workspace
 
@@ -62,7 +63,7 @@ class CaseBar(View):
         super().__init__(ws)
         self.menu = QMenu(self)
         self.menu.addAction("Open another folder…", lambda: choose_folder(ws, self))
-        self.menu.addAction("Look for new or renamed images", self._reopen)
+        self.menu.addAction("Look for new or renamed images", lambda: ws.opener.rescan())
         self.menu.addAction("Import landmarks…", lambda: import_landmarks(ws, self))
         self.menu.addAction("Close the project", ws.close)
         self.undo, self.redo = action_button(ws, "undo", "Undo"), action_button(ws, "redo", "Redo")
@@ -130,18 +131,14 @@ class CaseBar(View):
             return f"{case.id}: {case.problem}. Its landmarks are kept."
         if sheet.error:
             return sheet.error
-        if not case.found and case.status in (Status.PREDICTED, Status.EDITED):
-            return "Not found: these points are a guess. Re-seat them (R), tick Mirrored, or skip this image (N)."
+        if not_found(case):
+            return advice(case)
         return "" if self.ws.stage.overlay_visible else "The overlay is hidden. H shows it again."
 
     def _mirror(self, mirrored: bool) -> None:
         with self.ws.reporting():
             set_mirrored(self.ws, mirrored)
         self.refresh()
-
-    def _reopen(self) -> None:
-        if self.ws.project:
-            self.ws.open(self.ws.project.folder, self.ws.case.id if self.ws.case else None)
 
     def _import_undecided(self) -> None:
         if self.ws.project:

@@ -7,7 +7,9 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QInputDialog, QMenu, QTableView
 
 from ..project.case import Status, Summary
-from .browser import FILTERS, not_found
+from .browser import FILTERS
+from .not_found import in_a_word, not_found
+from .piecemeal import Pieces, piecemeal
 from .widgets import Field, View, check_box, fill, focus_image, quiet_list, row, text_label
 from .workspace import Workspace
 
@@ -18,7 +20,7 @@ _Role = Qt.ItemDataRole
 def status_text(summary: Summary) -> str:
     if summary.problem:
         return "! check"
-    return "! not found" if not_found(summary) else _SIGNS[summary.status] + summary.status
+    return f"! {in_a_word(summary)}" if not_found(summary) else _SIGNS[summary.status] + summary.status
 
 
 class CaseTable(QAbstractTableModel):
@@ -29,11 +31,16 @@ class CaseTable(QAbstractTableModel):
         self._ws = ws
         self.ids = ws.browser.order
         ws.browser.reordered.connect(self._reset)
+        ws.cases_changed.connect(self._update)
 
     def _reset(self) -> None:
         self.beginResetModel()
         self.ids = self._ws.browser.order
         self.endResetModel()
+
+    def _update(self, ids: tuple[str, ...]) -> None:
+        if rows := [row for id in ids if (row := self._ws.browser.rows.get(id)) is not None]:
+            self.dataChanged.emit(self.index(min(rows), 0), self.index(max(rows), len(self.COLUMNS) - 1))
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return len(self.ids)
@@ -110,12 +117,14 @@ class CaseList(View):
             self._marked = current
             index = self.cases.index(ws.browser.rows[current], 0)
             flags = QItemSelectionModel.SelectionFlag
+            # By the page, so that the cases to come are in sight, and the list is not redrawn for each.
+            if not self.table.viewport().rect().contains(self.table.visualRect(index)):  # type: ignore[union-attr]
+                self.table.scrollTo(index, QAbstractItemView.ScrollHint.PositionAtTop)
             self.table.selectionModel().setCurrentIndex(index, flags.ClearAndSelect | flags.Rows)  # type: ignore[union-attr]
-            self.table.scrollTo(index)
-        self.table.viewport().update()  # type: ignore[union-attr]
 
     def _chosen(self) -> list[str]:
-        return [self.cases.ids[index.row()] for index in self.table.selectionModel().selectedRows()]  # type: ignore[union-attr]
+        ranges = self.table.selectionModel().selection()  # type: ignore[union-attr]
+        return [id for each in ranges for id in self.cases.ids[each.top() : each.bottom() + 1]]
 
     def _on_reordered(self) -> None:
         self._marked = None
@@ -141,15 +150,19 @@ class CaseList(View):
             return
 
         def for_each(label: str, command: Any) -> None:
-            with self.ws.reporting(), project.step(label):
-                for id in ids:
-                    command(id)
+            def pieces() -> Pieces:
+                with project.step(label):
+                    for id in ids:
+                        command(id)
+                        yield
+
+            piecemeal(self.ws, label, len(ids), pieces())
 
         def group() -> None:
             text = "Cases of one group, such as one patient's, stay together in evaluation.\nGroup:"
             name, agreed = QInputDialog.getText(self, "Group", text, text=project.summary(ids[0]).group or "")
             if agreed:
-                project.set_group(ids, name.strip())
+                for_each("Group", lambda id: project.set_group(id, name.strip()))
 
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -11,12 +11,12 @@ from .jobs import describe
 from .napari_internals import main_window
 
 
-def close_project(project: Project) -> None:
-    """If changes cannot be saved, only the user may give them up."""
+def save_or_give_up(project: Project) -> bool:
+    """Whether all is saved. If changes cannot be, only the user may give them up."""
     while True:
         try:
-            project.close()
-            return
+            project.flush()
+            return True
         except OSError as error:
             buttons = QMessageBox.StandardButton
             text = f"Some changes could not be saved.\n\n{describe(error)}\n\nMake room on the disk, then retry."
@@ -24,7 +24,7 @@ def close_project(project: Project) -> None:
             box.setTextFormat(Qt.TextFormat.PlainText)
             box.setEscapeButton(buttons.Retry)
             if box.exec() == buttons.Discard:
-                return
+                return False
 
 
 class CloseWatcher(QObject):

@@ -257,7 +257,7 @@ def _objection(case: Case) -> str:
         return ""
     if unplaced := np.count_nonzero(case.states == State.UNPLACED):
         return f"Not placed: {unplaced} of {len(case.states)} landmarks."
-    return "The model did not find the object." if case.status == Status.PREDICTED and not case.found else ""
+    return f"This is only a guess: {case.why_not_found}." if case.status == Status.PREDICTED and not case.found else ""
 
 
 def _edge_under(press: Press, points: np.ndarray, edges: np.ndarray) -> list[int] | None:

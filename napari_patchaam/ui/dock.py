@@ -1,7 +1,7 @@
 """What the Landmarks and Fit docks have in common."""
 
-from qtpy.QtCore import QSize, Qt
-from qtpy.QtWidgets import QSizePolicy, QWidget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
 
 from ..project.project import Project
 from .case_bar import CaseBar, Welcome
@@ -22,16 +22,19 @@ class Dock(View):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         ws.project_opened.connect(self._come_forward)
 
-    def sizeHint(self) -> QSize:
-        return QSize(330, 560)
-
     def starts_here(self, project: Project) -> bool:
         raise NotImplementedError
 
     def _come_forward(self) -> None:
-        if self.ws.project and self.starts_here(self.ws.project) and (frame := self.parentWidget()):
+        if self.ws.project and self.starts_here(self.ws.project) and (frame := self._frame()):
             frame.raise_()
 
+    def _frame(self) -> QWidget | None:
+        frame = self.parentWidget()
+        while frame and not isinstance(frame, QDockWidget):
+            frame = frame.parentWidget()
+        return frame
+
     def refresh(self) -> None:
-        self.welcome.setVisible(self.ws.project is None)
+        self.welcome.setVisible(self.ws.project is None and not self.ws.opener.busy)
         self._body.setVisible(self.ws.project is not None)

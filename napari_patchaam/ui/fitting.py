@@ -29,7 +29,7 @@ class Fitter:
         self._awaited: Sheet | None = None
         """Fit was pressed on this case before there was a model."""
         ws.model_changed.connect(self._on_model)
-        ws.project_opened.connect(self._on_project)
+        ws.settings_changed.connect(self._on_model)
 
     @property
     def live(self) -> bool:
@@ -42,6 +42,10 @@ class Fitter:
         if (sheet := self._ws.browser.sheet) and sheet.fitting:
             sheet.fitting.cancel()
 
+    def stop_all(self) -> None:
+        if self._batch:
+            self._batch.cancel()
+
     def propose(self, sheet: Sheet) -> None:
         """Fit a case that has no hand work, unless the present model already has."""
         project = self._ws.project
@@ -51,8 +55,6 @@ class Fitter:
         if case.status != Status.NEW and (case.status != Status.PREDICTED or case.proposed_by == project.model.id):
             return
         on_show = sheet is self._ws.browser.sheet
-        if on_show and sheet.proposal and project.apply_fit(sheet.proposal):
-            return
         if not (on_show and sheet.fitting and sheet.fitting.running and not sheet.fitting.cancelled):
             self._run(sheet, project.fit_job(sheet.id))
 
@@ -159,20 +161,9 @@ class Fitter:
             wait_until_warm(progress)
             return job.run(_view(sheet, job))
 
-        def done(result: Result) -> None:
-            if sheet is self._ws.browser.sheet:
-                project.apply_fit(result)
-            else:
-                sheet.proposal = result
-
         # What goes wrong with the next case is reported when its turn comes.
         quiet = None if sheet is self._ws.browser.sheet else lambda _: None
-        sheet.fitting = self._ws.jobs.run(None, work, done, failed=quiet)
-
-    def _on_project(self) -> None:
-        self._awaited = None
-        if self._ws.project:
-            self._ws.project.events.settings.connect(self._on_model)
+        sheet.fitting = self._ws.jobs.run(None, work, project.apply_fit, failed=quiet)
 
     def _on_model(self) -> None:
         ws = self._ws

@@ -1,7 +1,6 @@
 """Importing landmark files: the points are shown on their images before anything changes."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +17,11 @@ from .conventions_form import ConventionsForm
 from .forms import Choice
 from .import_preview import Backdrop, Reading, read_for_import
 from .jobs import Job, describe
+from .piecemeal import Pieces, piecemeal
 from .shape_view import ShapeView
 from .widgets import button, check_box, column, fill, row, text_label
 from .workspace import Workspace
 
-_CASES_AT_ONCE = 4  # each is saved as it comes in, and the viewer must keep painting
 _MOST_REMARKS = 200
 
 
@@ -38,7 +37,7 @@ def import_landmarks(ws: Workspace, parent: QWidget, files: Sequence[Path] | Non
         files = [Path(name) for name in names]
     if not files:
         return None
-    dialog = ImportDialog(ws, ws.project, [file.resolve() for file in files], parent)
+    dialog = ImportDialog(ws, ws.project, files, parent)
     dialog.open()
     return dialog
 
@@ -50,7 +49,6 @@ class ImportDialog(QDialog):
         self._reading: Reading | None = None
         self._reader: Job | None = None
         self._painter: Job | None = None
-        self._importer: Job | None = None
         self.setWindowTitle("Import landmarks")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
@@ -74,16 +72,16 @@ class ImportDialog(QDialog):
         self._read()
 
     def done(self, result: int) -> None:
-        for job in (self._reader, self._painter, self._importer):
-            if job:
-                job.cancel()
-        if self._importer is None:  # or else its end closes the dialog
-            super().done(result)
+        self._stop()
+        super().done(result)
 
-    def _read(self) -> None:
+    def _stop(self) -> None:
         for job in (self._reader, self._painter):
             if job:
                 job.cancel()
+
+    def _read(self) -> None:
+        self._stop()
         self._reading = None
         self.confirm.setEnabled(False)
         self.summary.setText("Reading…")
@@ -158,39 +156,29 @@ class ImportDialog(QDialog):
         self.confirm.setEnabled(bool(wanted))
 
     def _import(self) -> None:
-        project, reading, wanted = self._project, self._reading, self._wanted()
+        ws, project, reading, wanted = self._ws, self._project, self._reading, self._wanted()
         assert reading is not None
-        overwrite, imported = self.overwrite.isChecked(), list[str]()
+        overwrite, shown, imported = self.overwrite.isChecked(), self.case.value, list[str]()
         spacing, scale_unit = self.conventions.spacing, self.conventions.scale_unit
-        for each in (self.conventions, self.overwrite, self.confirm):
-            each.setEnabled(False)
-        # The dialog is modal, so nothing else that the user does can fall into this step of undo.
-        step = ExitStack()
-        step.enter_context(project.step("Import landmarks"))
 
-        def bring_in(ids: list[str]) -> None:
-            found = {id: reading.found[id] for id in ids}
-            with self._ws.reporting():
+        def pieces() -> Pieces:
+            with project.step("Import landmarks"):
                 if not project.template.landmarks:
                     project.set_template(reading.template)
                 if spacing and not project.settings.spacing:
                     project.configure(spacing=spacing)
-                predicted = [id for id in ids if found[id].predicted]
-                project.import_landmarks({id: each.points for id, each in found.items()}, overwrite, predicted)
-                for id, each in found.items():
-                    if scale_unit and each.scale:
-                        project.set_spacing(id, (each.scale * scale_unit,) * 2, "the TPS file's SCALE")
-                imported.extend(ids)
-            self.summary.setText(f"Imported {len(imported)} of {len(wanted)}…")
+                for id in wanted:
+                    found = reading.found[id]
+                    project.import_landmarks({id: found.points}, overwrite, [id] * found.predicted)
+                    if scale_unit and found.scale:
+                        project.set_spacing(id, (found.scale * scale_unit,) * 2, "the TPS file's SCALE")
+                    imported.append(id)
+                    yield
 
         def ended() -> None:
-            step.close()
-            self._importer = None
-            if self._ws.project is project:
-                self._ws.say(f"Cases imported: {len(imported)}.")
-                if self.case.value in imported:
-                    self._ws.show_case(self.case.value)
-                self.accept()
+            ws.say(f"Cases imported: {len(imported)}.")
+            if shown in imported:
+                ws.show_case(shown)
 
-        chunks = [wanted[start : start + _CASES_AT_ONCE] for start in range(0, len(wanted), _CASES_AT_ONCE)]
-        self._importer = self._ws.jobs.stream("Importing", lambda _: chunks, bring_in, ended=ended)
+        self.accept()
+        piecemeal(ws, "Importing", len(wanted), pieces(), ended)

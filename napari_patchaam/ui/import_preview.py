@@ -45,6 +45,7 @@ def read_for_import(
     spacing: tuple[float, float] | None,
     progress: Progress,
 ) -> Reading:
+    files = [file.resolve() for file in files]
     template = snapshot.template if snapshot.template.landmarks else guess_template(files)
     examples, failure = [], "There are no landmarks in these files."
     for path in files[:_FILES_SAMPLED]:

@@ -7,6 +7,7 @@ import napari
 import numpy as np
 from qtpy.QtCore import Qt
 
+from . import fit_dock, landmarks_dock, model_dock  # noqa: F401 (once loaded, the docks are filled at once)
 from .case_bar import open_samples
 from .napari_internals import main_window
 from .widgets import focus_image
@@ -22,9 +23,10 @@ def show_docks(viewer: napari.Viewer) -> dict[str, Any]:
     ws = Workspace.of(viewer)
     frames, docks = {}, {}
     for name in DOCKS:
-        frames[name], docks[name] = ws.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
+        frames[name], entry = ws.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
+        docks[name] = entry.dock
         frames[name].setWindowTitle(name)  # with the plugin's name added, the tabs are cut short
-    main_window(ws.viewer).resizeDocks([frames["Fit"]], [docks["Fit"].sizeHint().width()], Qt.Orientation.Horizontal)
+    main_window(ws.viewer).resizeDocks([frames["Fit"]], [entry.sizeHint().width()], Qt.Orientation.Horizontal)
     frames["Fit"].raise_()
     focus_image(ws)
     return docks
@@ -32,19 +34,22 @@ def show_docks(viewer: napari.Viewer) -> dict[str, Any]:
 
 def gui(folder: str | Path | None = None) -> None:
     """Open the viewer, on `folder` if one is given, and return when it is closed."""
-    viewer = napari.Viewer(title="Patch-AAM")
-    show_docks(viewer)
+    ws = _new_workspace()
     if folder is not None:
-        Workspace.of(viewer).open(folder)
+        ws.open(folder)
     napari.run()
 
 
 def demo() -> None:
     """Open the viewer on a writable copy of the synthetic chests, and return when it is closed."""
+    open_samples(_new_workspace())
+    napari.run()
+
+
+def _new_workspace() -> Workspace:
     viewer = napari.Viewer(title="Patch-AAM")
     show_docks(viewer)
-    open_samples(Workspace.of(viewer))
-    napari.run()
+    return Workspace.of(viewer)
 
 
 def sample_project() -> list[tuple[Any, ...]]:

@@ -4,7 +4,7 @@ from html import escape
 
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer
-from qtpy.QtCore import Qt, Signal
+from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import QWidget
 from superqt import QElidingLabel
 
@@ -16,6 +16,7 @@ from .jobs import Progress
 from .layer_cases import DRAWN, Frame, Pair, Stack, guess_pairs
 from .layer_results import KINDS, kinds_for, placement, result_layer
 from .learning import wait_until_warm
+from .napari_internals import add_unselected
 from .widgets import View, button, check_box, column, fill, row, text_label
 from .workspace import Workspace
 
@@ -153,14 +154,17 @@ class FitLayerPanel(LayerView):
                         problems.append(f"{stack.title(frame)}: {error}")
                 if not fits:
                     raise InputError(problems[0])
-                if lost := [stack.title(frame) for frame, fit in fits.items() if not fit.found]:
-                    problems.insert(0, f"Not found in {listed(lost)}: the result there is only a guess.")
+                for reason in sorted({fit.problem for fit in fits.values() if not fit.found}):
+                    lost = [stack.title(frame) for frame, fit in fits.items() if fit.problem == reason]
+                    problems.insert(0, f"{listed(lost)}: {reason}, so the result there is only a guess.")
                 return result_layer(kind, model, stack, fits, place), problems
 
             ws.jobs.run("Fitting", work, lambda outcome: self._add(*outcome))
 
     def _add(self, result: Layer, problems: list[str]) -> None:
-        self.ws.viewer.add_layer(result)
+        viewer = self.ws.viewer
+        add_unselected(viewer, result)
+        QTimer.singleShot(1, lambda: setattr(viewer.layers.selection, "active", result))
         self.ws.say(f"The fit is in the new layer “{result.name}”.")
         self.ws.warn("")
         self.ws.warn_of(problems)

@@ -54,11 +54,9 @@ class Learner(QObject):
         self._accepted: set[str] = set()
         self._timer = delayed(self, _PAUSE_MS, self._learn)
         ws.project_opened.connect(self._on_project)
+        ws.cases_changed.connect(self._on_cases)
+        ws.settings_changed.connect(self.learn_soon)
         _warming()
-
-    @property
-    def busy(self) -> bool:
-        return self._job is not None or self._timer.isActive()
 
     def build(self, preset: str | None, options: dict[str, Any]) -> None:
         """Build afresh, on request."""
@@ -76,15 +74,12 @@ class Learner(QObject):
         job = self._ws.project.adopt_job(model)
         self._run("Loading the model", job.run)
 
-    def learn_soon(self, *_: Any) -> None:
+    def learn_soon(self) -> None:
         self._timer.start()
 
     def _on_project(self) -> None:
         if project := self._ws.project:
             self._accepted = set(project.accepted_ids())
-            project.events.cases.connect(self._on_cases)
-            for event in (project.events.template, project.events.settings, project.events.listing):
-                event.connect(self.learn_soon)
             self.learn_soon()
 
     def _on_cases(self, ids: tuple[str, ...]) -> None:

@@ -18,6 +18,7 @@ GREY = np.array([0.7, 0.7, 0.7, 1.0])
 _ELLIPSE_RADIUS = np.sqrt(-2 * np.log(0.05))  # holds 95% of a 2D Gaussian
 _ANGLES = np.linspace(0, 2 * np.pi, 17)
 _CIRCLE = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+_CLOSEST_HANDLES = 6.0  # on screen
 _RING_RADII = np.array([11.0, 13.0])  # on screen; one light and one dark, to show on bone and on air
 
 
@@ -82,17 +83,37 @@ def case_marks(
     else:
         selected = None
 
+    shown = placed & _with_room(case, points, topology, zoom)
     marks = Marks(
-        points[placed], symbols[placed], sizes[placed], colours[placed], segments, contour_colour(edge_contours[drawn])
+        points[shown], symbols[shown], sizes[shown], colours[shown], segments, contour_colour(edge_contours[drawn])
     )
     if ellipses:
-        variances, axes = np.linalg.eigh(np.nan_to_num(case.covariances[placed]))
-        radii = _ELLIPSE_RADIUS * np.sqrt(variances.clip(0)) * ~case.held[placed, None]
-        faint = colours[placed] * (1, 1, 1, 0.4)  # along a contour they overlap many times
-        marks += paths(points[placed, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), faint)
+        variances, axes = np.linalg.eigh(np.nan_to_num(case.covariances[shown]))
+        radii = _ELLIPSE_RADIUS * np.sqrt(variances.clip(0)) * ~case.held[shown, None]
+        faint = colours[shown] * (1, 1, 1, 0.4)  # along a contour they overlap many times
+        marks += paths(points[shown, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), faint)
     # With nothing selected the rings have no size: a steady number of segments keeps redrawing quick.
     centre, radii = (points[placed][0], np.zeros(2)) if selected is None else (points[selected], _RING_RADII)
     return marks + paths(centre + radii[:, None, None] / zoom * _CIRCLE, np.array([WHITE, BLACK]))
+
+
+def _with_room(case: Case, points: np.ndarray, topology: Topology, zoom: np.ndarray) -> np.ndarray:
+    """(N,) which landmarks get a handle. Where handles would overlap, a run has one: the one that matters most."""
+    settled = np.where(case.placed[:, None], case.points, points) * zoom  # so that none comes or goes during a drag
+    matters = np.isfinite(points[:, 0]) + 2 * case.held + 4 * doubtful(case)
+    shown = np.zeros(len(points), bool)
+    shown[topology.lone] = True
+    for chain in topology.chains:
+        starts, ends = chain.edges.T
+        gaps = np.hypot(*(settled[ends] - settled[starts]).T)
+        gaps = gaps[gaps > 0]
+        # Powers of two, as a steady number of handles keeps redrawing quick.
+        run = 2 ** max(0, int(np.ceil(np.log2(_CLOSEST_HANDLES * len(gaps) / gaps.sum())))) if len(gaps) else 1
+        indices = starts if chain.closed else np.append(starts, ends[-1:])
+        run = min(run, len(indices))
+        runs = indices[np.minimum(np.arange(-(-len(indices) // run) * run), len(indices) - 1)].reshape(-1, run)
+        shown[runs[np.arange(len(runs)), matters[runs].argmax(axis=1)]] = True
+    return shown
 
 
 def doubtful(case: Case) -> np.ndarray:

@@ -1,14 +1,12 @@
 """Measurements on the image: their lines, and their values in its corner. Both follow a drag."""
 
-from typing import cast
-
 import numpy as np
 from qtpy.QtCore import QObject, Qt, Signal
-from qtpy.QtWidgets import QLabel, QLayout, QMainWindow, QOpenGLWidget, QVBoxLayout
+from qtpy.QtWidgets import QLabel, QLayout, QVBoxLayout
 
 from ..formats.measurements import Value, measure
 from .marks import Marks, handles, paths
-from .napari_internals import main_window
+from .napari_internals import canvas_widget
 from .workspace import Workspace
 
 _MOST_LINES = 20
@@ -64,9 +62,7 @@ def _corner_label(ws: Workspace) -> QLabel:
     label.setAlignment(Qt.AlignmentFlag.AlignRight)
     label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
     label.setStyleSheet("QLabel { background: rgba(0, 0, 0, 150); color: white; padding: 3px; }")
-    centre = cast(QMainWindow, main_window(ws.viewer)).centralWidget()
-    assert centre is not None
-    layout = QVBoxLayout(centre.findChild(QOpenGLWidget))
+    layout = QVBoxLayout(canvas_widget(ws.viewer))
     layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
     layout.addWidget(label, alignment=Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignRight)
     label.hide()

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QScrollArea, QSizePolicy
 
 from ..core.errors import InputError
@@ -14,7 +14,7 @@ from ..project.drawings import TrainingSet, training_set
 from ..project.model import Model, build_model, load_model
 from .curve_panel import CurvePanel
 from .forms import Section
-from .jobs import Job, Progress
+from .jobs import Job, Progress, delayed
 from .layer_cases import show_frame
 from .layers_panel import BuildLayersPanel, FitLayerPanel
 from .learning import wait_until_warm
@@ -75,16 +75,10 @@ class ModelDock(View):
         fill(self, self.scroller, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._unfolded = self.method.advanced
-        self._reveal_timer = QTimer(self)  # by then the section has its size
-        self._reveal_timer.setSingleShot(True)
-        self._reveal_timer.setInterval(50)
-        self._reveal_timer.timeout.connect(self._reveal)
+        self._reveal_timer = delayed(self, 50, self._reveal)  # by then the section has its size
         ws.model_changed.connect(ws.refresh)
         ws.project_opened.connect(self._on_project)
         ws.case_opened.connect(self._select_sought)
-
-    def sizeHint(self) -> QSize:
-        return QSize(330, 560)
 
     def refresh(self) -> None:
         project, model = self.ws.project, self.ws.model

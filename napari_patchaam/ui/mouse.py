@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .marks import YELLOW, Marks, handles, paths
+from .napari_internals import canvas_widget
 
 if TYPE_CHECKING:
     from .workspace import Workspace
@@ -140,6 +141,7 @@ class Mouse:
         drag, self._drag, self._gesture = self._drag, None, None
         self.panning = False  # in case Space was let go in another window
         if drag:
+            self._ws.viewer.mouse_over_canvas = canvas_widget(self._ws.viewer).underMouse()
             self._ws.preview(None)
 
     def _press(self, event: Any) -> Press | None:
@@ -177,6 +179,8 @@ class Mouse:
             if moved and start:
                 with ws.reporting():
                     self._drag = self._drag or start()
+                    # Holds napari's readout of the pixel under the pointer still, as in a pan: it slows each frame.
+                    ws.viewer.mouse_over_canvas = False
                     self._drag.move(ws.stage.to_pixels(event.position))
             if event.type != "mouse_move":
                 break

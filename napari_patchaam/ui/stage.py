@@ -1,7 +1,7 @@
 """Our three napari layers: the image, its contours and its handles. They are views, never storage."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from qtpy.QtCore import QObject, Signal
 
 from ..core.image import Image
 from .marks import Marks
-from .napari_internals import keep_shader, visual_of
+from .napari_internals import add_unselected, draw_markers_only, keep_shader, same_extent, visual_of
 
 _LINE_WIDTH = 2.0  # on screen
 _CONTRAST_SAMPLES = 256  # along the longer side
@@ -37,9 +37,22 @@ class Picture:
         # Collimator borders and burnt-in letters sit at the extremes, and would set the window.
         inner = sample[(sample > low) & (sample < high)]
         dark, bright = np.percentile(inner, [0.5, 99.8]) if inner.size else (low, high)
-        extremes = (low, high if high > low else low + 1)
+        contrast = (float(dark), float(bright)) if bright > dark else (low, high if high > low else low + 1)
+        # The whole bit depth, which a folder's images share, so that napari's slider need not be set up for each.
+        whole = pixels.dtype.kind == "u" and high > 0
+        extremes = (0.0, 2.0 ** int(high).bit_length() - 1) if whole else (low, high)
         aspect = image.spacing[0] / image.spacing[1] if image.spacing else 1.0
-        return cls(pixels, (aspect, 1.0), extremes, (float(dark), float(bright)) if bright > dark else extremes)
+        return cls(pixels, (aspect, 1.0), (extremes[0], max(extremes[1], contrast[1])), contrast)
+
+
+def blank_layers() -> list[Layer]:
+    """Make them in a worker: for its first layers, napari loads libraries."""
+    image = ImageLayer(np.zeros((8, 8), np.uint8), name="Image", rgb=False, interpolation2d="linear")
+    lines = Vectors(ndim=2, name="Contours", vector_style="line", opacity=1.0)
+    handles = Points(ndim=2, name="Landmarks", size=1.0, border_color="black", border_width=0.15)
+    for layer in image, lines, handles:
+        layer.blending, layer.locked = "translucent_no_depth", True
+    return [image, lines, handles]
 
 
 class Stage(QObject):
@@ -51,6 +64,8 @@ class Stage(QObject):
         super().__init__()
         self._viewer = viewer
         self._picture: Picture | None = None
+        self._shown: Picture | None = None
+        """What the image layer holds."""
         self._name = ""
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
@@ -87,27 +102,46 @@ class Stage(QObject):
     def to_pixels(self, world: tuple[float, ...]) -> np.ndarray:
         return np.asarray(self.image.world_to_data(world), float)
 
-    def show(self, picture: Picture, name: str) -> None:
-        self._resized = self._picture is None or self._picture.pixels.shape != picture.pixels.shape
-        self._picture, self._name = picture, name
-        if not self._intact():
-            self._make_layers()
-            return
+    def add(self, layer: Layer) -> None:
+        """Each of `blank_layers`, in turn."""
         with self._changing():
-            self.image.data = picture.pixels
-            if tuple(self.image.contrast_limits_range) != picture.extremes:
-                self.image.contrast_limits_range = picture.extremes
+            add_unselected(self._viewer, layer)
+        if isinstance(layer, Vectors):
+            self.lines = layer
+            keep_shader(self._viewer, layer)
+        elif isinstance(layer, Points):
+            self.handles = layer
+            draw_markers_only(self._viewer, layer)
+        else:
+            self.image = layer
+        self._visuals.append(visual_of(self._viewer, layer))
+        for emitter, callback in (layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change):
+            emitter.connect(callback)
+            self._watched.append((emitter, callback))
+        self.layer_made.emit(layer)
+
+    def show(self, picture: Picture, name: str) -> None:
+        self._picture, self._name = picture, name
+        self._repair()
+        before, self._shown = self._shown, picture
+        if picture is before:
+            return
+        self._resized = before is None or before.pixels.shape != picture.pixels.shape
+        with self._changing():
+            self._set_data(self.image, picture.pixels)
+            self.image.contrast_limits_range = picture.extremes
             self.image.contrast_limits = picture.contrast
             self.image.name = name
             for layer in self.layers:
                 if tuple(layer.scale) != picture.scale:
                     layer.scale = picture.scale
+        if before is None:
+            self._viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
 
     def draw(self, marks: Marks) -> None:
         if self._picture is None:
             return
-        if not self._intact():
-            self._make_layers()
+        self.show(self._picture, self._name)
         zoom = self._viewer.scene.camera.zoom
         vectors = np.stack([marks.segments[:, 0], marks.segments[:, 1] - marks.segments[:, 0]], axis=1)
         # Each setter slices the layer and redraws its thumbnail, so write into the arrays and refresh once.
@@ -116,7 +150,7 @@ class Stage(QObject):
                 if len(layer.data) == len(data):
                     layer.data[:] = data
                 else:
-                    layer.data = np.array(data, float)
+                    self._set_data(layer, np.array(data, float))
             self.lines.edge_color[:] = marks.segment_colours
             if self.lines.edge_width != _LINE_WIDTH / zoom:
                 self.lines.edge_width = _LINE_WIDTH / zoom
@@ -148,11 +182,12 @@ class Stage(QObject):
         self._remove_layers()
 
     def forget(self) -> None:
-        """The viewer is closing: draw nothing more."""
-        self._picture = None
+        """The viewer is closing: leave its layers alone from now on."""
+        self._picture = self.image = self.lines = self.handles = None
 
-    def _intact(self) -> bool:
-        return bool(self.layers) and all(layer in self._viewer.layers for layer in self.layers)
+    def _set_data(self, layer: Layer, data: np.ndarray) -> None:
+        with nullcontext() if self._resized else same_extent(self._viewer, layer):
+            layer.data = data
 
     def _remove_layers(self) -> None:
         with self._changing():
@@ -162,32 +197,14 @@ class Stage(QObject):
                 if layer in self._viewer.layers:
                     self._viewer.layers.remove(layer)
         self._watched = []
-        self.image = self.lines = self.handles = None
+        self.image = self.lines = self.handles = self._shown = None
 
-    def _make_layers(self) -> None:
-        picture = self._picture
-        assert picture is not None
-        self._remove_layers()
-        self.image = ImageLayer(
-            picture.pixels, name=self._name, rgb=False, contrast_limits=picture.contrast, interpolation2d="linear"
-        )
-        self.image.contrast_limits_range = picture.extremes
-        self.lines = Vectors(ndim=2, name="Contours", vector_style="line", opacity=1.0)
-        self.handles = Points(ndim=2, name="Landmarks", size=1.0, border_color="black", border_width=0.15)
-        with self._changing():
-            for layer in self.layers:
-                layer.scale = picture.scale
-                layer.blending = "translucent_no_depth"
-                layer.locked = True
-                self._viewer.add_layer(layer)
-                self._visuals.append(visual_of(self._viewer, layer))
-                self._watched += [(layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change)]
-                self.layer_made.emit(layer)
-            keep_shader(visual_of(self._viewer, self.lines))
-            for emitter, callback in self._watched:
-                emitter.connect(callback)
-            # With the image active, napari shows its contrast controls.
-            self._viewer.layers.selection.active = self.image
+    def _repair(self) -> None:
+        """Put back layers that were taken out of the viewer."""
+        if not (len(self.layers) == 3 and all(layer in self._viewer.layers for layer in self.layers)):
+            self._remove_layers()
+            for layer in blank_layers():
+                self.add(layer)
 
     def _keep_mode(self, event: Any) -> None:
         """napari's own tools would move the layer away from what it shows, with no undo."""

@@ -18,14 +18,15 @@ from ..project.case import Case
 from ..project.model import Model
 from ..project.project import Project
 from .browser import Browser
-from .closing import CloseWatcher, close_project
+from .closing import CloseWatcher
 from .correcting import Correcting
 from .fitting import Fitter
-from .jobs import Jobs, Progress, delayed, describe
+from .jobs import Jobs, delayed, describe
 from .keys import Keys
 from .learning import Learner
 from .marks import Marks, case_marks
 from .mouse import Mouse, Picking, Tool
+from .opening import Opener
 from .stage import Stage
 
 _LISTED_PROBLEMS = 3
@@ -37,6 +38,10 @@ class Workspace(QObject):
     case_opened = Signal()
     changed = Signal()
     """Anything that the docks show may have changed. Changes made together are announced once."""
+    cases_changed = Signal(tuple)
+    """Their ids."""
+    settings_changed = Signal()
+    """Or the template."""
     model_changed = Signal()
     points_moved = Signal(object)
     """The (N, 2) points on screen, at every frame of a drag or a live fit."""
@@ -78,6 +83,7 @@ class Workspace(QObject):
         self.fitter: Fitter = Fitter(self)
         self.mouse = Mouse(self)
         self.keys = Keys(self)
+        self.opener: Opener = Opener(self)
         self._watcher = CloseWatcher(viewer, self._shut_down)
 
     @property
@@ -105,29 +111,36 @@ class Workspace(QObject):
             raise InputError("No image is open.")
         return self.project, case
 
-    def open(self, folder: str | Path, case_id: str | None = None) -> None:
-        """Open `folder` in a worker. If that fails, the present project stays open."""
-        folder = Path(folder).resolve()
-        if self.project and self.project.folder.resolve() == folder:
-            self.close()  # it holds the lock
-        opened: list[Project] = []
-
-        def work(progress: Progress) -> None:
-            opened.append(Project.open(folder, progress=progress))
-            _ = opened[0].model  # read here, not on the UI thread
-
-        def ended() -> None:
-            if opened and opened[0] is not self.project:  # cancelled or refused: let go of its lock
-                opened[0].close()
-
-        self.jobs.run("Opening", work, lambda _: self._adopt(opened[0], case_id), ended=ended)
+    def open(self, folder: str | Path) -> None:
+        self.opener.open(Path(folder))
 
     def close(self) -> None:
-        if self.project:
-            self._release()
-            self.stage.clear()
+        self.opener.close()
+
+    def attach(self, project: Project, case_id: str | None) -> None:
+        """Show `project`, at this case if it has it."""
+        self.project, self.topology = project, project.template.topology
+        for event, slot in self._listeners(project):
+            event.connect(slot)
+        self.keys.bind()
+        self.warn("")
+        self.warn_of(project.problems)
+        self._announce_project()
+        self.browser.start(case_id)
+
+    def detach(self) -> Project | None:
+        """Stop all work, and hand the project over."""
+        self.jobs.cancel_all()
+        self.mouse.abandon()
+        self.browser.reset()
+        self.tool, self.selected, self._preview = self.correcting, None, None
+        project, self.project = self.project, None
+        if project:
+            for event, slot in self._listeners(project):
+                event.disconnect(slot)
             self.keys.unbind()
             self._announce_project()
+        return project
 
     def show_case(self, case_id: str) -> None:
         self.browser.show(case_id)
@@ -205,31 +218,11 @@ class Workspace(QObject):
         except (InputError, OSError) as error:
             self.warn(describe(error))
 
-    def _adopt(self, project: Project, case_id: str | None) -> None:
-        if not project.ids:
-            raise InputError(f"{project.folder}: no images (DICOM, PNG, TIFF, JPEG or BMP) in this folder")
-        self._release()
-        self.project = project
-        self.topology = project.template.topology
+    def _listeners(self, project: Project) -> list[tuple[Any, Callable[..., None]]]:
         events = project.events
-        events.template.connect(self._on_template)
-        events.model.connect(self._on_model)
-        for event in (events.cases, events.listing, events.settings, events.history, events.save_failed):
-            event.connect(self.refresh)
-        self.keys.bind()
-        self.warn("")
-        self.warn_of(project.problems)
-        self._announce_project()
-        self.browser.start(case_id)
-
-    def _release(self) -> None:
-        self.jobs.cancel_all()
-        self.mouse.abandon()
-        self.browser.reset()
-        self.tool, self.selected, self._preview = self.correcting, None, None
-        project, self.project = self.project, None
-        if project:
-            close_project(project)
+        own = [(events.cases, self._on_cases), (events.model, self._on_model), (events.template, self._on_template)]
+        refreshing = [(event, self.refresh) for event in (events.history, events.save_failed)]
+        return [*own, (events.settings, self._on_settings), *refreshing]
 
     def _announce_project(self) -> None:
         self.project_opened.emit()
@@ -241,6 +234,14 @@ class Workspace(QObject):
         self.mouse.abandon()
         self.topology = self.project.template.topology
         self.selected = self._preview = None
+        self._on_settings()
+
+    def _on_cases(self, ids: tuple[str, ...]) -> None:
+        self.cases_changed.emit(ids)
+        self.refresh()
+
+    def _on_settings(self) -> None:
+        self.settings_changed.emit()
         self.refresh()
 
     def _on_model(self) -> None:
@@ -249,6 +250,6 @@ class Workspace(QObject):
 
     def _shut_down(self) -> None:
         self.stage.forget()
-        self._release()
+        self.opener.close()
         self._refresh_timer.stop()
         self._all.pop(id(self.viewer), None)

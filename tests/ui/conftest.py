@@ -7,9 +7,12 @@ import pytest
 os.environ["NAPARI_CONFIG"] = ""
 
 import napari
-from qtpy.QtCore import QSettings
+from qtpy.QtCore import QSettings, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
 from viewer_user import User
 
+from napari_patchaam.ui import piecemeal
 from napari_patchaam.ui.workspace import Workspace
 
 
@@ -42,6 +45,23 @@ def viewer(user):
 @pytest.fixture
 def ws(viewer):
     return Workspace.of(viewer)
+
+
+@pytest.fixture
+def cancel_after(user, monkeypatch):
+    """Makes commands on many cases go one case at a time, and presses Escape in their dialog on a condition."""
+    monkeypatch.setattr(piecemeal, "SLICE_SECONDS", 0)
+
+    def cancel_after(condition):
+        def press():
+            if condition() and (dialog := QApplication.activeModalWidget()):
+                QTest.keyClick(dialog, Qt.Key.Key_Escape)
+
+        user.ws.changed.connect(press)
+        user.settle()
+        user.ws.changed.disconnect(press)
+
+    return cancel_after
 
 
 @pytest.fixture

@@ -152,3 +152,16 @@ def test_non_square_pixels_are_shown_square_and_clicked_true(user, ws, points):
     start = ws.case.points[EDGE]
     user.drag(start, np.add(start, (20, -20)))
     np.testing.assert_allclose(ws.case.pins[EDGE], np.add(start, (20, -20)), atol=user.pixel)
+
+
+def test_crowded_handles_are_thinned_but_a_pin_still_shows(user, ws, few):
+    user.open(few)
+    user.drag(ws.case.points[15], ws.case.points[15] + (0, -12), "Shift")
+    pin, at = ws.case.points[15], user.on_screen(ws.case.points[15])
+    assert user.canvas.grabFramebuffer().pixelColor(at).lightness() > 240
+    user.viewer.scene.camera.zoom /= 8
+    user.settle()
+    shown = ws.stage.handles.data
+    assert len(shown) < len(ws.case.points) / 2 and (shown == pin).all(axis=1).any()
+    user.press("0")
+    np.testing.assert_array_equal(ws.stage.handles.data, ws.case.points)

@@ -65,7 +65,7 @@ def test_fit_all_puts_what_was_not_found_first_and_flags_it(user, ws, few):
     assert doubts == sorted(doubts, reverse=True)
 
     user.pick(dock.cases.table, dock.cases.table.visualRect(dock.cases.cases.index(0, 0)))
-    assert dock.bar.flag.isVisible() and dock.bar.flag.text().startswith("Not found")
+    assert dock.bar.flag.isVisible() and "a guess" in dock.bar.flag.text()
     user.press("Enter")
     assert (ws.case.id, ws.case.status) == ("z_noise.png", Status.PREDICTED)
     ws.show_case("z_torn.png")
@@ -83,6 +83,37 @@ def test_fit_all_can_be_cancelled(user, ws, few):
     assert status.bar.maximum() == 63
     user.push(status.cancel)
     assert 3 <= ws.project.counts()[Status.PREDICTED] < 63
+
+
+def test_undoing_fit_all_can_be_cancelled_and_carried_on(user, ws, few, cancel_after):
+    for number in range(12):
+        (few / f"z{number}.png").hardlink_to(few / "synthetic_17.png")
+    user.open(few)
+    before = ws.project.counts()[Status.NEW]
+    user.press("Shift+F")
+    user.press("Ctrl+Z", settle=False)
+    cancel_after(lambda: ws.project.counts()[Status.NEW] >= 3)
+    assert 3 <= ws.project.counts()[Status.NEW] < before and "of 15 cases" in ws.message
+    user.press("Ctrl+Z")
+    assert ws.project.counts()[Status.NEW] == before
+    user.press("Ctrl+Shift+Z")
+    assert ws.project.counts()[Status.PREDICTED] == 15 and ws.project.redo_label is None
+
+
+def test_the_reason_for_not_finding_is_shown_with_its_remedy(user, ws, folder):
+    pixels = iio.imread(folder / "synthetic_17.png")
+    iio.imwrite(folder / "synthetic_17.png", 255 - pixels)
+    iio.imwrite(folder / "synthetic_18.png", pixels[:, ::-1])
+    user.open(folder)
+    dock = user.docks["Fit"]
+    assert column(dock.cases, 1)[16:18] == ["! inverted?", "! mirrored?"]
+    assert dock.bar.flag.text().startswith("The image looks inverted")
+    user.press("N")
+    assert dock.bar.flag.text().startswith("The image looks mirrored") and "Tick Mirrored" in dock.bar.flag.text()
+    user.press("Enter")
+    assert "looks mirrored" in ws.message and ws.case.status == Status.PREDICTED
+    user.push(dock.bar.mirrored)
+    assert not dock.bar.flag.isVisible() and column(dock.cases, 1)[17] == "○ predicted"
 
 
 def test_the_list_is_filtered_and_searched_and_the_keys_follow_it(user, ws, few):

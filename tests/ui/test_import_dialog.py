@@ -123,19 +123,12 @@ def test_the_zoom_outlasts_a_change_of_convention(user, unmarked, start, tmp_pat
     user.push(dialog.cancel)
 
 
-def test_an_import_that_is_cancelled_halfway_is_still_one_step(user, ws, folder, start, tmp_path):
+def test_an_import_that_is_cancelled_halfway_is_still_one_step(user, ws, folder, start, tmp_path, cancel_after):
     tables = [table.rename(tmp_path / table.name) for table in sorted(folder.glob("*.csv"))]
     project = user.open(folder).project
     project.configure(proposals=False)
-    dialog = start(*tables)
-
-    def cancel_once_begun():
-        if dialog.isVisible() and len(project.accepted_ids()) > 5:
-            project.events.cases.disconnect(cancel_once_begun)
-            QTest.keyClick(dialog, Qt.Key.Key_Escape)
-
-    project.events.cases.connect(cancel_once_begun)
-    user.push(dialog.confirm)
+    user.push(start(*tables).confirm, settle=False)
+    cancel_after(lambda: len(project.accepted_ids()) > 5)
     assert 5 < len(project.accepted_ids()) < 16 and QApplication.activeModalWidget() is None
     user.press("Ctrl+Z")
     assert not project.accepted_ids()

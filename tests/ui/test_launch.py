@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import napari
 import npe2
 import pytest
@@ -13,6 +16,20 @@ def test_every_command_of_the_manifest_exists():
     manifest = npe2.PluginManifest.from_distribution(launch.PLUGIN)
     manifest.validate_imports()
     assert [widget.display_name for widget in manifest.contributions.widgets] == list(launch.DOCKS)
+
+
+def test_npe2_finds_the_manifest_valid():
+    result = subprocess.run([sys.executable, "-m", "npe2", "validate", launch.PLUGIN], capture_output=True, text=True)
+    assert "valid!" in result.stdout and "Invalid" not in result.stdout, result.stdout + result.stderr
+
+
+def test_the_plugins_menu_does_not_wait_for_our_libraries(user, monkeypatch):
+    check = "import sys, napari_patchaam.ui.entry; sys.exit('napari_patchaam.project' in sys.modules)"
+    assert not subprocess.run([sys.executable, "-c", check]).returncode
+    monkeypatch.delitem(sys.modules, "napari_patchaam.ui.fit_dock")
+    _, entry = user.viewer.window.add_plugin_dock_widget(launch.PLUGIN, "Fit")
+    assert entry.dock.text() == "Loading…"
+    user.until(lambda: hasattr(entry.dock, "welcome") and entry.dock.welcome.open.isVisible())
 
 
 def test_the_demo_has_a_fit_one_key_away(open_viewer, monkeypatch, samples):

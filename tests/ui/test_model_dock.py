@@ -151,10 +151,10 @@ def test_the_dock_may_be_closed_while_it_measures(user, ws, viewer, dock):
     model = ws.model
     user.push(unfold(user, dock.curve).measure, settle=False)
     assert ws.jobs.busy
-    user.docks.pop("Model").parentWidget().destroyOnClose()
+    user.docks.pop("Model").parentWidget().parentWidget().destroyOnClose()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     user.settle()
     _, again = viewer.window.add_plugin_dock_widget(PLUGIN, "Model")
     user.reveal(again)
     user.settle()
-    assert again is not dock and again.modes.view.points == pytest.approx(model.mean_shape)
+    assert again.dock is not dock and again.dock.modes.view.points == pytest.approx(model.mean_shape)

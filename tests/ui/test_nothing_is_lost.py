@@ -112,8 +112,7 @@ def test_the_docks_are_closed_while_a_worker_runs(user, ws, points, hold):
     user.press("Enter", settle=False)
     user.until(lambda: ws.jobs.shown)
     for dock in user.docks.values():
-        user.viewer.window.remove_dock_widget(dock)
-        dock.deleteLater()
+        dock.parentWidget().parentWidget().destroyOnClose()
     user.docks = {}
     wait(50)
     go.set()
@@ -179,6 +178,24 @@ def test_a_removed_image_keeps_its_landmarks_until_it_is_back(user, ws, points, 
     (tmp_path / CASE).rename(few / "renamed.png")
     user.choose(bar.menu, "Look for")
     np.testing.assert_array_equal(ws.project.case("renamed.png").points, points)
+
+
+def test_looking_for_new_images_keeps_the_undo_history_through_a_rename(user, ws, points, few):
+    user.press("Left")
+    (few / CASE).rename(few / "renamed.png")
+    (few / "added.png").write_bytes((few / "synthetic_01.png").read_bytes())
+    user.choose(user.docks["Fit"].bar.menu, "Look for")
+    assert "added.png" in ws.browser.order and ws.project.case("renamed.png").points[14, 1] < points[14, 1]
+    user.press("Ctrl+Z")
+    assert ws.case.id == "renamed.png"
+    np.testing.assert_array_equal(ws.stage.handles.data, points)
+
+
+def test_the_viewer_is_closed_while_it_looks_for_new_images(user, ws, points, few):
+    user.choose(user.docks["Fit"].bar.menu, "Look for", settle=False)
+    user.close()
+    with Project.open(few) as project:
+        np.testing.assert_array_equal(project.case(CASE).points, points)
 
 
 def test_a_replaced_image_is_flagged_and_trains_only_once_accepted_again(user, ws, points, few):
