@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
-from .folders import IGNORE_MARKER, ImageIndex, scan_folder, sidecar_stems
+from .folders import ImageIndex
 from .images import IMAGE_ENDINGS, image_info
 from .matching import Placed, check_points, place, space_outlines
 from .pixels import ImageInfo
@@ -20,16 +20,6 @@ from .records import AS_THE_FORMAT_HAS_IT, EVERY_CONVENTION, PLAIN, Conventions,
 from .registry import read_file
 from .template import Contour, Template
 from .text import listed
-
-__all__ = [
-    "IGNORE_MARKER",
-    "Annotation",
-    "Annotations",
-    "guess_template",
-    "load_annotations",
-    "scan_folder",
-    "sidecar_stems",
-]
 
 MOST_NOTES = 30
 
@@ -160,7 +150,7 @@ class _Loader:
         for (image, _), rivals in self.rivals.items():
             rivals.sort(key=lambda rival: _rank(rival[0]))
             best, placed = rivals[0]
-            differing = [a for a, _ in rivals if not np.allclose(a.points, best.points, 0, 0.01, equal_nan=True)]
+            differing = [a for a, _ in rivals[1:] if not np.allclose(a.points, best.points, 0, 0.01, equal_nan=True)]
             if tied := [annotation.source for annotation in differing if _rank(annotation) == _rank(best)]:
                 elsewhere = "twice in this file" if set(tied) == {best.source} else f"also in {listed(tied)}"
                 result.problems.append(f"{best.source}: {image.name} is marked differently {elsewhere}; keep one")

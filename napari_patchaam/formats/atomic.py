@@ -2,7 +2,8 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -24,3 +25,14 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_whole(path: str | Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def write_each(paths: Sequence[Path], contents: Sequence[bytes]) -> Iterator[None]:
+    """Yields as each file in turn is safe. Several wait for the disk at once, which then serves them together."""
+    with ThreadPoolExecutor(8) as pool:
+        yield from (pool.map if len(paths) > 1 else map)(write_whole, paths, contents)

@@ -61,6 +61,12 @@ def _cell(row: Row, columns: Columns, role: str) -> str:
     return row.cells[column] if column is not None and column < len(row.cells) else ""
 
 
+def _column(rows: list[Row], column: int | None) -> list[str]:
+    if column is None:
+        return [""] * len(rows)
+    return [cells[column] if column < len(cells) else "" for _, cells in rows]
+
+
 def _coordinates(columns: Columns) -> list[int]:
     return [c for pair in columns.pairs.values() for c in pair] or [columns.roles["x"], columns.roles["y"]]
 
@@ -70,8 +76,9 @@ def _data(rows: list[Row], columns: Columns) -> list[Row]:
     coordinates = _coordinates(columns)
 
     def is_remark(row: Row) -> bool:
-        if any(is_number(row.cells[c]) for c in coordinates if c < len(row.cells)):
-            return False
+        for column in coordinates:
+            if column < len(row.cells) and is_number(row.cells[column]):
+                return False
         alone = sum(map(bool, row.cells)) == 1
         named = "name" in columns.roles and not columns.pairs and len(row.cells) > min(coordinates)
         return (row.cells[0].startswith("#") and not named) or (alone and not named)
@@ -101,7 +108,7 @@ def _settle_roles(rows: list[Row], columns: Columns) -> None:
     roles = columns.roles
     unknown = [c for c in range(len(columns.header)) if c not in (*roles.values(), *columns.axes)]
     for column in [roles["label"], *unknown] if "label" in roles else unknown:
-        title, values = folded(columns.header[column]), [(row.cells[column:] or [""])[0] for row in rows]
+        title, values = folded(columns.header[column]), _column(rows, column)
         labelled = column == roles.get("label")
         repeats = 2 * sum(a == b for a, b in pairwise(values)) >= len(values)
         words = all(value and not is_number(value) for value in values)
@@ -141,13 +148,13 @@ def _groups(rows: list[Row], columns: Columns) -> list[tuple[str, list[Row]]]:
     groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     image = ""
     plane_columns = [*columns.axes[:-2], *(columns.roles[role] for role in ("frame", "slice") if role in columns.roles)]
-    for row in rows:
-        image = _cell(row, columns, "image") or image  # Merged cells name the image only once.
-        planes = [cell for column in plane_columns for cell in row.cells[column : column + 1]]
-        groups[(image, *(str(round(number(cell))) if is_number(cell) else cell for cell in planes))].append(row)
+    planes = [map(_plane, _column(rows, column)) for column in plane_columns]
+    for row, named, *plane in zip(rows, _column(rows, columns.roles.get("image")), *planes, strict=True):
+        image = named or image  # Merged cells name the image only once.
+        groups[image, *plane].append(row)
     split = []
     for (image, *_), group in groups.items():
-        names = [_cell(row, columns, "name") for row in group]
+        names = _column(group, columns.roles.get("name"))
         times = names.count(names[0]) if names[0] else 1
         size = len(names) // times
         # The same list of names over again is a second marking of the image.
@@ -156,9 +163,13 @@ def _groups(rows: list[Row], columns: Columns) -> list[tuple[str, list[Row]]]:
     return split
 
 
+def _plane(cell: str) -> str:
+    return str(round(number(cell))) if is_number(cell) else cell
+
+
 def _point(row: Row, columns: Columns, x: int, y: int) -> tuple[float, float]:
     try:
-        if any(map(is_number, row.cells[columns.width :])):
+        if len(row.cells) > columns.width and any(map(is_number, row.cells[columns.width :])):
             raise InputError("it has more numbers than there are columns; is a decimal comma also the separator?")
         if len(row.cells) <= max(x, y):
             raise InputError("the row is cut short")
@@ -168,7 +179,7 @@ def _point(row: Row, columns: Columns, x: int, y: int) -> tuple[float, float]:
 
 
 def _record(rows: list[Row], columns: Columns, file: LandmarkFile) -> Record:
-    if len({_cell(row, columns, "z") for row in rows} - {""}) > 1:
+    if len({*_column(rows, columns.roles.get("z"))} - {""}) > 1:
         raise InputError("its landmarks are three-dimensional: z varies")
     xy = np.array([_point(row, columns, columns.roles["x"], columns.roles["y"]) for row in rows])
     halves = np.flatnonzero(np.isnan(xy).sum(axis=1) == 1)
@@ -179,14 +190,14 @@ def _record(rows: list[Row], columns: Columns, file: LandmarkFile) -> Record:
         )
     parts = []
     role = "index" if "shape" in columns.roles else "contour"
-    for key, run in groupby(range(len(rows)), lambda i: _cell(rows[i], columns, role)):
+    for key, run in groupby(range(len(rows)), _column(rows, columns.roles.get(role)).__getitem__):
         indices = tuple(run)
         kind = _cell(rows[indices[0]], columns, "shape")
         if kind and kind not in NAPARI_CLOSED:
             raise InputError(f"a napari {kind} has no landmarks; draw polygons, paths or lines")
         if key and len(indices) > 1:
             parts.append(Part(None if kind else key, indices, NAPARI_CLOSED.get(kind, False)))
-    names = tuple(_cell(row, columns, "name") or None for row in rows)
+    names = tuple(name or None for name in _column(rows, columns.roles.get("name")))
     if columns.imagej and len(set(names)) == 1:
         names = ()  # One multi-point selection, or one slice's label.
     return Record(xy, names, tuple(parts), ordered=not any(part.name for part in parts[1:]))

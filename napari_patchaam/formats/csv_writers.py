@@ -11,7 +11,7 @@ from .text import digits
 
 
 def write_one(record: Record) -> bytes:
-    return table_bytes(("name", "x", "y"), zip(record.labels, *record.xy.T, strict=True))
+    return table_bytes(("name", "x", "y"), zip(record.labels, *record.xy.T.tolist(), strict=True))
 
 
 def write_long(records: Sequence[Record]) -> bytes:

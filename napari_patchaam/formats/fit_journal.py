@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from .atomic import replacing
+from .atomic import replacing, write_whole
 from .project_file import Part
 
 VERSION = 1
@@ -64,8 +64,7 @@ class Journal:
             journal.write(b"\n" + entry.model_dump_json().encode())
         self._entries[entry.file].append(entry)
         (self.folder / entry.file).parent.mkdir(parents=True, exist_ok=True)
-        with replacing(self.folder / entry.file) as file:
-            file.write(content)
+        write_whole(self.folder / entry.file, content)
 
     def compact(self) -> None:
         """Drop the entries of earlier runs."""

@@ -92,14 +92,13 @@ def file_name(text: str) -> str:
 class ImageIndex:
     def __init__(self, images: Iterable[Path]) -> None:
         self._by_folder: dict[Key, list[Path]] = defaultdict(list)
-        self._by_tail: dict[Key, list[Path]] = defaultdict(list)
-        self._folders: dict[Path, Key] = {}
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        self._by_tail: dict[str, dict[Key, list[Path]]] = {}
+        self._folders: dict[str, Key] = {}
         for image in images:
-            folder = self._folder(image)
-            self._by_folder[folder].append(image)
+            self._by_folder[self._folder(image)].append(image)
             for name in {_plain(image.name), _plain(_stem(image))}:
-                for start in range(len(folder) + 1):
-                    self._by_tail[(*folder[start:], name)].append(image)
+                self._by_name[name].append(image)
         self._folder_names = {name for folder in self._by_folder for name in folder[-1:]}
 
     def named(self, name: str, file: Path) -> Path | None:
@@ -112,7 +111,7 @@ class ImageIndex:
         tails = [whole, *(tuple(folders[len(folders) - n :]) for n in range(len(folders), shortest - 1, -1))]
         for spelling in dict.fromkeys([last, _stem(Path(last))]):
             for tail in tails:
-                if found := self._by_tail.get((*tail, spelling)):
+                if found := self._ending_in(tail, spelling):
                     return self._only(found, name, file)
         return None
 
@@ -124,7 +123,7 @@ class ImageIndex:
             spellings.append((match[1], int(match[2])))
         spellings.append(((MASK_SUFFIX if file.suffix.lower() in MASK_ENDINGS else SUFFIX).sub("", stem), None))
         for name, frame in spellings:
-            found = self._by_tail.get((*folder, name), [])
+            found = self._ending_in(folder, name)
             if not name and len(self._by_folder.get(folder, ())) == 1:
                 found = self._by_folder[folder]
             elif not found and folder not in self._by_folder:
@@ -133,10 +132,20 @@ class ImageIndex:
                 return self._only(found, file.stem, file), frame
         return None
 
+    def _ending_in(self, tail: Key, name: str) -> list[Path]:
+        """The images of this name whose folders end in `tail`."""
+        if name not in self._by_tail:
+            self._by_tail[name] = defaultdict(list)
+            for image in self._by_name.get(name, ()):
+                folder = self._folder(image)
+                for start in range(len(folder) + 1):
+                    self._by_tail[name][folder[start:]].append(image)
+        return self._by_tail[name].get(tail, [])
+
     def _in_parallel_folder(self, folder: Key, name: str) -> list[Path]:
         """landmarks/left/1.csv goes with images/left/1.png or left/1.png."""
         for start in range(len(folder) + 1):
-            found = self._by_tail.get((*folder[start:], name), [])
+            found = self._ending_in(folder[start:], name)
             own = folder[start - 1 : start]
             if start == len(folder) and own[0] in self._folder_names:
                 break  # Its folder's name is one that sorts images, as "left" does, and holds no such image.
@@ -157,17 +166,17 @@ class ImageIndex:
         return found[0]
 
     def _folder(self, path: Path) -> Key:
-        if (parent := path.parent) not in self._folders:
+        if (parent := os.path.dirname(path)) not in self._folders:  # noqa: PTH120 (much quicker)
             self._folders[parent] = _key(os.path.abspath(parent))  # noqa: PTH100
         return self._folders[parent]
 
 
 def _mask_hints(path: Path) -> int:
     """How strongly the path suggests a mask. The whole study may lie in a folder called "segmentation"."""
-    above = sum(
-        weight for weight, part in zip((2, 1), path.parts[-2::-1], strict=False) if part.lower() in MASK_FOLDERS
+    outer, inner, _ = ("", "", *path.parts)[-3:]
+    return (
+        (outer.lower() in MASK_FOLDERS) + 2 * (inner.lower() in MASK_FOLDERS) + 4 * bool(MASK_SUFFIX.search(path.stem))
     )
-    return above + 4 * bool(MASK_SUFFIX.search(path.stem))
 
 
 def _stem(image: Path) -> str:

@@ -7,11 +7,14 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.image import Image
+from . import pictures
 from .pixels import ImageInfo, grey
 from .reading import blaming
 
 DICOM_ENDINGS = frozenset({".dcm", ".dicom", ".dic", ".ima"})
 IMAGE_ENDINGS = DICOM_ENDINGS | {".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp"}
+FIRST_DICOM_TAGS = frozenset(bytes([group, 0, element, 0]) for group in (2, 8) for element in (0, 1, 5, 8, 0x16))
+"""Old files have no preamble, and begin with one of these."""
 
 
 def read_image(path: str | Path, frame: int | None = None) -> Image:
@@ -36,7 +39,9 @@ def image_info(path: str | Path) -> ImageInfo:
 
 
 def frame_count(path: str | Path) -> int:
-    return image_info(path).frames
+    with blaming(path, "image"):
+        reader = _reader(Path(path))
+        return 1 if reader is pictures else reader.info(Path(path)).frames
 
 
 def is_image(path: str | Path) -> bool:
@@ -67,18 +72,16 @@ def _plain(pixels: np.ndarray) -> np.ndarray:
 
 
 def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         return file.read(132)
 
 
 def _is_dicom(start: bytes) -> bool:
-    # Old files have no preamble, and begin with one of the first tags of group 2 or 8.
-    bare = start[:4] in {bytes([group, 0, element, 0]) for group in (2, 8) for element in (0, 1, 5, 8, 0x16)}
-    return start[128:] == b"DICM" or (bare and len(start) == 132)
+    return start[128:] == b"DICM" or (start[:4] in FIRST_DICOM_TAGS and len(start) == 132)
 
 
 def _reader(path: Path) -> ModuleType:
-    """Imported on demand, since pydicom alone takes longer to import than a fit takes."""
+    """pydicom and tifffile are imported on demand, since that takes longer than a fit."""
     start = _start(path)
     if not start:
         raise InputError("the file is empty")
@@ -91,7 +94,5 @@ def _reader(path: Path) -> ModuleType:
 
         return tiff
     if start.startswith((b"\x89PNG", b"\xff\xd8\xff", b"BM")):
-        from . import pictures
-
         return pictures
     raise InputError("not a DICOM, PNG, TIFF, JPEG or BMP image")

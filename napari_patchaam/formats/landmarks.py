@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from . import csv_writers
-from .atomic import replacing
+from .atomic import write_whole
 from .folders import ImageIndex, images_near
 from .images import image_info
 from .matching import check_points, place, space_outlines
@@ -104,5 +104,4 @@ def write_landmarks(
         record = replace(record, size=image_info(image).shape)
     with blaming(path):
         data = chosen.encode([record], image_height)
-    with replacing(path) as file:
-        file.write(data)
+    write_whole(path, data)

@@ -53,20 +53,22 @@ def place(record: Record, template: Template, match: str = "names", ends_abruptl
         for position, index in enumerate(part.indices):
             labels[index] = None if match == "outlines" else contour.landmarks[position]
     lookup = _lookup(template.landmarks)
-    targets = [lookup.get(label, lookup.get(folded(label))) if label else None for label in labels]
+    targets = [lookup.get(label if label in lookup else folded(label)) if label else None for label in labels]
     if not placed.outlines and (order := _unnamed_order(record, labels, targets, template)) is not None:
         return _in_order(record, template, order)
 
-    given: set[int] = set()
-    for target, point in zip(targets, points, strict=True):
-        if target in given and not np.array_equal(placed.points[target], point, equal_nan=True):
+    rows: dict[int, int] = {}
+    for row, target in enumerate(targets):
+        if target is None or rows.setdefault(target, row) == row:
+            continue
+        if not np.array_equal(points[rows[target]], points[row], equal_nan=True):
             raise InputError(f"the landmark {template.landmarks[target]!r} is given twice, at different places")
-        if target is not None:
-            placed.points[target] = point
-            given.add(target)
-    given.update(lookup[name] for k in placed.outlines for name in template.contours[k].landmarks)
+    placed.points[list(rows)] = points[list(rows.values())]
+    given = set(rows).union(lookup[name] for k in placed.outlines for name in template.contours[k].landmarks)
     absent = [name for index, name in enumerate(template.landmarks) if index not in given]
-    extra = [label for label, i, p in zip(labels, targets, points, strict=True) if label and i is None and p[0] == p[0]]
+    extra = [
+        label for row, label in enumerate(labels) if label and targets[row] is None and not np.isnan(points[row, 0])
+    ]
     if not given or (absent and extra):
         advice = "" if given else "; to take them in order, use --match order"
         raise InputError(f"it names {listed(extra)}, where the template has {listed(absent)}{advice}")

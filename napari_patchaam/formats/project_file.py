@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12
 
 from ..core.errors import InputError
-from .atomic import replacing
 from .template import Template
 
 Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -119,7 +118,10 @@ File = TypeVar("File", bound=Versioned)
 
 
 def read(path: Path, kind: type[File]) -> File:
-    content = path.read_bytes()
+    return decode(path.read_bytes(), kind, path)
+
+
+def decode(content: bytes, kind: type[File], path: Path) -> File:
     try:
         if (version := _AnyVersion.model_validate_json(content).version) > kind.VERSION:
             raise NewerVersion(f"{path}: saved by a newer release (format {version}); update napari-patchaam")
@@ -129,12 +131,10 @@ def read(path: Path, kind: type[File]) -> File:
     return file if version == kind.VERSION else file.upgraded()
 
 
-def write(path: Path, content: Versioned) -> None:
+def encode(content: Versioned) -> bytes:
     # A case's defaults are part of the format; a project's may change between releases, so they are spelled out.
     is_case = isinstance(content, CaseFile)
-    text = content.model_dump_json(exclude_defaults=is_case, indent=None if is_case else 1)
-    with replacing(path) as file:
-        file.write(text.encode())
+    return content.model_dump_json(exclude_defaults=is_case, indent=None if is_case else 1).encode()
 
 
 def first_cause(error: ValidationError) -> str:

@@ -140,7 +140,7 @@ class Record:
         """A name for every point: its own, or its line's with a number, or its place counted from 1."""
         labels = list(self.names or [None] * len(self.xy))
         taken = set(labels)
-        for part in self.parts:
+        for part in () if all(labels) else self.parts:
             for place, index in enumerate(part.indices if part.name else (), 1):
                 label = f"{str(part.name).replace(' ', '_')}_{place:02}"
                 if not labels[index] and label not in taken:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .atomic import replacing
+from .atomic import write_whole
 from .reading import blaming
 from .text import digits, read_text
 
@@ -38,8 +38,7 @@ def table_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> byte
 
 
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    with replacing(path) as file:
-        file.write(table_bytes(header, rows))
+    write_whole(path, table_bytes(header, rows))
 
 
 def read_table(path: str | Path) -> list[dict[str, str]]:
@@ -61,10 +60,10 @@ def _rows(text: str, separator: str) -> Iterable[Row]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    guarded = "'" in text
     for cells in reader:
-        cells = [_text(cell.strip()) for cell in cells]
-        if any(cells):
-            yield Row(reader.line_num, cells)
+        if any(cells := list(map(str.strip, cells))):
+            yield Row(reader.line_num, list(map(_text, cells)) if guarded else cells)
 
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:
@@ -77,9 +76,9 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         return "" if math.isnan(value) else digits(float(value))
-    if value is None or isinstance(value, int | np.integer):
+    if value is None or isinstance(value, (int, np.integer)):
         return "" if value is None else str(value)
     return f"'{value}" if FORMULA.match(str(value)) else str(value)
 

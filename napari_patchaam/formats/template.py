@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from ..core.errors import InputError
 from ..core.limits import MAX_LANDMARKS
 from ..core.topology import Chain, Topology
-from .atomic import replacing
+from .atomic import write_whole
 from .reading import blaming
 from .text import json_bytes, read_json
 
@@ -163,8 +163,9 @@ class Template(_Entry):
                 raise InputError(f"not a usable template: {error}") from error
 
     def save(self, path: str | Path) -> None:
-        with replacing(path) as file:
-            file.write(json_bytes({"template_version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}))
+        write_whole(
+            path, json_bytes({"template_version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)})
+        )
 
 
 def _check_unique(what: str, names: Iterable[str]) -> None:

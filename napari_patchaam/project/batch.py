@@ -19,8 +19,9 @@ from ..formats.landmarks import landmark_csv
 from ..formats.predictions import mark
 from ..formats.tables import table_bytes
 from .batch_plan import Task, plan
-from .catalogue import Progress, Stamp, stamp
+from .catalogue import Progress
 from .home import claim, fingerprint
+from .index import Stamp, stamp
 from .messages import naming_file
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from ..formats.annotations import scan_folder, sidecar_stems
+from ..formats.folders import scan_folder, sidecar_stems
 from ..formats.images import frame_count
 from .messages import name_fault, naming_file
 

@@ -6,49 +6,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
-
-from pydantic import BaseModel
 
 from ..core.errors import InputError
 from ..formats import project_file
-from ..formats.annotations import scan_folder
-from ..formats.atomic import replacing
+from ..formats.folders import scan_folder
 from ..formats.images import frame_count
 from ..formats.project_file import CaseFile, NewerVersion
 from .case import GONE, REPLACED, Status, Summary, case_id
 from .home import Home, fingerprint
+from .index import Index, stamp
 from .messages import name_fault
 
 Progress = Callable[[int, int], None]
-Stamp = tuple[int, int]
-
-
-def stamp(path: Path | os.DirEntry) -> Stamp:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
-
-
-class Index(BaseModel):
-    """What was learned from each file when it last had this stamp. It only saves time, and may be deleted."""
-
-    version: Literal[2]
-    images: dict[str, tuple[Stamp, int, str | None]] = {}
-    """The number of frames, and the fingerprint if it was needed."""
-    cases: dict[str, tuple[Stamp, Summary]] = {}
-    sources: dict[str, tuple[Stamp, str, list[str]]] = {}
-    """The digest of each of the user's landmark files, and the cases that it has supplied."""
-
-    @classmethod
-    def load(cls, home: Home) -> "Index":
-        try:
-            return cls.model_validate_json(home.index.read_bytes())
-        except (OSError, ValueError):
-            return cls(version=2)
-
-    def save(self, home: Home) -> None:
-        with suppress(OSError), replacing(home.index) as file:
-            file.write(self.model_dump_json().encode())
 
 
 @dataclass
@@ -65,17 +34,17 @@ class Catalogue:
     problems: list[str] = field(default_factory=list)
 
     def scan(self, progress: Progress | None = None) -> None:
-        paths, self.landmark_files = scan_folder(self.folder, skip=[self.home.path])
-        paths, self.landmark_files = (self._nameable(found) for found in (paths, self.landmark_files))
-        self.images = {self.relative(path): path for path in paths}
+        self.images, named = map(self._by_name, scan_folder(self.folder, skip=[self.home.path]))
+        self.landmark_files = list(named.values())
         files = [e for e in os.scandir(self.home.cases) if _is_case_file(e.name)] if self.home.cases.is_dir() else []
-        known, self.index = self.index, Index(version=2, sources=self.index.sources)
-        total = len(paths) + len(files)
+        known, self.index = self.index, Index.empty()
+        self.index.sources = dict(known.sources)
+        total = len(self.images) + len(files)
         for done, (name, path) in enumerate(self.images.items()):
             if progress and done % 64 == 0:
                 progress(done, total)
             self._list_image(name, path, known)
-        for done, entry in enumerate(files, len(paths)):
+        for done, entry in enumerate(files, len(self.images)):
             if progress and done % 64 == 0:
                 progress(done, total)
             self._list_case_file(entry, known)
@@ -88,10 +57,11 @@ class Catalogue:
     def id_of(self, image: str, frame: int) -> str:
         return case_id(image, frame, self.index.images[image][1] if image in self.index.images else 1)
 
-    def _nameable(self, paths: list[Path]) -> list[Path]:
-        faults = [name_fault(self.relative(path)) for path in paths]
-        self.problems += filter(None, faults)
-        return [path for path, fault in zip(paths, faults, strict=True) if not fault]
+    def _by_name(self, paths: list[Path]) -> dict[str, Path]:
+        named = {self.relative(path): path for path in paths}
+        faults = {name: fault for name in named if (fault := name_fault(name))}
+        self.problems += faults.values()
+        return {name: path for name, path in named.items() if name not in faults}
 
     def _list_image(self, name: str, path: Path, known: Index) -> None:
         try:

@@ -5,10 +5,10 @@ Redo therefore also brings back the refit that followed a drag, which needs no s
 
 import zlib
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
-
-from ..formats.project_file import CaseFile
 
 MAX_STEPS = 1000
 
@@ -17,15 +17,21 @@ MAX_STEPS = 1000
 class Step:
     label: str
     cases: dict[str, bytes] = field(default_factory=dict)
-    """Packed, as a day's steps would otherwise take a hundred megabytes."""
+    """Case files, packed, as a day's steps would otherwise take a hundred megabytes."""
     parts: dict[str, Any] = field(default_factory=dict)
     """Fields of the project file."""
+    action: object = field(default_factory=object)
+    """Shared by the two halves of an action that is partly undone."""
 
-    def keep(self, id: str, record: CaseFile) -> None:
-        self.cases[id] = zlib.compress(record.model_dump_json().encode(), 1)
+    @property
+    def empty(self) -> bool:
+        return not (self.cases or self.parts)
 
-    def records(self) -> dict[str, CaseFile]:
-        return {id: CaseFile.model_validate_json(zlib.decompress(packed)) for id, packed in self.cases.items()}
+    def keep(self, id: str, stored: bytes) -> None:
+        self.cases[id] = zlib.compress(stored, 1)
+
+    def first(self, limit: int | None) -> dict[str, bytes]:
+        return {id: zlib.decompress(packed) for id, packed in islice(self.cases.items(), limit)}
 
 
 class History:
@@ -45,3 +51,11 @@ class History:
             if case_id in later.cases:
                 return False
         return False
+
+    def rename(self, ids: Mapping[str, str]) -> None:
+        """Follow cases to their new ids, and forget those that have none."""
+        for steps in self.done, self.undone:
+            for step in list(steps):
+                step.cases = {ids[id]: packed for id, packed in step.cases.items() if id in ids}
+                if step.empty:
+                    steps.remove(step)

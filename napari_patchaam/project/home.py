@@ -15,6 +15,7 @@ import platformdirs
 
 from ..core.errors import InputError
 from ..formats import project_file
+from ..formats.atomic import write_whole
 from ..formats.folders import IGNORE_MARKER, file_name
 from ..formats.project_file import CaseFile, NewerVersion, ProjectFile
 from .case import digest_of
@@ -72,7 +73,7 @@ class Home:
     def write(self, content: ProjectFile) -> None:
         # Every case depends on this one file, so there are two of it.
         for name in PROJECT_FILES:
-            project_file.write(self.path / name, content)
+            write_whole(self.path / name, project_file.encode(content))
 
     def remove_if_unused(self) -> None:
         """Leave no litter in a folder that was opened by mistake."""

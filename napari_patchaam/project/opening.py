@@ -1,6 +1,8 @@
 """Opening a folder as a project, keeping up with its files, and closing it."""
 
+from collections import Counter
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +19,8 @@ from .model import Model, load_model
 from .naming import renamed
 from .settings import checked_settings
 from .sources import Sources, find_template
+
+CASES_PER_SAVE = 32
 
 
 class OpenFolder(Ledger):
@@ -73,16 +77,15 @@ class OpenFolder(Ledger):
         return project
 
     def rescan(self, progress: Progress | None = None) -> None:
-        """Take in files that were added, renamed or changed since opening."""
+        """Take in files that were added, renamed or changed since opening. `progress` may raise to stop it."""
         self.flush()
-        before = {id: summary.file for id, summary in self._summaries.items() if summary.file}
-        self._scan(None, None, progress)
-        if any(id not in self._summaries or self._summaries[id].file != file for id, file in before.items()):
-            # The steps speak of cases that now have other names.
-            self._history.done.clear()
-            self._history.undone.clear()
+        before = {summary.file: id for id, summary in self._summaries.items() if summary.file}
+        try:
+            self._scan(None, None, progress)
+        finally:
+            self._history.rename({before[now.file]: id for id, now in self._summaries.items() if now.file in before})
             self.events.history.emit()
-        self.events.listing.emit()
+            self.events.listing.emit()
 
     def close(self) -> None:
         """OSError if a change still cannot be saved; the project then stays open, so that nothing is lost."""
@@ -91,7 +94,7 @@ class OpenFolder(Ledger):
         self.flush()
         self._closed = True
         if self._lock:
-            self._index.save(self._home)
+            self._save_index()
             self._lock.release()
             self._home.remove_if_unused()
 
@@ -110,9 +113,10 @@ class OpenFolder(Ledger):
     def _scan(self, template: Template | None, conventions: Conventions | None, progress: Progress | None) -> None:
         catalogue = Catalogue(self.folder, self._home, self.read_only, self._index)
         catalogue.scan(progress)
-        self._summaries, self._index = catalogue.summaries, catalogue.index
+        known, self._summaries, self._index = self._index, catalogue.summaries, catalogue.index
         self._unsaved.clear()
-        self.ids = tuple(self._summaries)
+        self.ids, self.problems = tuple(self._summaries), catalogue.problems
+        self._counts = Counter(summary.status for summary in self._summaries.values())
         self._forget_cases()
         for id in catalogue.renamed:
             self._commit({id: self._live().record(id)}, {}, None)
@@ -122,14 +126,20 @@ class OpenFolder(Ledger):
             self._commit({}, {"naming": renamed(self._content.naming, template)}, None)
         sources = Sources(catalogue)
         if self.template.landmarks:
-            for case in sources.changed_cases(self.case, self.template, conventions, self.settings.spacing, progress):
-                self._commit({case.id: self._record_of(case)}, {}, None)
+            cases = sources.changed_cases(self.case, self.template, conventions, self.settings.spacing, progress)
+            while some := list(islice(cases, CASES_PER_SAVE)):
+                self._save(some, None)
         else:
             sources.undecided = catalogue.landmark_files
         self.problems = catalogue.problems + sources.problems
         self.notes, self.undecided = sources.notes, sources.undecided
-        if not self.read_only:
+        self._index_unsaved |= self._index != known
+        self._save_index()
+
+    def _save_index(self) -> None:
+        if self._index_unsaved and not self.read_only:
             self._index.save(self._home)
+            self._index_unsaved = False
 
     def _load_model(self) -> None:
         self._model_is_loaded = True

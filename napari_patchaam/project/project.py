@@ -99,7 +99,7 @@ class Project(OpenFolder):
             if id not in passed_over
         ]
         with self.step("Import landmarks"):
-            self._commit({case.id: self._record_of(case) for case in cases}, {}, self._step)
+            self._save(cases, self._step)
         return kept
 
     # The project as a whole
@@ -181,7 +181,7 @@ class Project(OpenFolder):
             self._edit("Fit", case)
         else:
             step = batch if batch and self._history.can_join(batch, case.id) else self._step
-            self._commit({case.id: self._record_of(case)}, {}, step)
+            self._save([case], step)
         return True
 
     def follow(self, id: str, index: int) -> Mover:
@@ -197,7 +197,7 @@ class Project(OpenFolder):
     def _edit(self, label: str, case: Case) -> None:
         if case is not self.case(case.id):
             with self.step(label):
-                self._commit({case.id: self._record_of(case)}, {}, self._step)
+                self._save([case], self._step)
 
     def _set(self, label: str, **parts: Any) -> None:
         if any(getattr(self._content, name) != value for name, value in parts.items()):

@@ -26,7 +26,8 @@ class Snapshot:
     home: Home
     content: ProjectFile
     summaries: Mapping[str, Summary]
-    unsaved: Mapping[str, CaseFile]
+    unsaved: Mapping[str, bytes]
+    """The content of case files that are yet to be written."""
     revision: int
     """The project's count of changes when this was taken."""
 
@@ -45,13 +46,18 @@ class Snapshot:
     def summary(self, id: str) -> Summary:
         return self.summaries[id]
 
-    def record(self, id: str) -> CaseFile:
+    def stored(self, id: str) -> bytes:
         if id in self.unsaved:
             return self.unsaved[id]
         summary = self.summaries[id]
         if summary.file is None:
-            return blank_record(summary)
-        record = project_file.read(self.home.cases / summary.file, CaseFile)
+            return project_file.encode(blank_record(summary))
+        return (self.home.cases / summary.file).read_bytes()
+
+    def record(self, id: str, stored: bytes | None = None) -> CaseFile:
+        """The case as it is, or as it was `stored` earlier, under its image's present name."""
+        summary = self.summaries[id]
+        record = project_file.decode(stored or self.stored(id), CaseFile, self.home.cases / str(summary.file))
         return record if record.image == summary.image else record.model_copy(update={"image": summary.image})
 
     def case(self, id: str) -> Case:

@@ -14,7 +14,8 @@ from ..formats.records import Conventions
 from ..formats.template import Template
 from . import edits
 from .case import Case
-from .catalogue import Catalogue, Progress, Stamp, stamp
+from .catalogue import Catalogue, Progress
+from .index import Stamp, stamp
 
 
 def find_template(catalogue: Catalogue) -> Template | None:

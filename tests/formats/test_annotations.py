@@ -4,7 +4,8 @@ import tifffile
 from PIL import Image
 
 from napari_patchaam.core.topology import Chain
-from napari_patchaam.formats.annotations import IGNORE_MARKER, guess_template, load_annotations, scan_folder
+from napari_patchaam.formats.annotations import guess_template, load_annotations
+from napari_patchaam.formats.folders import IGNORE_MARKER, scan_folder
 from napari_patchaam.formats.matching import check_points
 from napari_patchaam.formats.records import Conventions
 from napari_patchaam.formats.template import Template
