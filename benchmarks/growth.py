@@ -148,7 +148,9 @@ def tables(count, folder):
     times = {"import": seconds(lambda: Project.open(images).close())}
     project = Project.open(images, read_only=True)
     times["export"] = seconds(lambda: export_project(project, folder / "export"))
-    return times | {"evaluate": seconds(lambda: evaluate_project(project))}
+    times["export, two threads"] = seconds(lambda: export_project(project, folder / "export-2", jobs=2))
+    times["evaluate"] = seconds(lambda: evaluate_project(project))
+    return times | {"evaluate, two threads": seconds(lambda: evaluate_project(project, jobs=2))}
 
 
 def sitting(count, folder):
@@ -205,12 +207,15 @@ def run_fit(folder, images, jobs):
 def batch(usual, large):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
+        warm_up()
         sample_model().save(folder / "model.paam")
         few, many = fill(folder / "few", usual, 0), fill(folder / "many", large, 0)
         (_, few_peak), (one, one_peak) = run_fit(folder, few, 1), run_fit(folder, many, 1)
         two, two_peak = run_fit(folder, many, 2)
+        single, _ = run_fit(folder, fill(folder / "single", 1, 0), 1)
     print(f"\nbatch: patchaam fit on {large:,} images")
     print(f"  {'two cores against one':28}{one / two:7.2f} times the rate ({two:.3g} s against {one:.3g} s)")
+    print(f"  {'one image, with start-up':28}{single:7.2f} s")
     print(
         f"  {'peak memory, one core':28}{few_peak:7.0f} MB for {usual:,} to {one_peak:.0f} MB; two: {two_peak:.0f} MB"
     )

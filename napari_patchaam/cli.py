@@ -1,6 +1,7 @@
 """The `patchaam` command's arguments. What the commands do is in commands.py, which is slower to import."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -77,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         "--sizes", metavar="N", type=_size, nargs="+", default=[], help="numbers of training cases to try too, or auto"
     )
     evaluate.add_argument("--seed", metavar="N", type=int, default=0, help="for dealing cases into folds")
+    _add_threads(evaluate)
 
     export = command("export", "write a project's tables, masks and overlay pictures")
     _add_folder(export)
@@ -85,6 +87,7 @@ def _parser() -> argparse.ArgumentParser:
         "--only", metavar="PART", nargs="+", help="any of: landmarks, measurements, shapes, masks, overlays"
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
+    _add_threads(export)
 
     convert = command("convert", "convert a landmark file to another format")
     convert.add_argument("source", metavar="IN", type=Path)
@@ -103,6 +106,11 @@ def _add_folder(parser: argparse.ArgumentParser) -> None:
 
 def _add_output(parser: argparse.ArgumentParser, metavar: str, text: str, required: bool = True) -> None:
     parser.add_argument("-o", "--output", metavar=metavar, type=Path, required=required, help=text)
+
+
+def _add_threads(parser: argparse.ArgumentParser) -> None:
+    text = "threads to use; each holds an image (default: one a core, up to 4)"
+    parser.add_argument("-j", "--jobs", metavar="N", type=_count, default=min(os.cpu_count() or 1, 4), help=text)
 
 
 def _add_conventions(parser: argparse.ArgumentParser) -> None:

@@ -51,12 +51,11 @@ def build(options: Namespace) -> int:
 
 
 def fit(options: Namespace) -> int:
-    import joblib
-
     from .project.batch import fit_files
+    from .project.batch_worker import exit_quickly
 
-    # If this process is killed, its workers would otherwise linger for five minutes.
-    with joblib.parallel_config(backend="loky", idle_worker_timeout=10), _bar("Fitting") as progress:
+    exit_quickly()
+    with _bar("Fitting") as progress:
         report = fit_files(options.model, options.inputs, options.output, jobs=options.jobs, progress=progress)
     _tell("not found", (f"{image}: {reason}" for image, reason in report.why_not_found.items()))
     status = _status(report.problems)
@@ -76,7 +75,13 @@ def evaluate(options: Namespace) -> int:
     sizes: Any = "auto" if "auto" in options.sizes else options.sizes
     with _bar("Evaluating") as progress:
         evaluation = evaluate_project(
-            project, options.preset, folds=options.folds, sizes=sizes, seed=options.seed, progress=progress
+            project,
+            options.preset,
+            folds=options.folds,
+            sizes=sizes,
+            seed=options.seed,
+            jobs=options.jobs,
+            progress=progress,
         )
     print(evaluation)
     output = options.output or Path("patchaam-evaluation")
@@ -85,14 +90,13 @@ def evaluate(options: Namespace) -> int:
 
 
 def export(options: Namespace) -> int:
-    from .project.export import PARTS, export_project
+    from .project.export import PARTS, check_parts, export_project
 
-    if unknown := set(options.only or ()).difference(PARTS):
-        raise InputError(f"there is no part {min(unknown)!r} to export; choose from: {', '.join(PARTS)}")
+    check_parts(parts := options.only or PARTS)
     project = _open(options)
     with _bar("Exporting") as progress:
         report = export_project(
-            project, options.output, options.only or PARTS, accepted_only=options.accepted_only, progress=progress
+            project, options.output, parts, accepted_only=options.accepted_only, jobs=options.jobs, progress=progress
         )
     _tell("note", report.notes)
     print(f"{options.output}: {_of(len(report.written), 'file')} written")

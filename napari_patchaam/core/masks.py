@@ -16,9 +16,10 @@ def filled(polygon: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     rows = first[edges] + np.arange(len(edges)) - np.searchsorted(edges, edges)
     step = (end - start)[edges]
     crossings = start[edges, 1] + (rows - start[edges, 0]) * step[:, 1] / step[:, 0]
-    flips = np.zeros((shape[0], shape[1] + 1), bool)
-    np.logical_xor.at(flips, (rows, np.ceil(crossings).clip(0, shape[1]).astype(int)), True)
-    return np.logical_xor.accumulate(flips[:, :-1], axis=1)
+    # Every row is crossed an even number of times, so the runs alternate from the first row to the last.
+    flips = np.sort(rows * shape[1] + np.ceil(crossings).clip(0, shape[1]).astype(int))
+    runs = np.diff(flips, prepend=0, append=shape[0] * shape[1])
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape)
 
 
 def contour_masks(points: np.ndarray, topology: Topology, shape: tuple[int, int]) -> np.ndarray:

@@ -55,8 +55,8 @@ def dice(found: np.ndarray, true: np.ndarray, chain: Chain) -> float:
     outlines = outlines - outlines.min(axis=(0, 1))
     outlines = outlines * _DICE_GRID / np.maximum(outlines.max(axis=(0, 1)), 1e-12) - 0.5
     ours, theirs = (filled(outline, (_DICE_GRID, _DICE_GRID)) for outline in outlines)
-    total = ours.sum() + theirs.sum()
-    return float(2 * (ours & theirs).sum() / total) if total else np.nan
+    total = np.count_nonzero(ours) + np.count_nonzero(theirs)
+    return float(2 * np.count_nonzero(ours & theirs) / total) if total else np.nan
 
 
 def shape_error(found: np.ndarray, true: np.ndarray, topology: Topology) -> float:
@@ -80,11 +80,12 @@ def _known_segments(found: np.ndarray, true: np.ndarray, chain: Chain) -> tuple[
 def _distances(source: np.ndarray, fractions: np.ndarray, target: np.ndarray) -> np.ndarray:
     """(E, F) distance to the nearest `target` segment, from points at `fractions` of each `source` segment."""
     points = (source[:, :1] + fractions[:, None] * (source[:, 1:] - source[:, :1])).reshape(-1, source.shape[-1])
-    starts, edges = target[:, 0], target[:, 1] - target[:, 0]
-    squared_lengths = np.maximum((edges**2).sum(axis=-1), 1e-12)
+    # The coordinate comes first, as NumPy is slow to sum along a short last axis.
+    starts, edges = (np.ascontiguousarray(part.T)[:, None] for part in (target[:, 0], target[:, 1] - target[:, 0]))
+    squared_lengths = np.maximum((edges**2).sum(axis=0), 1e-12)
     nearest = []
     for batch in np.array_split(points, 1 + len(points) * len(target) // _PAIRS_AT_ONCE):
-        offsets = batch[:, None] - starts
-        along = np.clip((offsets * edges).sum(axis=-1) / squared_lengths, 0, 1)
-        nearest.append(np.linalg.norm(offsets - along[..., None] * edges, axis=-1).min(axis=1))
+        offsets = np.ascontiguousarray(batch.T)[..., None] - starts
+        along = np.clip((offsets * edges).sum(axis=0) / squared_lengths, 0, 1)
+        nearest.append(np.sqrt(((offsets - along * edges) ** 2).sum(axis=0).min(axis=1)))
     return np.concatenate(nearest).reshape(len(source), len(fractions))

@@ -8,7 +8,6 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.masks import filled
 from .images import image_info, read_labels
-from .overlay import png_bytes
 from .records import LandmarkFile, NotLandmarks, Part, Record
 
 MASK_ENDINGS = frozenset({".png", ".tif", ".tiff", ".bmp"})
@@ -41,7 +40,14 @@ def read(path: Path) -> LandmarkFile:
 
 
 def write(record: Record) -> bytes:
-    return png_bytes(label_image(record))
+    return mask_bytes(label_image(record))
+
+
+def mask_bytes(labels: np.ndarray) -> bytes:
+    """As a PNG. Pillow would try every filter on every row, which flat areas do not repay."""
+    import imagecodecs
+
+    return bytes(imagecodecs.png_encode(labels, level=2, filter=imagecodecs.PNG.FILTER.NONE))
 
 
 def label_image(record: Record) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Pictures of landmarks over their image, and contact sheets of these."""
+"""Pictures of landmarks over their image, and contact sheets of these.
+
+A picture has one channel, of indices into `PALETTE`: that is several times as quick to compress as three.
+"""
 
 import io
 import math
@@ -8,15 +11,18 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image as Pillow
-from PIL import ImageDraw, ImageFont
+from PIL import ImageColor, ImageDraw, ImageFont
 
 from ..core.image import Image
 from ..core.topology import Topology
-from .atomic import replacing
+from .atomic import write_whole
 
 # After Okabe and Ito's colours for colour-blind readers, without the dark ones.
 CONTOUR_COLOURS = ("#56b4e9", "#e69f00", "#00c896", "#e58fbe", "#ff7033", "#9d9dff", "#b5e853", "#7fe7e0")
-LONE_COLOUR, TRUTH_COLOUR = "#f0e442", "#ffffff"
+COLOURS = (*CONTOUR_COLOURS, "#f0e442")
+WHITE = 255 - len(COLOURS)
+*CONTOUR_INKS, LONE_INK = range(WHITE + 1, 256)
+PALETTE = np.vstack([np.linspace((0, 0, 0), 255, WHITE + 1).round(), *map(ImageColor.getrgb, COLOURS)]).astype(np.uint8)
 SIDE, TILE, SHEET_COLUMNS, LINE_HEIGHT = 1000, 300, 6, 22
 
 
@@ -34,30 +40,30 @@ def draw_overlay(
     shape = np.maximum(np.round(extent * side / extent.max()), 1).astype(int)
     picture = _background(image.pixels, (int(shape[1]), int(shape[0])))
     pen = ImageDraw.Draw(picture)
-    for landmarks, fixed_colour in ((truth, TRUTH_COLOUR), (points, None)):
+    for landmarks, fixed_colour in ((truth, WHITE), (points, None)):
         if landmarks is None:
             continue
         xy = ((landmarks + 0.5) * shape / image.pixels.shape - 0.5)[:, ::-1].clip(-side, 2 * side).round()
         width = 1 if fixed_colour else 2
         for k, chain in enumerate(topology.chains):
-            colour = fixed_colour or CONTOUR_COLOURS[k % len(CONTOUR_COLOURS)]
-            for edge in xy[chain.edges]:
-                if np.isfinite(edge).all():
-                    pen.line(edge.ravel().tolist(), colour, width)
+            colour = fixed_colour or CONTOUR_INKS[k % len(CONTOUR_INKS)]
+            edges = xy[chain.edges].reshape(-1, 4)
+            for edge in edges[np.isfinite(edges).all(axis=1)].tolist():
+                pen.line(edge, colour, width)
             _dots(pen, xy[list(chain.indices)], colour, width * side / SIDE)
-        _dots(pen, xy[topology.lone], fixed_colour or LONE_COLOUR, 1 + 1.5 * width * side / SIDE)
+        _dots(pen, xy[topology.lone], fixed_colour or LONE_INK, 1 + 1.5 * width * side / SIDE)
     return captioned(picture, caption)
 
 
 def captioned(picture: Pillow.Image, caption: str) -> Pillow.Image:
     """With a strip below it. A line that is too long loses its start."""
     lines = caption.splitlines()
-    framed = Pillow.new("RGB", (picture.width, picture.height + LINE_HEIGHT * len(lines)))
+    framed = Pillow.new("L", (picture.width, picture.height + LINE_HEIGHT * len(lines)))
     framed.paste(picture)
     for place, line in enumerate(lines):
         while len(line) > 2 and _font().getlength(line) > picture.width - 8:
             line = "…" + line[2:]
-        ImageDraw.Draw(framed).text((4, picture.height + LINE_HEIGHT * place + 2), line, "white", _font())
+        ImageDraw.Draw(framed).text((4, picture.height + LINE_HEIGHT * place + 2), line, WHITE, _font())
     return framed
 
 
@@ -65,23 +71,23 @@ def contact_sheet(tiles: Sequence[tuple[Pillow.Image, str]]) -> Pillow.Image:
     """From pictures no larger than `TILE`, and their captions of up to two lines."""
     across, down = TILE + 8, TILE + 2 * LINE_HEIGHT + 8
     columns = min(len(tiles), SHEET_COLUMNS)
-    sheet = Pillow.new("RGB", (across * columns, down * math.ceil(len(tiles) / columns)))
+    sheet = Pillow.new("L", (across * columns, down * math.ceil(len(tiles) / columns)))
     for place, (picture, caption) in enumerate(tiles):
-        square = Pillow.new("RGB", (TILE, TILE))
+        square = Pillow.new("L", (TILE, TILE))
         square.paste(picture, ((TILE - picture.width) // 2, TILE - picture.height))
         sheet.paste(captioned(square, caption), (across * (place % columns) + 4, down * (place // columns) + 4))
     return sheet
 
 
-def png_bytes(picture: Pillow.Image | np.ndarray) -> bytes:
-    data = io.BytesIO()
-    (Pillow.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(data, "PNG", compress_level=2)
+def picture_bytes(picture: Pillow.Image) -> bytes:
+    data, coloured = io.BytesIO(), picture.copy()
+    coloured.putpalette(PALETTE.tobytes())
+    coloured.save(data, "PNG", compress_level=2)
     return data.getvalue()
 
 
 def save_picture(path: str | Path, picture: Pillow.Image) -> None:
-    with replacing(path) as file:
-        file.write(png_bytes(picture))
+    write_whole(path, picture_bytes(picture))
 
 
 def _background(pixels: np.ndarray, size: tuple[int, int]) -> Pillow.Image:
@@ -89,11 +95,11 @@ def _background(pixels: np.ndarray, size: tuple[int, int]) -> Pillow.Image:
     sample = pixels[::step, ::step].astype(np.float32)
     finite = sample[np.isfinite(sample)]
     low, high = np.percentile(finite[:: 1 + len(finite) // 50_000], (0.5, 99.5)) if len(finite) else (0, 1)
-    levels = np.nan_to_num((sample - low) * (255 / ((high - low) or 1))).clip(0, 255).astype(np.uint8)
-    return Pillow.fromarray(levels).resize(size, Pillow.Resampling.BILINEAR).convert("RGB")
+    levels = np.nan_to_num((sample - low) * (WHITE / ((high - low) or 1))).clip(0, WHITE).astype(np.uint8)
+    return Pillow.fromarray(levels).resize(size, Pillow.Resampling.BILINEAR)
 
 
-def _dots(pen: ImageDraw.ImageDraw, xy: np.ndarray, colour: str, radius: float) -> None:
+def _dots(pen: ImageDraw.ImageDraw, xy: np.ndarray, colour: int, radius: float) -> None:
     for x, y in xy[np.isfinite(xy[:, 0])].tolist():
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
 

@@ -1,31 +1,27 @@
 """Fitting many image files with a saved model, into a folder of landmark files."""
 
 import math
+import os
 from collections.abc import Iterable
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import joblib
 from natsort import natsorted
 
 from ..core.errors import InputError
 from ..formats.fit_journal import Entry, Journal, digest
-from ..formats.images import read_image
-from ..formats.landmarks import landmark_csv
-from ..formats.predictions import mark
 from ..formats.tables import table_bytes
 from .batch_plan import Task, plan
+from .batch_worker import fit_one, model_id_of, serve, worker_model
 from .catalogue import Progress
 from .home import claim, fingerprint
-from .index import Stamp, stamp
+from .index import stamp
 from .messages import naming_file
-
-if TYPE_CHECKING:
-    from .model import Model
 
 SUMMARY_STEM = "patchaam-summary"
 IMAGES_PER_WORKER = 40
@@ -71,7 +67,8 @@ def fit_files(
     if jobs is not None:
         jobs = min(joblib.effective_n_jobs(jobs), math.ceil(len(tasks) / IMAGES_PER_WORKER))
     # Only the workers read the model and import the fitter, all at the same time; that takes seconds.
-    model_id, *_ = joblib.Parallel(jobs)(joblib.delayed(_model_id)(model_path, version) for _ in range(jobs or 1))
+    parallel = partial(joblib.Parallel, jobs, initializer=serve, initargs=(os.getpid(),))
+    model_id, *_ = parallel()(joblib.delayed(model_id_of)(model_path, version) for _ in range(jobs or 1))
     output.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.callback(claim(output / ".patchaam-lock", f"{output}: another run is writing to this folder").release)
@@ -80,13 +77,16 @@ def fit_files(
             run.skip(Task(path, 0, ""), "failed", message)
         try:
             due = [task for task in tasks if run.is_due(task)]
-            calls = (joblib.delayed(_fit_one)(model_path, version, task) for task in due)
-            for done, (task, outcome) in enumerate(joblib.Parallel(jobs, return_as="generator")(calls), 1):
+            calls = (joblib.delayed(fit_one)(model_path, version, task) for task in due)
+            for done, (task, outcome) in enumerate(parallel(return_as="generator")(calls), 1):
                 run.take(task, outcome)
                 if progress:
                     progress(done, len(due))
+        except BrokenExecutor as error:
+            cause = "a worker was killed, perhaps for lack of memory; run it again with fewer jobs to carry on"
+            raise InputError(f"{output}: {cause}") from error
         finally:
-            _worker_model.cache_clear()
+            worker_model.cache_clear()
             run.finish()
     return run.report
 
@@ -171,40 +171,3 @@ class _Run:
         if entry.problem:
             name = f"{task.image}, frame {task.frame}" if task.frame else str(task.image)
             self.report.why_not_found[name] = entry.problem
-
-
-def _fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[Entry, bytes] | str]:
-    model = _worker_model(model_path, version)
-    try:
-        image_print = fingerprint(task.image)
-        fit = model.fit(read_image(task.image, frame=task.frame))
-    except (InputError, OSError) as error:
-        return task, naming_file(task.image, error)
-    except MemoryError:
-        return task, f"{task.image}: not enough memory"
-    content = landmark_csv(mark(fit.points), model.template)
-    entry = Entry(
-        file=task.file,
-        digest=digest(content),
-        image=str(task.image),
-        frame=task.frame,
-        fingerprint=image_print,
-        model=model.id,
-        doubt=round(float(fit.doubt), 4),
-        problem=fit.problem,
-    )
-    return task, (entry, content)
-
-
-def _model_id(path: Path, version: Stamp) -> str:
-    return _worker_model(path, version).id
-
-
-@lru_cache(maxsize=1)
-def _worker_model(path: Path, version: Stamp) -> "Model":
-    from .model import load_model
-
-    model = load_model(path)
-    if stamp(path) != version:
-        raise InputError(f"{path}: the model was replaced during the run")
-    return model

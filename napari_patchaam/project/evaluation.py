@@ -1,22 +1,25 @@
 """Cross-validation: fit each annotated case with models that have not seen it, nor any case of its group."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import count
+from itertools import chain, count, starmap
 from pathlib import Path
 from typing import Any, Literal
 
+import joblib
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from ..core.alignment import placed
-from ..core.errors import InputError
+from ..core.errors import Cancelled, InputError
 from ..core.image import Image
 from ..core.presets import settle_options
 from ..formats.images import image_info, read_image
 from ..formats.template import Template
 from .case import Case
+from .catalogue import Progress
 from .evaluation_results import Evaluation, Example, Outcome
 from .model import Model, build_model
 from .project import Project
@@ -24,7 +27,6 @@ from .snapshot import Snapshot, mirror_points
 
 Presets = str | Iterable[str] | Mapping[str, Mapping[str, Any]]
 Sizes = Iterable[int] | Literal["auto"]
-Progress = Callable[[int, int], None]
 
 
 def evaluate(
@@ -38,6 +40,7 @@ def evaluate(
     folds: int = 5,
     sizes: Sizes = (),
     seed: int = 0,
+    jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Cross-validate presets, side by side, on the same folds.
@@ -45,6 +48,7 @@ def evaluate(
     `images` given as paths are read one at a time. `presets` are names, or `{label: {"preset": name, **options}}`.
     Cases with equal `groups` stay in one fold; None is no group. `sizes` are numbers of training cases to try besides
     all those of the other folds; "auto" is 1, 2, 4, 8 and so on. `progress(done, total)` may raise `Cancelled`.
+    `jobs` is the number of folds to work on at once, each in a thread, from which `progress` is then called.
     """
     for what, values in ("shapes", shapes), ("names", names), ("groups", groups):
         if values is not None and len(values) != len(images):
@@ -64,7 +68,7 @@ def evaluate(
             raise InputError(f"{name}: its shape is an array of {np.shape(shape)}, but the template needs {expected}")
         group = f"case {index}" if groups is None or groups[index] is None else f"group {groups[index]}"
         examples.append(Example(name, group, np.asarray(shape, float), partial(load, index)))
-    return _cross_validate(examples, template, presets, folds, sizes, seed, progress)
+    return _cross_validate(examples, template, presets, folds, sizes, seed, jobs, progress)
 
 
 def evaluate_project(
@@ -74,6 +78,7 @@ def evaluate_project(
     folds: int = 5,
     sizes: Sizes = (),
     seed: int = 0,
+    jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """`evaluate` a project's accepted cases, by default with its own preset. In a worker, pass a snapshot."""
@@ -87,7 +92,7 @@ def evaluate_project(
 
     cases = snapshot.training_cases()
     examples = list(map(example, cases, linked_groups([(case.path, case.group) for case in cases])))
-    return _cross_validate(examples, snapshot.template, presets, folds, sizes, seed, progress)
+    return _cross_validate(examples, snapshot.template, presets, folds, sizes, seed, jobs, progress)
 
 
 def linked_groups(cases: Sequence[tuple[object, str | None]]) -> list[str]:
@@ -125,6 +130,7 @@ def _cross_validate(
     folds: int,
     sizes: Sizes,
     seed: int,
+    jobs: int | None,
     progress: Progress | None,
 ) -> Evaluation:
     recipes, random, topology = _recipes(presets), np.random.default_rng(seed), template.topology
@@ -133,14 +139,17 @@ def _cross_validate(
     pools = [random.permutation(np.flatnonzero(fold_of != fold)) for fold in range(fold_of.max() + 1)]
     limits = _training_limits(sizes, [len(pool) for pool in pools])
     steps = len(recipes) * sum(len(examples) + sum(len(pool[:limit]) for pool in pools) for limit in limits.values())
-    done = count(1)
+    done, turn, stopped = count(1), threading.Lock(), threading.Event()
 
     def advance() -> None:
+        if stopped.is_set():
+            raise Cancelled
         if progress:
-            progress(next(done), steps)
+            with turn:
+                progress(next(done), steps)
 
-    outcomes = []
-    for fold, pool in enumerate(pools):
+    def held_out(fold: int, pool: np.ndarray) -> list[Outcome]:
+        outcomes = []
         models = {
             (label, size, fold): _build([examples[i] for i in pool[:limit]], template, recipe, advance)
             for label, recipe in recipes.items()
@@ -152,6 +161,13 @@ def _cross_validate(
             for key, model in models.items():
                 outcomes.append(Outcome.of(examples[index], key, model.fit(prepared), image, topology))
                 advance()
+        return outcomes
+
+    try:
+        results = joblib.Parallel(jobs, require="sharedmem")(starmap(joblib.delayed(held_out), enumerate(pools)))
+    finally:
+        stopped.set()  # joblib cannot stop the other threads when one fails
+    outcomes = chain.from_iterable(results)
     order = {example: index for index, example in enumerate(examples)}
     return Evaluation(template, tuple(sorted(outcomes, key=lambda outcome: order[outcome.example])))
 

@@ -1,8 +1,10 @@
 """Writing a project's tables, masks and pictures into a folder."""
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+import joblib
 import numpy as np
 from PIL.Image import Image as Picture
 
@@ -11,7 +13,8 @@ from ..core.masks import filled
 from ..formats.fit_journal import Entry, Journal, digest
 from ..formats.folders import IGNORE_MARKER, file_name, sidecar_stems
 from ..formats.images import image_info
-from ..formats.overlay import TILE, contact_sheet, draw_overlay, png_bytes
+from ..formats.label_masks import mask_bytes
+from ..formats.overlay import TILE, contact_sheet, draw_overlay, picture_bytes
 from .case import Case, Status
 from .convert import Report
 from .export_tables import Row, landmark_table, measurement_table, shape_tables
@@ -28,37 +31,51 @@ PARTS = {
 TILES_PER_SHEET = 48
 
 
+def check_parts(parts: Collection[str]) -> None:
+    if unknown := set(parts).difference(PARTS):
+        raise InputError(f"there is no part {min(unknown)!r} to export; choose from: {', '.join(PARTS)}")
+
+
 def export_project(
     project: Project | Snapshot,
     folder: str | Path,
     parts: Collection[str] = tuple(PARTS),
     *,
     accepted_only: bool = False,
+    jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Report:
     """Every case that has landmarks. A file that no export wrote, or that was edited since, is never replaced.
 
-    In a worker, pass `project.snapshot()`.
+    In a worker, pass `project.snapshot()`. `jobs` is the number of threads that draw the pictures.
     """
-    if unknown := set(parts).difference(PARTS):
-        raise InputError(f"there is no part {min(unknown)!r} to export; choose from: {', '.join(PARTS)}")
+    check_parts(parts)
     snapshot = project if isinstance(project, Snapshot) else project.snapshot()
     wanted = {Status.ACCEPTED} if accepted_only else set(Status) - {Status.NEW}
     ids = [id for id, summary in snapshot.summaries.items() if summary.status in wanted]
     if not ids:
         raise InputError(f"{snapshot.folder}: no case {'is accepted' if accepted_only else 'has landmarks'} yet")
     export = _Export(snapshot, Path(folder), set(parts))
-    for done, id in enumerate(ids):
-        if progress:
-            progress(done, len(ids))
-        try:
-            export.add(snapshot.case(id))
-        except InputError as error:
-            export.report.problems.append(str(error))
+    with joblib.Parallel(jobs, require="sharedmem") as parallel:
+        # In rounds, so that pictures do not pile up in memory in front of a slow disk.
+        size = 4 * joblib.effective_n_jobs(jobs)
+        for start in range(0, len(ids), size):
+            if progress:
+                progress(start, len(ids))
+            for drawn in parallel(map(joblib.delayed(export.draw), ids[start : start + size])):
+                export.add(drawn)
     export.finish()
     if progress:
         progress(len(ids), len(ids))
     return export.report
+
+
+@dataclass
+class _Drawn:
+    row: Row
+    files: dict[str, bytes] = field(default_factory=dict)
+    tiles: list[tuple[Picture, str]] = field(default_factory=list)
+    incomplete: int = 0
 
 
 class _Export:
@@ -77,16 +94,34 @@ class _Export:
         self.sheets = 0
         self.incomplete = 0
 
-    def add(self, case: Case) -> None:
-        if case.problem:
-            raise InputError(f"{case.path}: not exported: {case.problem}")
-        self.rows.append(Row.of(case, *self.snapshot.spacing(case)))
-        stem = self.stems[Path(case.image)] + ("" if case.id == case.image else f"_frame{case.frame}")
-        name = PurePosixPath(case.status.value, case.image).with_name(stem)
-        if "masks" in self.parts:
-            self._masks(case, f"masks/{name}")
-        if "overlays" in self.parts:
-            self._overlay(case, f"overlays/{name}.png")
+    def draw(self, id: str) -> _Drawn | str:
+        """All that a case adds, or why it cannot. It may run on any thread."""
+        try:
+            case = self.snapshot.case(id)
+            if case.problem:
+                return f"{case.path}: not exported: {case.problem}"
+            drawn = _Drawn(Row.of(case, *self.snapshot.spacing(case)))
+            stem = self.stems[Path(case.image)] + ("" if case.id == case.image else f"_frame{case.frame}")
+            name = PurePosixPath(case.status.value, case.image).with_name(stem)
+            if "masks" in self.parts:
+                self._masks(case, f"masks/{name}", drawn)
+            if "overlays" in self.parts:
+                self._overlay(case, f"overlays/{name}.png", drawn)
+        except (InputError, OSError) as error:
+            return str(error)
+        return drawn
+
+    def add(self, drawn: _Drawn | str) -> None:
+        if isinstance(drawn, str):
+            self.report.problems.append(drawn)
+            return
+        self.rows.append(drawn.row)
+        self.incomplete += drawn.incomplete
+        for name, content in drawn.files.items():
+            self._write(name, content)
+        self.tiles += drawn.tiles
+        if len(self.tiles) == TILES_PER_SHEET:
+            self._sheet()
 
     def finish(self) -> None:
         if self.tiles:
@@ -106,31 +141,28 @@ class _Export:
             self.report.notes.append(f"{self.incomplete} contours have no mask, as they have missing landmarks")
         self._remove_outdated()
 
-    def _masks(self, case: Case, folder: str) -> None:
-        taken = set()
+    def _masks(self, case: Case, folder: str, drawn: _Drawn) -> None:
+        taken, shape = set(), image_info(case.path).shape
         for number, (contour, chain) in enumerate(zip(self.template.contours, self.topology.chains, strict=True), 1):
             name = file_name(contour.name)
             name += f" ({number})" * (name.casefold() in taken)
             taken.add(name.casefold())
             outline = case.points[list(chain.indices)]
             if chain.closed and np.isfinite(outline).all():
-                mask = filled(outline, image_info(case.path).shape)
-                self._write(f"{folder}/{name}.png", png_bytes(mask * np.uint8(255)))
+                drawn.files[f"{folder}/{name}.png"] = mask_bytes(filled(outline, shape).view(np.uint8) * np.uint8(255))
             else:
-                self.incomplete += chain.closed
+                drawn.incomplete += chain.closed
 
-    def _overlay(self, case: Case, name: str) -> None:
+    def _overlay(self, case: Case, name: str, drawn: _Drawn) -> None:
         image = self.snapshot.image(case)
         doubt = "" if case.doubt is None or case.status is Status.ACCEPTED else f", doubt {case.doubt:.2f}"
-        caption = f"{case.id}\n{case.status.value}{doubt}{case.why_not_found and ', '}{case.why_not_found}"
-        self._write(name, png_bytes(draw_overlay(image, self.topology, case.points, caption=caption)))
-        self.tiles.append((draw_overlay(image, self.topology, case.points, side=TILE), caption))
-        if len(self.tiles) == TILES_PER_SHEET:
-            self._sheet()
+        caption = f"{case.id}\n{case.status.value}{doubt}{'' if case.found else f': {case.why_not_found}'}"
+        drawn.files[name] = picture_bytes(draw_overlay(image, self.topology, case.points, caption=caption))
+        drawn.tiles.append((draw_overlay(image, self.topology, case.points, side=TILE), caption))
 
     def _sheet(self) -> None:
         self.sheets += 1
-        self._write(f"overlays/contact_sheet_{self.sheets}.png", png_bytes(contact_sheet(self.tiles)))
+        self._write(f"overlays/contact_sheet_{self.sheets}.png", picture_bytes(contact_sheet(self.tiles)))
         self.tiles.clear()
 
     def _write(self, name: str, content: bytes) -> None:

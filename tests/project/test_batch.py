@@ -1,6 +1,10 @@
+import subprocess
+import sys
+
 import imageio.v3 as iio
 import joblib
 import numpy as np
+import psutil
 import pytest
 import tifffile
 from numpy.testing import assert_allclose
@@ -135,6 +139,33 @@ def test_several_processes_write_what_one_does(models, images, tmp_path, monkeyp
         fit_files(images / "0.png", [images], tmp_path / "two", jobs=2)
     fit_files(models[0], [images], tmp_path / "two", jobs=2)
     assert landmark_files(tmp_path / "two") == landmark_files(tmp_path / "one")
+
+
+STALLED_RUN = """
+import os, sys, time
+from napari_patchaam.project import batch
+
+batch.IMAGES_PER_WORKER = 1
+stall = lambda *_: (print(os.getpid(), flush=True), time.sleep(600))
+batch.fit_files(sys.argv[1], [sys.argv[2]], sys.argv[3], jobs=2, progress=stall)
+"""
+
+
+def test_workers_end_with_a_run_that_is_killed_and_the_next_run_carries_on(models, images, tmp_path):
+    command = [sys.executable, "-c", STALLED_RUN, models[0], images, tmp_path / "out"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
+        parent = psutil.Process(int(run.stdout.readline()))  # On Windows, `run` may only be its launcher.
+        family = parent.children(recursive=True)
+        parent.kill()
+        try:
+            assert len(family) >= 2
+            run.communicate(timeout=120)  # The pipe stays open for as long as any of them lives.
+        except subprocess.TimeoutExpired:
+            for process in filter(psutil.Process.is_running, family):
+                process.kill()
+            raise
+    report = fit_files(models[0], [images], tmp_path / "out")
+    assert (report.fitted, report.up_to_date) == (3, 1)
 
 
 def test_a_dask_cluster_does_the_work_when_joblib_is_told_to_use_it(models, images, tmp_path):

@@ -98,6 +98,11 @@ def test_a_project_is_evaluated_on_its_accepted_cases_with_groups_mirroring_and_
     assert max(row["error"] for row in rows.values()) < 0.3
 
 
+def test_several_threads_find_what_one_does():
+    one, three = (evaluate(PIXELS, SHAPES, TEMPLATE, folds=3, jobs=jobs).outcomes for jobs in (1, 3))
+    assert [(o.example.name, o.fold, o.error) for o in one] == [(o.example.name, o.fold, o.error) for o in three]
+
+
 def test_progress_counts_to_its_total_and_can_cancel():
     calls = []
     evaluate(PIXELS[:3], SHAPES[:3], TEMPLATE, sizes=[1], progress=lambda *call: calls.append(call))

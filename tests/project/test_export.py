@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from toy_cases import contents
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.landmarks import read_landmarks, write_landmarks
@@ -60,6 +61,12 @@ def test_tables(study, tmp_path):
     assert shape["unit"] == "mm"
 
 
+def test_several_threads_write_what_one_does(study, tmp_path):
+    for jobs in 1, 3:
+        export_project(study, tmp_path / str(jobs), jobs=jobs)
+    assert contents(tmp_path / "1") == contents(tmp_path / "3")
+
+
 def test_overlapping_masks_stay_whole(study, tmp_path):
     export_project(study, tmp_path / "out", ["masks"])
     masks = {path.stem: np.array(Image.open(path)) > 0 for path in (tmp_path / "out/masks/accepted/=1").iterdir()}
@@ -69,7 +76,7 @@ def test_overlapping_masks_stay_whole(study, tmp_path):
 
 def test_overlays_show_the_contour_where_it_is(study, tmp_path):
     export_project(study, tmp_path / "out", ["overlays"], accepted_only=True)
-    picture = np.array(Image.open(tmp_path / "out/overlays/accepted/sub/2.png")).astype(int)
+    picture = np.array(Image.open(tmp_path / "out/overlays/accepted/sub/2.png").convert("RGB")).astype(int)
     rows, columns = np.nonzero(np.ptp(picture, axis=2) > 50)
     np.testing.assert_allclose(np.array([rows.min(), columns.max()]) * 70 / 1000, (10, 59.9), atol=0.3)
     assert sorted(path.name for path in (tmp_path / "out/overlays").iterdir()) == ["accepted", "contact_sheet_1.png"]
