@@ -1,6 +1,7 @@
 """The `patchaam` command's arguments. What the commands do is in commands.py, which is slower to import."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from .core.errors import InputError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows has an encoding that lacks most scripts.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         from . import commands
 

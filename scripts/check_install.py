@@ -74,7 +74,7 @@ def check(url: str, folder: Path, clean: bool) -> None:
         subprocess.run(command, cwd=folder, env=os.environ | private, check=True, timeout=1800)
 
     if not clean:
-        Path(paths["purelib"], "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        Path(paths["purelib"], "borrowed.pth").write_text(sysconfig.get_path("purelib"), encoding="locale")
     dependencies = ["napari[pyqt6]"] if clean else ["--no-deps", "--ignore-installed"]
     run(python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *dependencies, url)
     run(python, "-c", LOCATE)

@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+LINUX = sys.platform == "linux"
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = BIN / ("python.exe" if os.name == "nt" else "python")
@@ -51,7 +52,7 @@ def test(pytest_arguments: list[str]) -> int:
     # On Linux the tests always get a screen of their own, where the user's mouse and focus cannot disturb them.
     install_system_packages((QT_LIBRARIES + VIRTUAL_SCREEN).split())
     install("qt,test")
-    screen = ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"] if shutil.which("xvfb-run") else []
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"] if LINUX and shutil.which("xvfb-run") else []
     if screen:
         os.environ["QT_QPA_PLATFORM"] = "xcb"
     elif is_headless():
@@ -87,7 +88,7 @@ def install(extras: str) -> None:
 
 def install_system_packages(packages: list[str]) -> None:
     """On Debian and its relatives; other desktops have what Qt needs."""
-    if not (sys.platform == "linux" and shutil.which("apt-get")):
+    if not (LINUX and shutil.which("apt-get")):
         return
     query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package} ${Provides}\n"]
     lines = subprocess.run(query, capture_output=True, text=True).stdout.replace(",", " ").splitlines()
@@ -102,7 +103,7 @@ def install_system_packages(packages: list[str]) -> None:
 
 
 def is_headless() -> bool:
-    return sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return LINUX and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 def run(*command: str | Path, check: bool = True) -> int:

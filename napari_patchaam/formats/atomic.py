@@ -1,12 +1,16 @@
 """Writing a file so that it is either whole or as it was."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+PAUSES = (0.005, 0.015, 0.05) if os.name == "nt" else ()
+"""Windows refuses to replace a file while anything reads it: a worker, a virus scanner or a syncing service."""
 
 
 @contextmanager
@@ -19,12 +23,20 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _put_in_place(draft, path)
     except OSError as error:
         # The draft's name would mean nothing to the user.
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _put_in_place(draft: Path, path: Path) -> Path:
+    for pause in PAUSES:
+        with suppress(PermissionError):
+            return draft.replace(path)
+        time.sleep(pause)
+    return draft.replace(path)
 
 
 def write_whole(path: str | Path, content: bytes) -> None:

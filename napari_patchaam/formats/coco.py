@@ -1,7 +1,6 @@
 """COCO keypoints: x, y and visibility for each, where visibility 0 is a missing point."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +58,7 @@ def write(records: Sequence[Record]) -> bytes:
         size = dict(zip(("height", "width"), record.size or (), strict=False))
         image = images.setdefault(record.title, {"id": len(images) + 1, "file_name": record.title, **size})
         if (names := tuple(record.labels)) not in categories:
-            edges = [edge for part in record.parts for edge in pairwise(part.indices + part.indices[: part.closed])]
+            edges = [edge for part in record.parts for edge in part.edges]
             skeleton = [[a + 1, b + 1] for a, b in edges]
             categories[names] = {"id": len(categories) + 1, "name": "object", "keypoints": names, "skeleton": skeleton}
         seen = ~np.isnan(record.xy[:, 0])

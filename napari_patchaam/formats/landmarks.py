@@ -17,8 +17,6 @@ from .records import AS_THE_FORMAT_HAS_IT, Conventions, LandmarkFile, Record
 from .registry import FORMATS, format_for, read_file
 from .template import Template
 
-__all__ = ["image_of", "landmark_csv", "read_file", "read_landmarks", "write_landmarks"]
-
 
 def read_landmarks(
     path: str | Path,

@@ -1,7 +1,6 @@
 """menpo's LJSON, versions 1 to 3. Its points are y, x; null is a missing point."""
 
 import math
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +59,7 @@ def _groups(content: dict[str, Any]) -> list[dict[str, Any]]:
 
 def write(record: Record) -> bytes:
     points = [[None, None] if math.isnan(x) else [y, x] for x, y in record.xy.tolist()]
-    edges = [edge for part in record.parts for edge in pairwise(part.indices + part.indices[: part.closed])]
+    edges = [edge for part in record.parts for edge in part.edges]
     # menpo wants every point under some label.
     labels = [{"label": name, "mask": [index]} for index, name in enumerate(record.labels)]
     labels += [{"label": part.name, "mask": list(part.indices)} for part in record.parts if part.name]

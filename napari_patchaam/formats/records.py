@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -52,6 +53,10 @@ class Part(NamedTuple):
     closed: bool = False
     label: int | None = None
     """Its value in a label mask; 0 for a hole."""
+
+    @property
+    def edges(self) -> Iterator[tuple[int, int]]:
+        return pairwise(self.indices + self.indices[: self.closed])
 
 
 @dataclass(frozen=True, eq=False)

@@ -152,13 +152,19 @@ class _Run:
         header = ("image", "frame", "landmarks", "status", "doubt", "model", "note")
         content = table_bytes(header, natsorted(rows.values(), key=lambda row: row[:2]))
         names = chain([f"{SUMMARY_STEM}.csv"], (f"{SUMMARY_STEM}-{n}.csv" for n in count(2)))
-        name = next(name for name in names if self._is_free_for_summary(name))
-        self.journal.write(Entry(file=name, digest=digest(content)), content)
-        self.report.summary = self.journal.folder / name
+        self.report.summary = self.journal.folder / next(name for name in names if self._put_summary(name, content))
 
-    def _is_free_for_summary(self, name: str) -> bool:
+    def _put_summary(self, name: str, content: bytes) -> bool:
         entry = self.journal.latest(name)
-        return self.journal.may_write(name) and not (entry and entry.image)
+        try:
+            if (entry and entry.image) or not self.journal.may_write(name):
+                return False
+            self.journal.write(Entry(file=name, digest=digest(content)), content)
+        except PermissionError:
+            if not (self.journal.folder / name).exists():
+                raise
+            return False  # On Windows, the last summary is still open in a spreadsheet.
+        return True
 
     def _may_write(self, task: Task) -> bool:
         if self.journal.may_write(task.file):

@@ -3,11 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from ..formats.folders import scan_folder, sidecar_stems
+from ..formats.folders import file_name, scan_folder, sidecar_stems
 from ..formats.images import frame_count
 from .messages import name_fault, naming_file
 
@@ -38,12 +38,12 @@ def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], dict[Path, str]]:
     uses = Counter(name.casefold() for name in names.values())
     if clashing := {roots[image] for image, name in names.items() if uses[name.casefold()] > 1}:
         # Equal names from several inputs: these keep as much of their paths as tells them apart.
-        common = Path(os.path.commonpath([root.relative_to(root.anchor) for root in clashing]))
+        common = os.path.commonpath([_below_top(root) for root in clashing])
         for image, root in roots.items():
             if root in clashing:
-                names[image] = (root.relative_to(root.anchor).relative_to(common) / names[image]).as_posix()
+                names[image] = (_below_top(root).relative_to(common) / names[image]).as_posix()
 
-    tasks = []
+    tasks: dict[str, Task] = {}
     for image, name in names.items():
         if fault := name_fault(str(image)):
             failures[Path(fault.rpartition(": ")[0])] = fault
@@ -53,5 +53,13 @@ def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], dict[Path, str]]:
         except (InputError, OSError) as error:
             failures[image] = naming_file(image, error)
             continue
-        tasks += [Task(image, k, f"{name}_frame{k}.csv" if frames > 1 else f"{name}.csv") for k in range(frames)]
-    return tasks, failures
+        for frame in range(frames):
+            task = Task(image, frame, f"{name}_frame{frame}.csv" if frames > 1 else f"{name}.csv")
+            if (first := tasks.setdefault(task.file, task)) is not task:
+                failures[image] = f"{image}: {task.file} would also be the fit of {first.image}; rename one of them"
+    return list(tasks.values()), failures
+
+
+def _below_top(folder: PurePath) -> Path:
+    """As a relative path. A drive is its first folder, since two discs may hold the same paths."""
+    return Path(file_name(folder.drive) if folder.drive else "", *folder.parts[1:])

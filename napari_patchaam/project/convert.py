@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..formats.annotations import describe_reading, template_of
-from ..formats.atomic import replacing
+from ..formats.atomic import write_whole
 from ..formats.folders import ImageIndex, file_name, images_near, scan_folder
 from ..formats.images import IMAGE_ENDINGS, image_info
 from ..formats.landmarks import image_of
@@ -70,8 +70,7 @@ def convert(
             report.problems.append(str(error))
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as output:
-            output.write(data)
+        write_whole(path, data)
         report.written.append(path)
     if not report.written:
         raise InputError(report.problems[-1])

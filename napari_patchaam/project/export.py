@@ -18,6 +18,7 @@ from ..formats.overlay import TILE, contact_sheet, draw_overlay, picture_bytes
 from .case import Case, Status
 from .convert import Report
 from .export_tables import Row, landmark_table, measurement_table, shape_tables
+from .messages import naming_file
 from .project import Project
 from .snapshot import Snapshot
 
@@ -91,6 +92,7 @@ class _Export:
         self.stems = sidecar_stems(Path(summary.image) for summary in snapshot.summaries.values())
         self.rows: list[Row] = []
         self.tiles: list[tuple[Picture, str]] = []
+        self.locked: set[Path] = set()
         self.sheets = 0
         self.incomplete = 0
 
@@ -167,15 +169,19 @@ class _Export:
 
     def _write(self, name: str, content: bytes) -> None:
         path = self.journal.folder / name
-        if self.journal.may_write(name):
-            self.journal.write(Entry(file=name, digest=digest(content)), content)
-            self.report.written.append(path)
-        else:
-            self.report.problems.append(f"{path}: left as it is, since it was edited or is not from an export")
+        try:
+            if self.journal.may_write(name):
+                self.journal.write(Entry(file=name, digest=digest(content)), content)
+                self.report.written.append(path)
+            else:
+                self.report.problems.append(f"{path}: left as it is, since it was edited or is not from an export")
+        except PermissionError as error:
+            self.report.problems.append(f"{naming_file(path, error)}; is it open in another program?")
+            self.locked.add(path)
 
     def _remove_outdated(self) -> None:
         """A case that has been accepted since the last export must not linger among the predicted."""
-        written = set(self.report.written)
+        written = set(self.report.written) | self.locked
         for name in self.journal.files():
             path = self.journal.folder / name
             ours = name.endswith(".png") and name.partition("/")[0] in self.parts

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..formats.atomic import replacing
+from ..formats.atomic import write_whole
 
 
 def sample_folder() -> Path:
@@ -20,6 +20,5 @@ def copy_samples(destination: str | Path | None = None) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for original in sample_folder().iterdir():
         if original.is_file() and not (folder / original.name).exists():
-            with replacing(folder / original.name) as file:
-                file.write(original.read_bytes())
+            write_whole(folder / original.name, original.read_bytes())
     return folder

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.landmarks import read_file, read_landmarks
+from napari_patchaam.formats.landmarks import read_landmarks
+from napari_patchaam.formats.registry import read_file
 from napari_patchaam.formats.template import Template
 
 TEMPLATE = Template(landmarks=["sella", "nasion", "menton é"])

@@ -6,8 +6,9 @@ import roifile
 from PIL import Image
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.landmarks import read_file, read_landmarks, write_landmarks
+from napari_patchaam.formats.landmarks import read_landmarks, write_landmarks
 from napari_patchaam.formats.records import Conventions
+from napari_patchaam.formats.registry import read_file
 from napari_patchaam.formats.template import Contour, Template
 
 

@@ -1,3 +1,6 @@
+import errno
+from pathlib import Path
+
 import platformdirs
 import pytest
 from toy_cases import write_folder
@@ -10,6 +13,24 @@ def user_data(tmp_path, monkeypatch):
     """Keeps the projects of read-only folders out of the real user's data."""
     monkeypatch.setattr(platformdirs, "user_data_path", lambda *_, **__: tmp_path / "user")
     return tmp_path / "user"
+
+
+@pytest.fixture
+def hold_open(monkeypatch):
+    """As on Windows, where a file that another program has open cannot be replaced, for some tries or for all."""
+    replace = Path.replace
+
+    def hold(path, tries=1000):
+        refusals = iter(range(tries))
+
+        def guarded(source, target):
+            if target == path and next(refusals, None) is not None:
+                raise OSError(errno.EACCES, "Access is denied")
+            return replace(source, target)
+
+        monkeypatch.setattr(Path, "replace", guarded)
+
+    return hold
 
 
 @pytest.fixture

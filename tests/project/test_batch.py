@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import PureWindowsPath
 
 import imageio.v3 as iio
 import joblib
@@ -15,6 +16,7 @@ from napari_patchaam.core.errors import Cancelled, InputError
 from napari_patchaam.formats.tables import read_table
 from napari_patchaam.project import batch
 from napari_patchaam.project.batch import fit_files
+from napari_patchaam.project.batch_plan import _below_top
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +127,22 @@ def test_a_journal_of_version_1_is_understood(models, images):
     )
     (images / ".patchaam-journal").write_text(line + '"fingerprint":"1-0","model":"0","doubt":0.5,"problem":""}')
     assert fit_files(models[0], [images], images).fitted == 4
+
+
+def test_a_summary_that_is_open_in_a_spreadsheet_gets_a_successor(models, images, tmp_path, hold_open):
+    hold_open(fit_files(models[0], [images], tmp_path / "out").summary)
+    assert fit_files(models[0], [images], tmp_path / "out").summary.name == "patchaam-summary-2.csv"
+
+
+def test_an_image_named_like_a_frame_does_not_take_that_frames_file(models, tmp_path):
+    write_case(tmp_path / "in" / "s_frame1.png", seed=0)
+    tifffile.imwrite(tmp_path / "in" / "s.tif", np.stack([draw(6)[0], draw(7)[0]]), photometric="minisblack")
+    report = fit_files(models[0], [tmp_path / "in"], tmp_path / "out")
+    assert report.fitted == 2 and "rename one" in report.problems[0]
+
+
+def test_equal_paths_on_two_drives_stay_apart():
+    assert [_below_top(PureWindowsPath(f"{drive}:/DICOM")).as_posix() for drive in "EF"] == ["E_/DICOM", "F_/DICOM"]
 
 
 def test_two_runs_do_not_share_a_folder(models, images, tmp_path):

@@ -93,6 +93,14 @@ def test_exporting_again_tidies_its_own_files_and_spares_edited_ones(study, tmp_
     assert [problem.partition(": ")[0] for problem in report.problems] == [str(out / "shapes.csv")]
 
 
+def test_a_table_that_is_open_in_a_spreadsheet_stops_nothing_else(study, tmp_path, hold_open):
+    written = export_project(study, out := tmp_path / "out").written
+    hold_open(out / "landmarks.csv")
+    report = export_project(study, out)
+    assert set(written) - set(report.written) == {out / "landmarks.csv"}
+    assert "open in another program" in report.problems[0]
+
+
 def test_an_export_inside_the_project_adds_no_cases(study):
     with pytest.raises(InputError, match="new or empty folder"):
         export_project(study, study.folder / "sub")

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 from toy_cases import TEMPLATE, contents, draw, stored, write_case
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats import atomic
 from napari_patchaam.project.case import GONE, REPLACED, Status
 from napari_patchaam.project.project import Project
 
@@ -73,6 +74,13 @@ def test_a_full_disk_is_reported_and_the_work_is_saved_once_there_is_room(toy, m
     assert not toy.unsaved
     other = Project.open(toy.folder, read_only=True)
     assert (other.case("0.png").pins[0], other.case("3.png").pins) == ((1, 2), {9: (3, 4)})
+
+
+def test_a_save_outwaits_a_brief_reader_of_its_file(toy, hold_open, monkeypatch):
+    monkeypatch.setattr(atomic, "PAUSES", (0, 0))
+    hold_open(case_file(toy.folder, 0), tries=2)
+    toy.place("0.png", 0, (1, 2))
+    assert Project.open(toy.folder, read_only=True).case("0.png").pins[0] == (1, 2)
 
 
 @pytest.fixture
