@@ -66,10 +66,21 @@ class User:
 
     def settle(self):
         """Wait until no job is running or about to start."""
-        parts = (self.ws, self.ws.browser, self.ws.learner)
+        parts = (self.ws, self.ws.browser, self.ws.learner, self.ws.stage)
         timers = [timer for part in parts for timer in part.findChildren(QTimer)]
         wait(1)
         self.until(lambda: not self.ws.jobs.busy and not any(timer.isActive() for timer in timers))
+
+    def watch_points(self):
+        """A list that gathers the handles' positions whenever they move."""
+        frames, handles = [], self.ws.stage.handles
+
+        def note():
+            if not (frames and np.array_equal(frames[-1], handles.data)):
+                frames.append(handles.data.copy())
+
+        handles.events.set_data.connect(note)
+        return frames
 
     def on_screen(self, point):
         camera = self.viewer.scene.camera

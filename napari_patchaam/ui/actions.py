@@ -10,9 +10,9 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..project.case import Status
-from .correcting import Reseating
 from .drawing import Retracing
 from .piecemeal import Pieces, piecemeal
+from .reseating import Reseating
 
 if TYPE_CHECKING:
     from .workspace import Workspace

@@ -17,7 +17,7 @@ from ..project.case import Status, Summary
 from ..project.jobs import View
 from .jobs import Job, delayed
 from .not_found import not_found
-from .stage import Picture
+from .picture import Picture
 
 if TYPE_CHECKING:
     from .workspace import Workspace

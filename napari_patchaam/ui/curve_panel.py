@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QLineF, QPointF, QRectF, Qt
+from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
@@ -86,6 +86,8 @@ class Plot(QWidget):
 
 
 class CurvePanel(View):
+    measured = Signal()
+
     def __init__(
         self, ws: Workspace, lessons: Callable[[], Lessons | None], recipe: Callable[[], dict[str, Any]]
     ) -> None:
@@ -137,3 +139,5 @@ class CurvePanel(View):
         self.plot.setVisible(curve is not None)
         self.plot.update()
         show_text(self.verdict, curve.verdict if curve else "")
+        if curve:
+            self.measured.emit()

@@ -12,9 +12,8 @@ from ..core.errors import InputError
 from ..core.outlines import resample
 from ..formats.template import Contour
 from ..project import template_edits
-from .correcting import on_image
 from .marks import WHITE, Marks, contour_colour, handles, paths
-from .mouse import Drag, Press, Tool
+from .mouse import Drag, Press, Tool, on_image
 
 if TYPE_CHECKING:
     from .workspace import Workspace

@@ -5,20 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 from qtpy.QtCore import QLineF, QPointF, QRectF
-from qtpy.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QTransform
+from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QTransform
 from qtpy.QtWidgets import QWidget
-from skimage.exposure import rescale_intensity
 
-from ..core.image import Image
 from ..core.topology import Topology
 from ..formats.images import read_image
 from ..formats.landmarks import read_landmarks
+from ..formats.overlay import CONTOUR_COLOURS
 from ..formats.template import Template
 from ..project.case import Case
 from ..project.samples import sample_folder
 from ..project.snapshot import Snapshot
-from .marks import CONTOUR_COLOURS
-from .stage import Picture
+from .picture import Backdrop
 
 _SIDE = 124
 _LONGEST_KEPT = 1200  # pixels; the crop shows about a third of the image
@@ -27,9 +25,7 @@ _CANDIDATES = 30
 
 class Example(NamedTuple):
     points: np.ndarray
-    grey: np.ndarray
-    step: int
-    aspect: float
+    backdrop: Backdrop
     case: Case | None
 
 
@@ -38,19 +34,13 @@ def find_example(snapshot: Snapshot, index: int) -> Example | None:
     accepted = (snapshot.case(id) for id in snapshot.ids if snapshot.summary(id).trains)
     cases = islice((case for case in accepted if case.placed[index]), _CANDIDATES)
     if best := max(cases, key=lambda case: case.placed.sum(), default=None):
-        return _example(snapshot.image(best), best.points, best)
+        return Example(best.points, Backdrop.of(snapshot.image(best), _LONGEST_KEPT), best)
     # The ready-made chest template is that of the sample images, so its first case need not be marked blind.
     if snapshot.template.landmarks == Template.load(sample_folder() / "template.json").landmarks:
         table = min(sample_folder().glob("*.csv"))
-        return _example(read_image(table.with_suffix(".png")), read_landmarks(table, snapshot.template), None)
+        backdrop = Backdrop.of(read_image(table.with_suffix(".png")), _LONGEST_KEPT)
+        return Example(read_landmarks(table, snapshot.template), backdrop, None)
     return None
-
-
-def _example(image: Image, points: np.ndarray, case: Case | None) -> Example:
-    picture = Picture.of(image)
-    step = -(-max(picture.pixels.shape) // _LONGEST_KEPT)
-    grey = rescale_intensity(picture.pixels[::step, ::step].astype(np.float32), picture.contrast, np.uint8)
-    return Example(points, np.ascontiguousarray(grey), step, picture.scale[0], case)
 
 
 class Crop(QWidget):
@@ -68,7 +58,8 @@ class Crop(QWidget):
         painter.fillRect(self.rect(), QColor("black"))
         if self.example is None:
             return
-        landmarks, grey, step, aspect, _ = self.example
+        landmarks, backdrop, _ = self.example
+        image, step, aspect = backdrop.image, backdrop.step, backdrop.aspect
         placed = np.isfinite(landmarks[:, 0])
         points = landmarks[placed]
         size = max((np.ptp(points, axis=0) * (aspect, 1)).max(), 32)
@@ -78,28 +69,22 @@ class Crop(QWidget):
         view.translate(-centre[1], -centre[0])
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         painter.setTransform(view)
-        rows, columns = grey.shape
-        pixels = grey.tobytes()  # QImage only borrows them
-        image = QImage(pixels, columns, rows, columns, QImage.Format.Format_Grayscale8)
-        painter.drawImage(QRectF(-step / 2, -step / 2, columns * step, rows * step), image)
+        painter.drawImage(QRectF(-step / 2, -step / 2, image.width() * step, image.height() * step), image)
         painter.resetTransform()
-
-        def at(index: int) -> QPointF:
-            return view.map(QPointF(landmarks[index, 1], landmarks[index, 0]))
-
+        at = [view.map(QPointF(column, row)) for row, column in landmarks.tolist()]
         for number, chain in enumerate(self.topology.chains):
             painter.setPen(QPen(QColor(CONTOUR_COLOURS[number % len(CONTOUR_COLOURS)]), 1))
-            for start, end in chain.edges[placed[chain.edges].all(axis=1)]:
-                painter.drawLine(at(start), at(end))
+            for start, end in chain.edges[placed[chain.edges].all(axis=1)].tolist():
+                painter.drawLine(at[start], at[end])
         painter.setPen(QPen(QColor(CONTOUR_COLOURS[0]), 3))
         for index in self.topology.lone[placed[self.topology.lone]]:
-            painter.drawPoint(at(index))
+            painter.drawPoint(at[index])
         if self.index is not None:
             painter.setPen(QPen(QColor("yellow"), 1.5))
-            painter.drawEllipse(at(self.index), 6, 6)
-            onward = [end for start, end in self.topology.edges if start == self.index and placed[end]]
+            painter.drawEllipse(at[self.index], 6, 6)
+            onward = [end for start, end in self.topology.edges.tolist() if start == self.index and placed[end]]
             if onward:
-                _draw_arrow(painter, QLineF(at(self.index), at(onward[0])))
+                _draw_arrow(painter, QLineF(at[self.index], at[onward[0]]))
 
 
 def _draw_arrow(painter: QPainter, along: QLineF) -> None:

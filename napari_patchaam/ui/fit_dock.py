@@ -4,16 +4,17 @@ from typing import Any
 
 import napari
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QScrollArea, QTabWidget, QWidget
+from qtpy.QtWidgets import QTabWidget
 
 from ..project.project import Project
 from .actions import ACTIONS
 from .case_list import CaseList
 from .dock import Dock
 from .export_panel import ExportPanel
+from .forms import form, scrolling
 from .measurements_panel import MeasurementsPanel
 from .spacing_panel import SpacingPanel
-from .widgets import Field, View, action_button, check_box, column, fill, focus_image, row, text_label
+from .widgets import Field, View, action_button, check_box, fill, focus_image, row
 from .workspace import Workspace
 
 
@@ -28,8 +29,9 @@ class OptionsPanel(View):
         )
         self.overlay = check_box("Overlay", lambda _: ACTIONS["hide"](ws), ACTIONS["hide"].tooltip)
         self.annotator = Field(lambda: focus_image(ws))
+        self.annotator.setToolTip("Recorded with each case that you accept")
         self.annotator.editingFinished.connect(lambda: self._configure(annotator=self.annotator.text().strip() or None))
-        fill(self, self.proposals, self.ellipses, self.overlay, row(text_label("Accept as"), self.annotator))
+        fill(self, self.proposals, self.ellipses, self.overlay, form({"Your name": self.annotator}))
 
     def refresh(self) -> None:
         if project := self.ws.project:
@@ -58,19 +60,9 @@ class FitDock(Dock):
         self.cases, self.options = CaseList(ws), OptionsPanel(ws)
         self.measurements, self.spacing, self.export = MeasurementsPanel(ws), SpacingPanel(ws), ExportPanel(ws)
         tabs.addTab(self.cases, "Cases")
-        tabs.addTab(_scrolling(self.measurements, self.spacing), "Measure")
-        tabs.addTab(_scrolling(self.export), "Export")
-        tabs.addTab(_scrolling(self.options), "Options")
+        tabs.addTab(scrolling(self.measurements, self.spacing), "Measure")
+        tabs.addTab(scrolling(self.export), "Export")
+        tabs.addTab(scrolling(self.options), "Options")
 
     def starts_here(self, project: Project) -> bool:
         return bool(project.model or project.accepted_ids())
-
-
-def _scrolling(*panels: QWidget) -> QScrollArea:
-    content = column(*panels)
-    content.layout().addStretch()  # type: ignore[union-attr]
-    area = QScrollArea()
-    area.setWidgetResizable(True)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setWidget(content)
-    return area

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
-from ..project.case import Status
+from ..project.case import REPLACED, Status
 from ..project.jobs import FitJob, Result, View
 from .browser import Sheet
 from .jobs import Job, Progress
@@ -52,7 +52,8 @@ class Fitter:
         if project is None or project.model is None or sheet.image is None or not project.can_fit:
             return
         case = project.case(sheet.id)
-        if case.status != Status.NEW and (case.status != Status.PREDICTED or case.proposed_by == project.model.id):
+        current = case.proposed_by == project.model.id and case.problem != REPLACED
+        if case.has_hand_work or (case.status == Status.PREDICTED and current):
             return
         on_show = sheet is self._ws.browser.sheet
         if not (on_show and sheet.fitting and sheet.fitting.running and not sheet.fitting.cancelled):

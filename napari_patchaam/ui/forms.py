@@ -6,10 +6,10 @@ from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QWheelEvent
-from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QSizePolicy, QToolButton, QWidget
+from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QScrollArea, QSizePolicy, QToolButton, QWidget
 
 from ..core.errors import InputError
-from .widgets import fill
+from .widgets import column, fill
 
 
 class Choice(QComboBox):
@@ -76,6 +76,16 @@ def form(rows: dict[str, QWidget]) -> QWidget:
     for title, field in rows.items():
         layout.addRow(title, field)
     return widget
+
+
+def scrolling(*panels: QWidget) -> QScrollArea:
+    content = column(*panels)
+    content.layout().addStretch()  # type: ignore[union-attr]
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(content)
+    return area
 
 
 def millimetres(field: QLineEdit, what: str) -> float:

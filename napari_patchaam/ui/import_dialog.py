@@ -9,19 +9,22 @@ from qtpy.QtWidgets import QDialog, QFileDialog, QPlainTextEdit, QWidget
 
 from ..core.errors import InputError
 from ..core.topology import Topology
+from ..formats.images import read_image
 from ..formats.label_masks import MASK_ENDINGS
 from ..formats.registry import LANDMARK_ENDINGS
 from ..project.case import Status
 from ..project.project import Project
 from .conventions_form import ConventionsForm
 from .forms import Choice
-from .import_preview import Backdrop, Reading, read_for_import
-from .jobs import Job, describe
+from .import_preview import Reading, read_for_import
+from .jobs import Job, Progress, describe
+from .picture import Backdrop
 from .piecemeal import Pieces, piecemeal
 from .shape_view import ShapeView
 from .widgets import button, check_box, column, fill, row, text_label
 from .workspace import Workspace
 
+_LONGEST_SIDE = 3000  # of a picture; enough to see whether a point is one pixel off
 _MOST_REMARKS = 200
 
 
@@ -131,7 +134,10 @@ class ImportDialog(QDialog):
             self.view.centre_pictures((size[None] - backdrop.step) / 2)
             self.view.draw(found.points, reading.template.topology)
 
-        self._painter = self._ws.jobs.run(None, lambda _: Backdrop.of(found), paint, failed=self.remarks.setPlainText)
+        def read(_: Progress) -> Backdrop:
+            return Backdrop.of(read_image(found.image, found.frame), _LONGEST_SIDE)
+
+        self._painter = self._ws.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
 
     def _worked_on(self) -> list[str]:
         ids = self._reading.found if self._reading else {}

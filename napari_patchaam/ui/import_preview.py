@@ -1,4 +1,4 @@
-"""What the import dialog shows: landmark files as they would be read, and their images. Made in a worker."""
+"""What the import dialog shows: landmark files as they would be read. Made in a worker."""
 
 import re
 from collections.abc import Sequence
@@ -8,22 +8,17 @@ from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
-from qtpy.QtGui import QImage
 
 from ..core.errors import InputError
 from ..formats.annotations import Annotation, Annotations, guess_template, load_annotations
-from ..formats.images import read_image
 from ..formats.records import Conventions, LandmarkFile
 from ..formats.registry import read_file
 from ..formats.template import Template
 from ..project.case import Status
 from ..project.snapshot import Snapshot
 from .jobs import Progress
-from .shape_view import grey_image
-from .stage import Picture
 
 MATCHES = {"names": "By name", "order": "In their order", "outlines": "As free-hand outlines"}
-_LONGEST_SIDE = 3000  # of a picture; enough to see whether a point is one pixel off
 _FILES_SAMPLED = 20
 
 
@@ -83,18 +78,3 @@ def _in_our_words(message: str, folders: Sequence[str]) -> str:
     for folder in sorted(folders, key=len):
         message = re.sub(rf"(?<!\S){re.escape(folder)}[/\\]", "", message)
     return message.replace("give --spacing", "type the pixel size")
-
-
-@dataclass(frozen=True, eq=False)
-class Backdrop:
-    image: QImage
-    step: int
-    """It has every `step`th pixel of the original."""
-    aspect: float
-
-    @classmethod
-    def of(cls, annotation: Annotation) -> "Backdrop":
-        picture = Picture.of(read_image(annotation.image, annotation.frame))
-        (dark, bright), step = picture.contrast, 1 + max(picture.pixels.shape) // _LONGEST_SIDE
-        levels = (picture.pixels[::step, ::step].astype(np.float32) - dark) / (bright - dark)
-        return cls(grey_image(levels), step, picture.scale[0])

@@ -4,16 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QPoint, Qt
+from qtpy.QtCore import QModelIndex, QPoint, Qt
 from qtpy.QtGui import QColor, QPixmap
 from qtpy.QtWidgets import QHeaderView, QInputDialog, QMenu, QTreeWidget, QTreeWidgetItem
 
+from ..formats.overlay import CONTOUR_COLOURS
 from ..formats.template import Template
 from ..project import template_edits as edits
 from ..project.case import Case, State
 from .actions import ACTIONS, is_frozen, toggle_frozen
 from .drawing import Retracing, space_evenly
-from .marks import CONTOUR_COLOURS, doubtful
+from .marks import doubtful
 from .widgets import View, button, fill, menu_button, quiet_list, row
 from .workspace import Workspace
 
@@ -75,7 +76,9 @@ class LandmarkList(View):
         index = ws.in_hand
         if index != self._pointed_at:
             self._pointed_at = index
-            if index is not None and not (self.current and self.current.landmark == index):
+            if index is None and self.current and self.current.landmark is not None:
+                self.tree.setCurrentIndex(QModelIndex())
+            elif index is not None and not (self.current and self.current.landmark == index):
                 item = self.item(index)
                 for contour_item in self._contours:
                     contour_item.setExpanded(contour_item is item.parent())

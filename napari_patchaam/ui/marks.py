@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.topology import Topology
+from ..formats.overlay import CONTOUR_COLOURS
 from ..project.case import Case, State
 
-# After Okabe and Ito's colours for colour-blind readers, without the dark ones. States differ in shape as well.
-CONTOUR_COLOURS = ("#56b4e9", "#e69f00", "#00c896", "#e58fbe", "#ff7033", "#9d9dff", "#b5e853", "#7fe7e0")
 _RGBA = np.array([[*bytes.fromhex(colour[1:]), 255] for colour in CONTOUR_COLOURS]) / 255
 WHITE = np.array([1.0, 1.0, 1.0, 1.0])
 BLACK = np.array([0.0, 0.0, 0.0, 1.0])

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QScrollArea, QSizePolicy
+from qtpy.QtWidgets import QFileDialog, QSizePolicy
 
 from ..core.errors import InputError
 from ..core.presets import PRESETS, settle_options
@@ -13,7 +12,7 @@ from ..project.case import Status
 from ..project.drawings import TrainingSet, training_set
 from ..project.model import Model, build_model, load_model
 from .curve_panel import CurvePanel
-from .forms import Section
+from .forms import Section, scrolling
 from .jobs import Job, Progress, delayed
 from .layer_cases import show_frame
 from .layers_panel import BuildLayersPanel, FitLayerPanel
@@ -22,7 +21,7 @@ from .lessons import Lessons
 from .method_form import MethodForm
 from .modes_panel import ModesPanel
 from .suspects_panel import SuspectsPanel
-from .widgets import StatusView, View, button, column, fill, focus_image, row, show_text, text_label
+from .widgets import StatusView, View, button, fill, focus_image, row, show_text, text_label
 from .workspace import Workspace
 
 _ENDING = ".paam"
@@ -45,6 +44,7 @@ class ModelDock(View):
         self.save, self.load = button("Save…", self._save), button("Load…", self._load)
         self.modes = ModesPanel(ws)
         self.curve = CurvePanel(ws, self._lessons, lambda: {"preset": self.method.preset, **self.method.options})
+        self.curve.measured.connect(lambda: self._unfold(self.sections[self.curve]))
         self.suspects = SuspectsPanel(ws, self._lessons)
         self.suspects.chosen.connect(self._show_case)
         self.from_layers, self.fit_layer = BuildLayersPanel(ws), FitLayerPanel(ws)
@@ -65,12 +65,7 @@ class ModelDock(View):
         self.sections[self.modes].heading.setChecked(True)
 
         buttons = row(self.build_button, self.save, self.load)
-        content = column(self.summary, self.method, buttons, self.pending, *self.sections.values())
-        content.layout().addStretch()  # type: ignore[union-attr]
-        self.scroller = QScrollArea()
-        self.scroller.setWidgetResizable(True)
-        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.scroller.setWidget(content)
+        self.scroller = scrolling(self.summary, self.method, buttons, self.pending, *self.sections.values())
         self.status = StatusView(ws)
         fill(self, self.scroller, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

@@ -12,7 +12,8 @@ from ..core.topology import Topology
 from ..project.model import Model
 from .forms import Choice
 from .jobs import Job
-from .shape_view import ShapeView, grey_image
+from .picture import grey_image
+from .shape_view import ShapeView
 from .widgets import View, button, check_box, column, fill, row, text_label
 from .workspace import Workspace
 

@@ -34,6 +34,10 @@ class Press:
         return int(distances.argmin()) if distances.size and distances.min() <= reach else None
 
 
+def on_image(ws: Workspace, point: np.ndarray) -> bool:
+    return ws.image is not None and bool(np.all((point >= -0.5) & (point <= np.array(ws.image.pixels.shape) - 0.5)))
+
+
 class Drag:
     def move(self, point: np.ndarray) -> None:
         raise NotImplementedError
@@ -89,7 +93,7 @@ class Tool:
         return False
 
     def leave(self) -> None:
-        """Another case is about to be shown."""
+        """The case on show is about to go."""
 
 
 class Picking(Tool):

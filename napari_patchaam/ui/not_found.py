@@ -15,8 +15,8 @@ def in_a_word(case: Case | Summary) -> str:
 def advice(case: Case) -> str:
     remedy = {
         "mirrored?": "Untick Mirrored" if case.mirrored else "Tick Mirrored if it shows the other side",
-        "inverted?": "Save it with dark and light as in the other images, and look for new images (Project)",
+        "inverted?": "Invert its file, then choose Project > Look for new images",
     }.get(in_a_word(case))
-    remedy = f"{remedy}, or re-seat them (R)" if remedy else "Re-seat them (R), or skip this image (N)"
+    remedy = f"{remedy}. Or re-seat the points (R)" if remedy else "Re-seat them (R), or skip this image (N)"
     reason = case.why_not_found
     return f"{reason[:1].upper()}{reason[1:]}, so these points are a guess. {remedy}."

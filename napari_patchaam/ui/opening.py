@@ -36,6 +36,7 @@ class Opener:
         """If that fails, the present project stays open."""
         ws = self._ws
         if self.busy:
+            ws.warn("Another folder is still being opened.")
             return
         if ws.project and ws.project.folder.resolve() == folder.resolve():
             self.rescan()
@@ -76,7 +77,6 @@ class Opener:
         ws, project, shown = self._ws, self._ws.project, self._ws.case
         assert project is not None
         with ws.reporting():
-            ws.tool.leave()
             project.flush()
             self._rescanned, warning = ws.detach(), [""]
 

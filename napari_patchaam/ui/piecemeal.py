@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Pieces = Generator[None, None, None]
 """Yields after each case, and must leave the project sound if it is closed there."""
 
-SLICE_SECONDS = 0.03
+SLICE_SECONDS = 0.025
 
 
 def piecemeal(ws: Workspace, title: str, total: int, pieces: Pieces, ended: Callable[[], Any] = lambda: None) -> None:
@@ -42,7 +42,7 @@ def piecemeal(ws: Workspace, title: str, total: int, pieces: Pieces, ended: Call
     if not more:
         end()
         return
-    dialog = _Waiting(ws, title, total)
+    dialog, ws.paused = _Waiting(ws, title, total), True
 
     def each(_: Any) -> None:
         advance()
@@ -50,6 +50,8 @@ def piecemeal(ws: Workspace, title: str, total: int, pieces: Pieces, ended: Call
 
     def close() -> None:
         dialog.accept()
+        ws.paused = False
+        ws.refresh()
         end()
 
     def cancel() -> None:

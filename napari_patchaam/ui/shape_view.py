@@ -12,13 +12,6 @@ from .marks import contour_colour
 _ZOOM_PER_NOTCH = 1.4
 
 
-def grey_image(levels: np.ndarray) -> QImage:
-    """From values between 0 and 1. Unlike a pixmap, it may be made in a worker."""
-    data = np.ascontiguousarray(np.nan_to_num(levels).clip(0, 1) * 255, np.uint8)
-    rows, columns = data.shape
-    return QImage(data.tobytes(), columns, rows, columns, QImage.Format.Format_Grayscale8).copy()
-
-
 class ShapeView(QGraphicsView):
     """Its coordinates are (row, column). If it is `zoomable`, the wheel zooms and a drag pans."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import napari
@@ -11,38 +10,13 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Layer, Points, Vectors
 from qtpy.QtCore import QObject, Signal
 
-from ..core.image import Image
+from ..core.alignment import placed
+from .jobs import delayed
 from .marks import Marks
 from .napari_internals import add_unselected, draw_markers_only, keep_shader, same_extent, visual_of
+from .picture import Picture
 
 _LINE_WIDTH = 2.0  # on screen
-_CONTRAST_SAMPLES = 256  # along the longer side
-
-
-@dataclass(frozen=True, eq=False)
-class Picture:
-    """An image made ready to show. Make it in a worker."""
-
-    pixels: np.ndarray
-    scale: tuple[float, float]
-    extremes: tuple[float, float]
-    contrast: tuple[float, float]
-
-    @classmethod
-    def of(cls, image: Image) -> "Picture":
-        pixels = image.pixels
-        step = max(1, max(pixels.shape) // _CONTRAST_SAMPLES)
-        sample = pixels[::step, ::step].astype(float)
-        low, high = float(pixels.min()), float(pixels.max())
-        # Collimator borders and burnt-in letters sit at the extremes, and would set the window.
-        inner = sample[(sample > low) & (sample < high)]
-        dark, bright = np.percentile(inner, [0.5, 99.8]) if inner.size else (low, high)
-        contrast = (float(dark), float(bright)) if bright > dark else (low, high if high > low else low + 1)
-        # The whole bit depth, which a folder's images share, so that napari's slider need not be set up for each.
-        whole = pixels.dtype.kind == "u" and high > 0
-        extremes = (0.0, 2.0 ** int(high).bit_length() - 1) if whole else (low, high)
-        aspect = image.spacing[0] / image.spacing[1] if image.spacing else 1.0
-        return cls(pixels, (aspect, 1.0), (extremes[0], max(extremes[1], contrast[1])), contrast)
 
 
 def blank_layers() -> list[Layer]:
@@ -69,6 +43,8 @@ class Stage(QObject):
         self._name = ""
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
+        self._leaving: list[Layer] = []
+        self._removal_timer = delayed(self, 1, self._remove_next)
         self._visuals: list[Any] = []
         """Kept while the viewer lives: if napari 0.10 frees those of removed layers, a later frame can crash."""
         self.image: Any = None
@@ -83,7 +59,7 @@ class Stage(QObject):
 
     def owns(self, layer: Layer) -> bool:
         # A dock's viewer hands out proxies, which are equal to their layers but not the same objects.
-        return layer in self.layers
+        return layer in self.layers + self._leaving
 
     @property
     def zoom(self) -> np.ndarray:
@@ -104,6 +80,8 @@ class Stage(QObject):
 
     def add(self, layer: Layer) -> None:
         """Each of `blank_layers`, in turn."""
+        while self._leaving:
+            self._remove_next()
         with self._changing():
             add_unselected(self._viewer, layer)
         if isinstance(layer, Vectors):
@@ -163,7 +141,7 @@ class Stage(QObject):
 
     def in_view(self, points: np.ndarray) -> bool:
         """Whether there are points, and all are on screen."""
-        points = points[np.isfinite(points).all(axis=1)]
+        points = points[placed(points)]
         if not len(points):
             return False
         offsets = (points * self.image.scale - self._viewer.scene.camera.center[-2:]) * self._viewer.scene.camera.zoom
@@ -179,30 +157,38 @@ class Stage(QObject):
 
     def clear(self) -> None:
         self._picture = None
-        self._remove_layers()
+        self._dismiss_layers()
+        self._remove_next()
 
     def forget(self) -> None:
         """The viewer is closing: leave its layers alone from now on."""
         self._picture = self.image = self.lines = self.handles = None
+        self._leaving = []
 
     def _set_data(self, layer: Layer, data: np.ndarray) -> None:
         with nullcontext() if self._resized else same_extent(self._viewer, layer):
             layer.data = data
 
-    def _remove_layers(self) -> None:
-        with self._changing():
-            for emitter, callback in self._watched:
-                emitter.disconnect(callback)
-            for layer in self.layers:
-                if layer in self._viewer.layers:
-                    self._viewer.layers.remove(layer)
+    def _dismiss_layers(self) -> None:
+        for emitter, callback in self._watched:
+            emitter.disconnect(callback)
+        self._leaving += self.layers
         self._watched = []
         self.image = self.lines = self.handles = self._shown = None
+
+    def _remove_next(self) -> None:
+        """One at a time, as napari takes a while over each."""
+        if self._leaving:
+            if self._leaving[-1] in self._viewer.layers:
+                with self._changing():
+                    self._viewer.layers.remove(self._leaving[-1])
+            self._leaving.pop()
+            self._removal_timer.start()
 
     def _repair(self) -> None:
         """Put back layers that were taken out of the viewer."""
         if not (len(self.layers) == 3 and all(layer in self._viewer.layers for layer in self.layers)):
-            self._remove_layers()
+            self._dismiss_layers()
             for layer in blank_layers():
                 self.add(layer)
 

@@ -43,8 +43,6 @@ class Workspace(QObject):
     settings_changed = Signal()
     """Or the template."""
     model_changed = Signal()
-    points_moved = Signal(object)
-    """The (N, 2) points on screen, at every frame of a drag or a live fit."""
     said = Signal()
 
     _all: ClassVar[dict[int, Workspace]] = {}
@@ -65,6 +63,8 @@ class Workspace(QObject):
         self.ellipses = False
         self.decorations: list[Callable[[np.ndarray], Marks]] = []
         """Each adds marks of its own for the points on screen."""
+        self.paused = False
+        """While many cases change, the docks wait for the end."""
         self.message = self.warning = ""
         self._loose_model: Model | None = None
         self._preview: np.ndarray | None = None
@@ -130,6 +130,8 @@ class Workspace(QObject):
 
     def detach(self) -> Project | None:
         """Stop all work, and hand the project over."""
+        with self.reporting():
+            self.tool.leave()
         self.jobs.cancel_all()
         self.mouse.abandon()
         self.browser.reset()
@@ -176,10 +178,10 @@ class Workspace(QObject):
             self.refresh()
         else:
             self.draw()
-            self.points_moved.emit(points)
 
     def refresh(self, *_: Any) -> None:
-        self._refresh_timer.start()
+        if not self.paused:
+            self._refresh_timer.start()
 
     def refresh_now(self) -> None:
         self._refresh_timer.stop()

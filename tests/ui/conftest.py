@@ -7,7 +7,7 @@ import pytest
 os.environ["NAPARI_CONFIG"] = ""
 
 import napari
-from qtpy.QtCore import QSettings, Qt
+from qtpy.QtCore import QSettings, Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from viewer_user import User
@@ -53,13 +53,13 @@ def cancel_after(user, monkeypatch):
     monkeypatch.setattr(piecemeal, "SLICE_SECONDS", 0)
 
     def cancel_after(condition):
-        def press():
+        def press(_):
             if condition() and (dialog := QApplication.activeModalWidget()):
-                QTest.keyClick(dialog, Qt.Key.Key_Escape)
+                QTimer.singleShot(0, lambda: QTest.keyClick(dialog, Qt.Key.Key_Escape))
 
-        user.ws.changed.connect(press)
+        user.ws.cases_changed.connect(press)
         user.settle()
-        user.ws.changed.disconnect(press)
+        user.ws.cases_changed.disconnect(press)
 
     return cancel_after
 

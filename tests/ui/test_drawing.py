@@ -197,3 +197,14 @@ def test_a_double_click_finishes_a_contour_without_zooming(user, ws, dock):
     QTest.mouseDClick(user.canvas, Qt.MouseButton.LeftButton, pos=user.on_screen(CORNERS[-1]))
     user.settle()
     assert len(ws.project.template.contours) == 1 and user.viewer.scene.camera.zoom == zoom
+
+
+def test_a_contour_in_the_making_is_kept_when_the_project_is_closed(user, ws, unmarked):
+    user.open(unmarked)
+    dock = user.docks["Landmarks"]
+    user.push(dock.add_contour)
+    for point in (100, 100), (100, 300), (300, 200):
+        user.click(point)
+    user.choose(dock.bar.menu, "Close")
+    user.open(unmarked)
+    assert ws.case.placed.sum() == 24

@@ -112,8 +112,16 @@ def test_the_reason_for_not_finding_is_shown_with_its_remedy(user, ws, folder):
     assert dock.bar.flag.text().startswith("The image looks mirrored") and "Tick Mirrored" in dock.bar.flag.text()
     user.press("Enter")
     assert "looks mirrored" in ws.message and ws.case.status == Status.PREDICTED
+    user.press("B")
+    assert not ws.message
+
+    iio.imwrite(folder / "synthetic_17.png", pixels)
+    user.choose(dock.bar.menu, "Look for")
+    assert not dock.bar.flag.isVisible()
+    user.press("N")
+    user.press("Enter")  # it asks again
     user.push(dock.bar.mirrored)
-    assert not dock.bar.flag.isVisible() and column(dock.cases, 1)[17] == "○ predicted"
+    assert not dock.bar.flag.isVisible() and column(dock.cases, 1)[16:18] == ["○ predicted"] * 2
 
 
 def test_the_list_is_filtered_and_searched_and_the_keys_follow_it(user, ws, few):

@@ -37,9 +37,8 @@ def test_the_demo_has_a_fit_one_key_away(open_viewer, monkeypatch, samples):
     launch.demo()
     user = User(napari.current_viewer())
     try:
-        frames = []
-        user.ws.points_moved.connect(frames.append)
         user.until(lambda: user.ws.case)
+        frames = user.watch_points()
         user.press("F")  # without waiting for the model
         assert len(frames) > 2 and user.ws.case.status == Status.PREDICTED
         assert user.ws.project.folder != samples

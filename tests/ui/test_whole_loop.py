@@ -37,13 +37,12 @@ def test_whole_loop(originals, open_viewer, tmp_path):
     assert [model.case_count for model in built] == [6]
     assert ws.case.id == first
 
-    frames = []
-    ws.points_moved.connect(frames.append)
+    frames = user.watch_points()
     user.push(user.docks["Fit"].buttons["fit"])
     errors = [np.linalg.norm(points - truth, axis=1).mean() for points in frames]
     assert len(frames) > 2 and errors[-1] < errors[0]
     assert errors[-1] < 0.1 * radius
-    np.testing.assert_allclose(ws.stage.handles.data, frames[-1])
+    np.testing.assert_allclose(ws.stage.handles.data, ws.case.points)
     assert len(np.unique(ws.stage.lines.edge_color, axis=0)) >= len(ws.project.template.contours)
 
     fitted = ws.case.points
