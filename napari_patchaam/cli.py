@@ -80,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--sizes", metavar="N", type=_size, nargs="+", default=[], help="numbers of training cases to try too, or auto"
     )
-    evaluate.add_argument("--seed", metavar="N", type=int, default=0, help="for dealing cases into folds")
+    evaluate.add_argument("--seed", metavar="N", type=_seed, default=0, help="for dealing cases into folds")
     _add_threads(evaluate)
 
     export = command("export", "write a project's tables, masks and overlay pictures")
@@ -108,7 +108,8 @@ def _add_folder(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_output(parser: argparse.ArgumentParser, metavar: str, text: str, required: bool = True) -> None:
-    parser.add_argument("-o", "--output", metavar=metavar, type=Path, required=required, help=text)
+    kind = _folder if metavar == "FOLDER" else Path
+    parser.add_argument("-o", "--output", metavar=metavar, type=kind, required=required, help=text)
 
 
 def _add_threads(parser: argparse.ArgumentParser) -> None:
@@ -137,6 +138,16 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _seed(text: str) -> int:
+    return 0 if text == "0" else _count(text)
+
+
+def _folder(text: str) -> Path:
+    if Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is a file, not a folder")
+    return Path(text)
 
 
 def _size(text: str) -> int | str:

@@ -1,5 +1,6 @@
 """What each `patchaam` command does. Each imports only what it needs, and returns the exit status."""
 
+import glob
 import json
 import os
 import sys
@@ -55,8 +56,9 @@ def fit(options: Namespace) -> int:
     from .project.batch_worker import exit_quickly
 
     exit_quickly()
+    inputs = [path for given in options.inputs for path in _expanded(given)]
     with _bar("Fitting") as progress:
-        report = fit_files(options.model, options.inputs, options.output, jobs=options.jobs, progress=progress)
+        report = fit_files(options.model, inputs, options.output, jobs=options.jobs, progress=progress)
     _tell("not found", (f"{image}: {reason}" for image, reason in report.why_not_found.items()))
     status = _status(report.problems)
     if report.summary:
@@ -122,6 +124,11 @@ def convert(options: Namespace) -> int:
     return _status(report.problems)
 
 
+def _expanded(given: Path) -> list[str] | list[Path]:
+    """Windows leaves wildcards to the program."""
+    return [given] if given.exists() else sorted(glob.glob(str(given))) or [given]  # noqa: PTH207
+
+
 def _launcher() -> Any:
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise InputError("the viewer needs a screen, and DISPLAY is not set")  # Qt would abort
@@ -154,6 +161,7 @@ def _open(options: Namespace) -> "Project":
 
 
 def _require_annotations(project: "Project") -> None:
+    from .formats.registry import WORKBOOK_ENDINGS
     from .project.case import Status
 
     counts = project.counts()
@@ -161,7 +169,10 @@ def _require_annotations(project: "Project") -> None:
     left_out = f"{_of(unaccepted, 'case')} with predictions or edits that no one has accepted"
     if not counts[Status.ACCEPTED]:
         _status(project.problems)
-        raise InputError(f"{project.folder}: no annotated images" + (f", only {left_out}" if unaccepted else ""))
+        hint = f", only {left_out}" if unaccepted else ""
+        if book := next((path for path in project.folder.iterdir() if path.suffix.lower() in WORKBOOK_ENDINGS), None):
+            hint += f"; if {book.name} holds the landmarks, save it as CSV"
+        raise InputError(f"{project.folder}: no annotated images{hint}")
     if unaccepted:
         _tell("note", [f"left out {left_out}"])
 

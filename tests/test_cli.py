@@ -119,6 +119,9 @@ def test_build_and_fit_carry_on_past_a_bad_file_and_fail_at_the_end(patchaam, tm
         ("fit images/0.png images -o out", "0.png"),
         ("fit absent.paam images -o out", "absent.paam"),
         ("export images -o out --only poems", "no part 'poems'"),
+        ("fit images images/0.png -o out", "where the model file should be"),
+        ("evaluate images -o images/0.csv", "0.csv is a file"),
+        ("evaluate images --seed -1", "not a whole number"),
         ("convert absent.pts out.csv", "absent.pts"),
         ("gui nowhere", "nowhere: no such folder"),
     ],
@@ -128,6 +131,57 @@ def test_an_error_is_one_line_that_names_its_cause(patchaam, tmp_path, line, cau
     status, (message,) = patchaam(line)
     assert status != 0 and cause in message
     assert contents(tmp_path) == before
+
+
+def other_names(images):
+    for old, new in {"template.json": "Template.JSON", "0.csv": "0.csv.txt", "1.csv": "1 .CSV"}.items():
+        (images / old).rename(images / new)
+
+
+def one_table_without_leading_zeros(images):
+    rows = []
+    for table in sorted(images.glob("*.csv")):
+        rows += [f"{table.stem},{row}\n" for row in table.read_text().splitlines()[1:]]
+        table.with_suffix(".png").rename(images / f"00{table.stem}.png")
+        table.unlink()
+    (images / "all.csv").write_text("image,name,x,y\n" + "".join(rows))
+
+
+def linked_folders(images):
+    (elsewhere := images.with_name("elsewhere")).mkdir()
+    for name in "2.png", "2.csv":
+        (images / name).rename(elsewhere / name)
+    for link, target in (images / "a", elsewhere), (images / "b", elsewhere), (elsewhere / "up", images.parent):
+        try:
+            link.symlink_to(target, target_is_directory=True)
+        except OSError:
+            pytest.skip("this account may not make links")
+
+
+@pytest.mark.parametrize("rearrange", [other_names, one_table_without_leading_zeros, linked_folders])
+def test_a_folder_as_people_keep_it_gives_the_same_model(patchaam, tmp_path, rearrange):
+    patchaam("build images -o clean.paam")
+    rearrange(tmp_path / "images")
+    assert patchaam("build images -o other.paam") == (0, [])
+    clean, other = pa.load_model("clean.paam"), pa.load_model("other.paam")
+    assert (other.id, other.template) == (clean.id, clean.template)
+
+
+def test_a_workbook_is_not_passed_over_in_silence(patchaam, tmp_path):
+    (tmp_path / "images" / "3.xlsx").write_bytes(b"PK")
+    status, (message,) = patchaam("build images -o toy.paam")
+    assert status == 1 and "3.xlsx" in message and "save it as CSV" in message
+    (tmp_path / "images" / "3.xlsx").rename(tmp_path / "images" / "study.xlsx")
+    assert patchaam("build images -o toy.paam") == (0, [])
+    for table in (tmp_path / "images").glob("*.csv"):
+        table.unlink()
+    assert "if study.xlsx holds the landmarks" in patchaam("build images -o toy.paam")[1][0]
+
+
+def test_fit_expands_wildcards_where_the_shell_does_not(patchaam, tmp_path):
+    patchaam("build images -o toy.paam")
+    assert patchaam("fit toy.paam images/*.png -o out") == (0, [])
+    assert len(list((tmp_path / "out").glob("?.csv"))) == 6
 
 
 def test_convert_takes_conventions_from_flags_and_states_them(patchaam, tmp_path):

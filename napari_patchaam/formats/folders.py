@@ -12,7 +12,7 @@ from natsort import natsorted, ns
 from ..core.errors import InputError
 from .images import IMAGE_ENDINGS, is_image
 from .label_masks import MASK_ENDINGS
-from .registry import LANDMARK_ENDINGS
+from .registry import LANDMARK_ENDINGS, WORKBOOK_ENDINGS
 from .text import listed
 
 MASK_FOLDERS = frozenset({"mask", "masks", "label", "labels", "segmentation", "segmentations"})
@@ -28,11 +28,12 @@ Key = tuple[str, ...]
 
 def scan_folder(folder: str | Path, skip: Iterable[Path] = ()) -> tuple[list[Path], list[Path]]:
     """The images and the landmark files in and below a folder, in natural order and judged by name."""
-    omitted = {Path(path).resolve() for path in skip}
-    return sort_out(list(_walk(Path(folder), omitted, top=True)))
+    root = Path(folder).resolve()
+    seen = {root, *root.parents, *(Path(path).resolve() for path in skip)}
+    return sort_out(list(_walk(Path(folder), root, seen, top=True)))
 
 
-def _walk(folder: Path, omitted: set[Path], top: bool = False) -> Iterator[Path]:
+def _walk(folder: Path, root: Path, seen: set[Path], top: bool = False) -> Iterator[Path]:
     try:
         entries = natsorted(os.scandir(folder), key=lambda entry: entry.name, alg=ns.IGNORECASE)
     except OSError:  # A drive's own folders, such as lost+found, cannot be listed.
@@ -42,10 +43,13 @@ def _walk(folder: Path, omitted: set[Path], top: bool = False) -> Iterator[Path]
     for entry in entries:
         if entry.name.startswith((".", "~$", "__MACOSX")):
             continue
+        path = folder / entry.name
         if not entry.is_dir():
-            yield folder / entry.name
-        elif not entry.is_symlink() and (folder / entry.name).resolve() not in omitted:
-            yield from _walk(folder / entry.name, omitted)
+            yield path
+        # A link is followed if it leads out of the root, to a folder that would not be listed anyway.
+        elif (real := path.resolve()) not in seen and not (entry.is_symlink() and real.is_relative_to(root)):
+            seen.add(real)
+            yield from _walk(path, root, seen)
 
 
 def sort_out(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -53,7 +57,7 @@ def sort_out(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     files, pictures = [], []
     for path in paths:
         ending = path.suffix.lower()
-        if ending in LANDMARK_ENDINGS:
+        if ending in LANDMARK_ENDINGS or ending in WORKBOOK_ENDINGS:
             files.append(path)
         elif (ending in IMAGE_ENDINGS and not path.name.startswith(".")) or is_image(path):
             pictures.append((path, _mask_hints(path) if ending in MASK_ENDINGS else 0))
@@ -97,7 +101,8 @@ class ImageIndex:
         self._folders: dict[str, Key] = {}
         for image in images:
             self._by_folder[self._folder(image)].append(image)
-            for name in {_plain(image.name), _plain(_stem(image))}:
+            stem = _plain(_stem(image))
+            for name in {_plain(image.name), stem, stem.strip(), _as_number(stem)}:
                 self._by_name[name].append(image)
         self._folder_names = {name for folder in self._by_folder for name in folder[-1:]}
 
@@ -109,7 +114,7 @@ class ImageIndex:
         # "left/1.png" never means "right/1.png".
         shortest = 1 if relative and folders and folders[-1] in self._folder_names else 0
         tails = [whole, *(tuple(folders[len(folders) - n :]) for n in range(len(folders), shortest - 1, -1))]
-        for spelling in dict.fromkeys([last, _stem(Path(last))]):
+        for spelling in dict.fromkeys([last, _stem(Path(last)), _as_number(last)]):
             for tail in tails:
                 if found := self._ending_in(tail, spelling):
                     return self._only(found, name, file)
@@ -117,7 +122,8 @@ class ImageIndex:
 
     def beside(self, file: Path) -> tuple[Path, int | None] | None:
         """The image, and perhaps the frame, after which a file is named."""
-        folder, stem = self._folder(file), _plain(file.stem)
+        # Notepad adds ".txt" to a name that has an ending already.
+        folder, stem = self._folder(file), _plain(file.stem).removesuffix(".csv").strip()
         spellings: list[tuple[str, int | None]] = [(stem, None)]
         if match := FRAME_SUFFIX.fullmatch(stem):
             spellings.append((match[1], int(match[2])))
@@ -182,6 +188,11 @@ def _mask_hints(path: Path) -> int:
 def _stem(image: Path) -> str:
     """The dots in a DICOM file's name, such as 1.2.840.7, start no ending."""
     return image.stem if image.suffix.lower() in IMAGE_ENDINGS else image.name
+
+
+def _as_number(stem: str) -> str:
+    """A spreadsheet saves the name 007 as 7. The slash keeps this spelling apart from every real name."""
+    return f"/{stem.lstrip('0')}" if stem.isdecimal() else stem
 
 
 def _plain(name: str) -> str:

@@ -67,6 +67,7 @@ READERS: dict[str, Callable[[Path], LandmarkFile]] = {
     ".zip": imagej.read_set,
 }
 LANDMARK_ENDINGS = frozenset(READERS)
+WORKBOOK_ENDINGS = frozenset({".xlsx", ".xls", ".ods"})
 
 
 def read_file(path: str | Path) -> LandmarkFile:
@@ -75,6 +76,8 @@ def read_file(path: str | Path) -> LandmarkFile:
     ending = path.suffix.lower()
     with blaming(path):
         path.stat()
+        if ending in WORKBOOK_ENDINGS:
+            raise NotLandmarks("workbooks are not read; if it holds landmarks, save it as CSV")
         if not (reader := label_masks.read if ending in IMAGE_ENDINGS else READERS.get(ending)):
             raise NotLandmarks(f"not a landmark file; those end in {', '.join(READERS)}, or are label masks")
         file = reader(path)

@@ -59,6 +59,8 @@ def fit_files(
     """
     model_path, output = Path(model).absolute(), Path(output)
     version = stamp(model_path)
+    if model_path.is_dir():
+        raise InputError(f"{model}: a folder, where the model file should be")
     tasks, failures = plan(inputs)
     if not tasks:
         return BatchReport(problems=list(failures.values()))

@@ -20,15 +20,20 @@ from .index import Stamp, stamp
 
 def find_template(catalogue: Catalogue) -> Template | None:
     """For a folder that is opened without one."""
-    if (path := catalogue.folder / "template.json").is_file():
+    if path := _template_in(catalogue.folder):
         return Template.load(path)
     guess = guess_template(catalogue.landmark_files)
     try:
-        above = Template.load(catalogue.folder.parent / "template.json")
+        above = Template.load(path) if (path := _template_in(catalogue.folder.parent)) else None
     except (InputError, OSError):
         return guess
     # The folder above may hold other studies too.
-    return above if guess is None or set(guess.landmarks) <= set(above.landmarks) else guess
+    return above if above and (guess is None or set(guess.landmarks) <= set(above.landmarks)) else guess
+
+
+def _template_in(folder: Path) -> Path | None:
+    """In any letter case, as on Windows and macOS; lower case first."""
+    return max((path for path in folder.glob("[tT]*") if path.name.lower() == "template.json"), default=None)
 
 
 @dataclass
