@@ -1,4 +1,4 @@
-"""How time and memory grow when a job is ten times its usual size. Every figure is a ratio or a peak of memory.
+"""How time and memory grow when a job is ten times its usual size.
 
     python benchmarks/growth.py [--quick] [PART ...]
 
@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import cycle, islice
 from multiprocessing import get_context
@@ -212,9 +212,13 @@ def batch(usual, large):
         few, many = fill(folder / "few", usual, 0), fill(folder / "many", large, 0)
         (_, few_peak), (one, one_peak) = run_fit(folder, few, 1), run_fit(folder, many, 1)
         two, two_peak = run_fit(folder, many, 2)
+        halves = [fill(folder / name, large // 2, 0) for name in "ab"]
+        with ThreadPoolExecutor(2) as pool:
+            apart, _ = max(pool.map(lambda half: run_fit(folder, half, 1), halves))
         single, _ = run_fit(folder, fill(folder / "single", 1, 0), 1)
     print(f"\nbatch: patchaam fit on {large:,} images")
     print(f"  {'two cores against one':28}{one / two:7.2f} times the rate ({two:.3g} s against {one:.3g} s)")
+    print(f"  {'for comparison':28}{one / apart:7.2f} times, by two separate commands on half of the images each")
     print(f"  {'one image, with start-up':28}{single:7.2f} s")
     print(
         f"  {'peak memory, one core':28}{few_peak:7.0f} MB for {usual:,} to {one_peak:.0f} MB; two: {two_peak:.0f} MB"
