@@ -121,8 +121,9 @@ def frames(user: User, folder: Path) -> None:
         accepts.append(until_painted(user, lambda: user.press("Enter", settle=False)))
         assert ws.case.id != shown and ws.case.placed.all(), "the next case was not ready"
         user.settle()
-    ws.close()
 
+    ws.close()
+    user.settle()
     images = [iio.imread(path) for path in sorted(folder.glob("synthetic*.png"))[:10]]
     layer = user.viewer.add_image(images[0], interpolation2d="linear")
     wait(200)
@@ -179,6 +180,8 @@ def blocks(user: User, folder: Path) -> None:
         "building": ws.build,
         "fitting": lambda: user.press("F"),
         "fitting all": lambda: user.press("Shift+F"),
+        "undoing that": lambda: user.press("Ctrl+Z"),
+        "redoing it": lambda: user.press("Ctrl+Shift+Z"),
         "exporting": lambda: user.push(fit.export.export),
         "showing the Model dock": lambda: user.reveal(model),
         "saving a model": lambda: with_file(saved, lambda: user.push(model.save)),
@@ -192,11 +195,11 @@ def blocks(user: User, folder: Path) -> None:
         select(user, model.fit_layer.kind, kind)
         longest_block(user, f"fitting a layer, as {kind}", lambda: user.push(model.fit_layer.fit))
         result = user.viewer.layers[-1]
+        assert type(result).__name__ == kind, ws.warning
         bare = type(result).create(*result.as_layer_data_tuple())
         longest_block(user, f"of napari alone, adding those {kind} again", partial(user.viewer.add_layer, bare))
     for each in user.viewer.layers[user.viewer.layers.index(layer) :]:
         each.visible = False
-    ws.close()
 
 
 def large(user: User, folder: Path) -> None:
@@ -208,18 +211,25 @@ def large(user: User, folder: Path) -> None:
         (tables / f"{image.stem}.csv").hardlink_to(folder / "synthetic_01.csv")
     longest_block(user, f"opening {len(list(folder.glob('*.png'))):,} cases", lambda: ws.open(folder))
     ws.project.configure(proposals=False)  # or else each step would wait for a build from all of them
-    fit = user.docks["Fit"]
+    fit, files = user.docks["Fit"], list(tables.iterdir())
 
     def bring_in() -> None:
-        dialog = import_landmarks(ws, fit, list(tables.iterdir()))
+        dialog = import_landmarks(ws, fit, files)
         user.settle()
         user.push(dialog.confirm)
+        assert len(ws.project.accepted_ids()) > len(files), ws.warning
 
     def withdraw() -> None:
         user.reveal(fit.cases)
+        user.settle()
         fit.cases.table.selectAll()
         fit.cases.table.customContextMenuRequested.emit(QPoint())
         user.choose(QApplication.activePopupWidget(), "Withdraw")
+
+    def accept() -> None:
+        shown = ws.case.id
+        user.press("Enter")
+        assert ws.case.id != shown, ws.message
 
     def rename() -> None:
         ws.project.set_template(*rename_contour(ws.project.template, ws.project.template.contours[0], "renamed"))
@@ -232,13 +242,12 @@ def large(user: User, folder: Path) -> None:
         "showing the Model dock": lambda: user.reveal(user.docks["Model"]),
         "withdrawing acceptance of all": withdraw,
         "sorting them": lambda: ws.browser.arrange(worst_first=True),
-        "accepting one": lambda: ACTIONS["accept"](ws),
+        "accepting one": accept,
         "looking for new images": lambda: user.choose(fit.bar.menu, "Look for"),
         "closing": ws.close,
         "reopening": lambda: ws.open(folder),
     }.items():
         longest_block(user, name, action)
-    ws.close()
 
 
 def with_file(path: Path, action) -> None:
@@ -259,7 +268,6 @@ def memory(user: User, folder: Path) -> None:
             gc.collect()
             sizes[count] = psutil.Process().memory_info().rss / 2**20
     compare("Memory after 500 cases", sizes[500], "after 100", sizes[100], "MB")
-    ws.close()
 
 
 def compare(name: str, ours: float, baseline: str, theirs: float, unit: str = "ms") -> None:
@@ -267,7 +275,7 @@ def compare(name: str, ours: float, baseline: str, theirs: float, unit: str = "m
 
 
 def main() -> None:
-    parts = {"frames": (frames, 12), "blocks": (blocks, 40), "memory": (memory, 500), "large": (large, 2000)}
+    parts = {"frames": (frames, 12), "blocks": (blocks, 40), "memory": (memory, 500), "large": (large, 1000)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--side", type=int, default=1024, help="of the images, in pixels")
@@ -281,6 +289,8 @@ def main() -> None:
         for name in arguments.only:
             measure, blank = parts[name]
             measure(user, make_folder(Path(scratch, name), arguments.side, arguments.density, arguments.cases or blank))
+            user.ws.close()
+            user.settle()
     user.close()
 
 

@@ -83,6 +83,7 @@ def main() -> None:
         user.press("Enter")
         shoot(user, "batch.jpg")
         ws.close()
+        user.settle()
     with tempfile.TemporaryDirectory() as scratch:
         user.open(copy_samples(scratch))
         user.press("Shift+F")

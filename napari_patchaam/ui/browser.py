@@ -98,9 +98,8 @@ class Browser(QObject):
         self.worst_first = self.worst_first if worst_first is None else worst_first
         if project := self._ws.project:
             keep, text = FILTERS[self.filter], self.search.casefold()
-            self.order = [id for id in project.ids if text in id.casefold() and keep(project.summary(id))]
-            if self.worst_first:
-                self.order.sort(key=lambda id: _urgency(project.summary(id)))
+            listed = {id: s for id, s in project.snapshot().summaries.items() if text in id.casefold() and keep(s)}
+            self.order = _worst_first(listed) if self.worst_first else list(listed)
             self.rows = {id: row for row, id in enumerate(self.order)}
             self._from_top = self.worst_first
             self._ahead_timer.start()
@@ -197,6 +196,9 @@ class Browser(QObject):
             self.show(self.sheet.id)
 
 
-def _urgency(summary: Summary) -> tuple[bool, bool, float]:
-    doubt = -np.inf if summary.doubt is None else summary.doubt
-    return summary.status == Status.ACCEPTED, not not_found(summary), -doubt
+def _worst_first(summaries: dict[str, Summary]) -> list[str]:
+    """Not found, then by doubt, and accepted cases last."""
+    ids, listed, accepted = list(summaries), summaries.values(), Status.ACCEPTED
+    doubts = np.array([summary.doubt for summary in listed], float)  # None becomes NaN, which sorts last
+    keys = np.array([-doubts, [each.found for each in listed], [each.status is accepted for each in listed]])
+    return [ids[row] for row in np.lexsort(keys).tolist()]

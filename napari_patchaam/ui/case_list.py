@@ -123,7 +123,7 @@ class CaseList(View):
             self.table.selectionModel().setCurrentIndex(index, flags.ClearAndSelect | flags.Rows)  # type: ignore[union-attr]
 
     def _chosen(self) -> list[str]:
-        ranges = self.table.selectionModel().selection()  # type: ignore[union-attr]
+        ranges: Any = self.table.selectionModel().selection()  # type: ignore[union-attr]
         return [id for each in ranges for id in self.cases.ids[each.top() : each.bottom() + 1]]
 
     def _on_reordered(self) -> None:

@@ -17,7 +17,7 @@ GREY = np.array([0.7, 0.7, 0.7, 1.0])
 _ELLIPSE_RADIUS = np.sqrt(-2 * np.log(0.05))  # holds 95% of a 2D Gaussian
 _ANGLES = np.linspace(0, 2 * np.pi, 17)
 _CIRCLE = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
-_CLOSEST_HANDLES = 6.0  # on screen
+_CROWDED_GAP, _THINNED_GAP = 6.0, 12.0  # between handles, on screen
 _RING_RADII = np.array([11.0, 13.0])  # on screen; one light and one dark, to show on bone and on air
 
 
@@ -105,11 +105,10 @@ def _with_room(case: Case, points: np.ndarray, topology: Topology, zoom: np.ndar
     for chain in topology.chains:
         starts, ends = chain.edges.T
         gaps = np.hypot(*(settled[ends] - settled[starts]).T)
-        gaps = gaps[gaps > 0]
+        gap = gaps[gaps > 0].mean() if (gaps > 0).any() else np.inf
+        indices = np.array(chain.indices)
         # Powers of two, as a steady number of handles keeps redrawing quick.
-        run = 2 ** max(0, int(np.ceil(np.log2(_CLOSEST_HANDLES * len(gaps) / gaps.sum())))) if len(gaps) else 1
-        indices = starts if chain.closed else np.append(starts, ends[-1:])
-        run = min(run, len(indices))
+        run = min(2 ** int(np.ceil(np.log2(_THINNED_GAP / gap))), len(indices)) if gap < _CROWDED_GAP else 1
         runs = indices[np.minimum(np.arange(-(-len(indices) // run) * run), len(indices) - 1)].reshape(-1, run)
         shown[runs[np.arange(len(runs)), matters[runs].argmax(axis=1)]] = True
     return shown

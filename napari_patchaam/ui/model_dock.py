@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtWidgets import QFileDialog, QSizePolicy
+from qtpy.QtWidgets import QFileDialog, QSizePolicy, QWidget
 
 from ..core.errors import InputError
 from ..core.presets import PRESETS, settle_options
@@ -44,12 +44,11 @@ class ModelDock(View):
         self.save, self.load = button("Save…", self._save), button("Load…", self._load)
         self.modes = ModesPanel(ws)
         self.curve = CurvePanel(ws, self._lessons, lambda: {"preset": self.method.preset, **self.method.options})
-        self.curve.measured.connect(lambda: self._unfold(self.sections[self.curve]))
         self.suspects = SuspectsPanel(ws, self._lessons)
         self.suspects.chosen.connect(self._show_case)
         self.from_layers, self.fit_layer = BuildLayersPanel(ws), FitLayerPanel(ws)
         self.from_layers.build_requested.connect(self._build)
-        self.sections = {
+        self.sections: dict[QWidget, Section] = {
             panel: Section(title, panel)
             for title, panel in (
                 ("Build from layers", self.from_layers),
@@ -62,6 +61,7 @@ class ModelDock(View):
         for section in self.sections.values():
             section.heading.clicked.connect(lambda unfolded, section=section: self._unfold(section, unfolded))
 
+        self.curve.measured.connect(lambda: self._unfold(self.sections[self.curve]))
         self.sections[self.modes].heading.setChecked(True)
 
         buttons = row(self.build_button, self.save, self.load)

@@ -1,6 +1,7 @@
 """All that the docks need and that napari has no public way to."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import napari
@@ -50,9 +51,16 @@ def draw_markers_only(viewer: napari.Viewer, layer: Points) -> None:
     painter.reset = painter._on_canvas_size_limits_change  # the only part of it that depends on the data
 
 
-def same_extent(viewer: napari.Viewer, layer: Layer) -> AbstractContextManager[Any]:
-    """While `layer` gets data that covers the same image, spare the viewer from working out its axes again."""
-    return layer.events.data.blocker(viewer._on_layers_change)
+@contextmanager
+def same_extent(viewer: napari.Viewer, layer: Layer) -> Iterator[None]:
+    """While `layer` gets data that covers the same image, spare napari from working out its axes and place again."""
+    painter = _painter_of(viewer, layer)
+    painter._on_matrix_change = lambda: None
+    try:
+        with layer.events.data.blocker(viewer._on_layers_change):
+            yield
+    finally:
+        del painter._on_matrix_change
 
 
 def _painter_of(viewer: napari.Viewer, layer: Layer) -> Any:

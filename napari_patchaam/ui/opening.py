@@ -27,6 +27,7 @@ class Opener:
         self._rescanned: Project | None = None
         self._closings: list[threading.Event] = []
         ws.viewer.layers.events.removed.connect(self._on_layer_removed)
+        ws.stage.cleared.connect(self._on_cleared)
 
     @property
     def busy(self) -> bool:
@@ -63,7 +64,6 @@ class Opener:
                 self._close(opened[0])
             if ws.project is None:
                 ws.stage.clear()
-                gc.unfreeze()
             ws.refresh()
 
         # A full collection of napari's own objects stops every thread for over 100 ms, and big jobs set it off.
@@ -83,6 +83,7 @@ class Opener:
             def ended() -> None:
                 if self._rescanned is not project:
                     self._close(project)
+                    self._on_cleared()
                     return
                 self._rescanned = None
                 ws.attach(project, shown.id if shown else None)
@@ -95,7 +96,6 @@ class Opener:
     def close(self) -> None:
         self._release()
         self._ws.stage.clear()
-        gc.unfreeze()
 
     def _release(self) -> None:
         self._rescanned = None
@@ -115,6 +115,10 @@ class Opener:
 
         self._closings.append(closed)
         self._ws.jobs.run(None, work, ended=lambda: self._closings.remove(closed))
+
+    def _on_cleared(self) -> None:
+        if self._ws.project is None and not self.busy:
+            gc.unfreeze()  # not sooner, as napari collects whenever it removes a layer
 
     def _on_layer_removed(self, event: Any) -> None:
         if not self._ws.stage.owns(event.value):

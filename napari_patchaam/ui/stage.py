@@ -33,6 +33,7 @@ class Stage(QObject):
     stale = Signal()
     """The marks must be drawn again: the zoom changed, or napari's own tools changed a layer."""
     layer_made = Signal(object)
+    cleared = Signal()
 
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
@@ -184,6 +185,8 @@ class Stage(QObject):
                     self._viewer.layers.remove(self._leaving[-1])
             self._leaving.pop()
             self._removal_timer.start()
+        else:
+            self.cleared.emit()
 
     def _repair(self) -> None:
         """Put back layers that were taken out of the viewer."""

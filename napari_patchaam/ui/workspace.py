@@ -222,9 +222,14 @@ class Workspace(QObject):
 
     def _listeners(self, project: Project) -> list[tuple[Any, Callable[..., None]]]:
         events = project.events
-        own = [(events.cases, self._on_cases), (events.model, self._on_model), (events.template, self._on_template)]
-        refreshing = [(event, self.refresh) for event in (events.history, events.save_failed)]
-        return [*own, (events.settings, self._on_settings), *refreshing]
+        return [
+            (events.cases, self._on_cases),
+            (events.model, self._on_model),
+            (events.template, self._on_template),
+            (events.settings, self._on_settings),
+            (events.history, self.refresh),
+            (events.save_failed, self.refresh),
+        ]
 
     def _announce_project(self) -> None:
         self.project_opened.emit()

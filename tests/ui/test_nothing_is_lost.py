@@ -4,6 +4,7 @@ import errno
 import gc
 import os
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -208,3 +209,22 @@ def test_a_replaced_image_is_flagged_and_trains_only_once_accepted_again(user, w
     np.testing.assert_array_equal(ws.stage.handles.data, points)
     user.press("Enter")
     assert ws.model.case_count == 4
+
+
+def test_an_open_project_does_not_keep_a_deleted_layer_in_memory(user, ws, few):
+    cycle = type("Cycle", (), {})()
+    cycle.itself, gone = cycle, weakref.ref(cycle)
+    user.viewer.add_points(name="mine", metadata={"cycle": cycle})
+    del cycle
+    user.open(few)
+    user.viewer.layers["mine"].metadata.clear()
+    user.viewer.layers.remove("mine")
+    gc.collect()
+    assert gone() is None
+
+
+def test_closing_a_project_leaves_the_garbage_collector_as_it_was(user, ws, unmarked):
+    user.open(unmarked)
+    assert gc.get_freeze_count()
+    user.choose(user.docks["Landmarks"].bar.menu, "Close")
+    assert not gc.get_freeze_count()
