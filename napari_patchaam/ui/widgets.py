@@ -191,10 +191,11 @@ class StatusView(View):
         show_text(self.warning, ws.warning)
         self._warning.setVisible(bool(ws.warning))
         self.message.setText(ws.message)
-        self.message.setVisible(job is None)
-        self._progress.setVisible(job is not None)
         if job:
             # Never the animated bar of an unknown total, which would hide the title.
             self.bar.setRange(0, max(job.total, 1))
             self.bar.setValue(job.done)
             self.bar.setFormat(f"{job.title}: %v of %m" if job.total else f"{job.title}…")
+        # Last, because a bar that is on show paints the window at once when it is set.
+        self.message.setVisible(job is None)
+        self._progress.setVisible(job is not None)

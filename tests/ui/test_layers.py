@@ -5,7 +5,7 @@ from napari.layers import Image, Labels, Points, Shapes
 
 import napari_patchaam as pa
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.masks import contour_masks
+from napari_patchaam.core.masks import filled
 from napari_patchaam.core.metrics import shape_error
 from napari_patchaam.formats.landmarks import write_landmarks
 from napari_patchaam.project.drawings import training_set
@@ -69,7 +69,8 @@ def test_points_in_another_scale_teach_what_the_api_teaches(user, ws, viewer, do
 
 def test_a_mask_of_both_lungs_goes_in_and_labels_and_shapes_come_out(user, ws, viewer, dock, chests):
     images, shapes, template = chests
-    lungs = np.array([contour_masks(shape, template.topology, (512, 512))[:2].any(axis=0) for shape in shapes])
+    outlines = [list(chain.indices) for chain in template.topology.chains[:2]]
+    lungs = np.array([[filled(shape[outline], (512, 512)) for outline in outlines] for shape in shapes]).any(axis=1)
     viewer.add_image(images)
     viewer.add_labels(7 * (lungs * (np.arange(6) < 5)[:, None, None]))
     user.push(dock.build_button)
