@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from .topology import Topology
-
 
 def filled(polygon: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The pixels whose centres lie inside an (M, 2) polygon. Missing vertices are left out."""
@@ -20,12 +18,3 @@ def filled(polygon: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     flips = np.sort(rows * shape[1] + np.ceil(crossings).clip(0, shape[1]).astype(int))
     runs = np.diff(flips, prepend=0, append=shape[0] * shape[1])
     return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape)
-
-
-def contour_masks(points: np.ndarray, topology: Topology, shape: tuple[int, int]) -> np.ndarray:
-    """(closed contours, rows, columns): a plane for each, so that overlapping structures stay whole."""
-    chains = [chain for chain in topology.chains if chain.closed]
-    masks = np.zeros((len(chains), *shape), bool)
-    for mask, chain in zip(masks, chains, strict=True):
-        mask[:] = filled(points[list(chain.indices)], shape)
-    return masks
