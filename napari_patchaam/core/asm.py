@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from .alignment import Pose, align
+from .alignment import align
 from .evidence import Evidence
-from .features import describe
-from .filters import respond
 from .levels import Level
+from .looks import Look, look_closely, look_widely
 from .prior import Estimate, Pins, ShapePrior, apply
 from .pyramid import Pyramid
+from .web import Web
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,20 @@ class Pass:
     """A coarse look cannot tell fine modes apart, and is quicker without them."""
     keep: float
     """The weight that is left to the evidence of earlier passes."""
+    wide: bool = False
+    """Whether it first chooses among the peaks (see `web`), and so needs no good start."""
     rounds: int = 2
 
 
-SEEK = (Pass(0, 16, 32, 1.0, rounds=4), Pass(0, 8, 32, 0.25))
-REFINE: tuple[Pass, ...] = (Pass(1, 12, 64, 0.7), Pass(2, 8, 112, 0.9), Pass(3, 8, 160, 0.9))
-REFIT = REFINE[1:]
-PIN_SPREAD = 0.005
-"""While the image is searched a pin is a very good observation, in radii; only `settle` makes it exact."""
+SEEK: tuple[Pass, ...] = (Pass(0, 20, 32, 0.3, wide=True), Pass(1, 24, 64, 0.3, wide=True))
+REFINE: tuple[Pass, ...] = (Pass(2, 8, 112, 0.9), Pass(3, 8, 160, 0.9))
+READINGS = ((1.7, 1.0, 2), (0.65, 0.0, 1))
+"""A wide look is read with loose springs that rest as the fit so far, and with stiff ones that rest as the mean shape:
+the first reaches unusual parts, the second keeps a row in step. Each is (slack, share of the fit so far, sweeps)."""
+SAME = 0.12
+"""Two fits are the same if no landmark differs by more radii."""
+PIN_SPREAD = 0.02
+"""While the image is searched a pin is a good observation, in radii; only `settle` makes it exact."""
 TEMPER = 0.1
 """Neighbouring landmarks err together, so their evidence is worth about this share of its face value."""
 
@@ -45,7 +51,7 @@ class Stage:
     precision: np.ndarray
     pull: np.ndarray
     """With `precision`, all the evidence so far; see `ShapePrior.condition`."""
-    looks: tuple[Evidence, ...] = ()
+    looks: tuple[Look, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,36 +64,42 @@ class Asm:
     def _priors(self) -> dict[int, ShapePrior]:
         return {step.modes: self.prior.coarsened(step.modes) for step in SEEK + REFINE}
 
+    @cached_property
+    def _webs(self) -> dict[int, Web]:
+        return {step.level: Web.of(self.prior, self.levels[step.level]) for step in SEEK}
+
     def begin(self, points: np.ndarray, pins: Pins, trust: float) -> Stage:
         """`trust` is how far `points` may be off, in radii."""
         pose = align(self.prior.mean, points)
         precision = np.tile(np.eye(2) / (trust * pose.scale) ** 2, (len(points), 1, 1))
         pull = apply(precision, points)
-        estimate = _guided(self._priors[SEEK[0].modes].posed(pose), precision, pull, pins, pose.scale)
-        return Stage(Estimate(points, estimate.covariances), precision, pull)
+        prior = self._priors[SEEK[0].modes].posed(pose)
+        return Stage(Estimate(points, lambda: _guided(prior, precision, pull, pins).covariances), precision, pull)
 
-    def look(self, pyramid: Pyramid, step: Pass, points: np.ndarray, pose: Pose) -> Evidence:
-        level, filters = self.levels[step.level], self.filters[step.level]
-        centres, frames = points[level.nodes], level.frames(points, pose)
-        size = filters.shape[1] + step.places - 1
-        response = respond(describe(pyramid, centres, frames, (size, size)), filters)
-        return Evidence(level, centres, frames, response)
+    def look(self, pyramid: Pyramid, step: Pass, points: np.ndarray) -> Look:
+        level, filters, pose = self.levels[step.level], self.filters[step.level], align(self.prior.mean, points)
+        return (look_widely if step.wide else look_closely)(pyramid, level, filters, step.places, points, pose)
 
-    def advance(self, pyramid: Pyramid, stage: Stage, step: Pass, pins: Pins) -> Stage:
-        estimate, nodes = stage.estimate, self.levels[step.level].nodes
-        pose = align(self.prior.mean, estimate.points)
-        prior, evidence = self._priors[step.modes].posed(pose), self.look(pyramid, step, estimate.points, pose)
-        for _ in range(step.rounds):
-            new_precision, new_pull = evidence.update(estimate)
-            precision, pull = stage.precision * step.keep, stage.pull * step.keep
-            precision[nodes] += new_precision
-            pull[nodes] += new_pull
-            estimate = _guided(prior, precision, pull, pins, pose.scale)
-        return Stage(estimate, precision, pull, (*stage.looks, evidence))
+    def advance(self, pyramid: Pyramid, stage: Stage, step: Pass, pins: Pins) -> list[Stage]:
+        """The stage after one more pass; after a wide one, each of the different ways to read it."""
+        points = stage.estimate.points
+        pose = align(self.prior.mean, points)
+        prior, look = self._priors[step.modes].posed(pose), self.look(pyramid, step, points)
+        starts = [stage]
+        if step.wide:
+            starts, blank = [], _guided(prior, stage.precision * 0, stage.pull * 0, pins)
+            for slack, follow, sweeps in READINGS:
+                expected = Estimate(blank.points + follow * (points - blank.points), blank.covariances)
+                precision, pull = self._webs[step.level].choose(look, expected, list(pins), slack, sweeps)
+                chosen = Stage(_guided(prior, precision, pull, pins), precision, pull, stage.looks)
+                if all(differ(chosen, other) for other in starts):
+                    starts.append(chosen)
+        return [_absorb(start, step, prior, look, pins) for start in starts]
 
     def settle(self, stage: Stage, pins: Pins) -> Estimate:
         """The stage's points brought exactly onto the pins, with covariances that allow for shared errors."""
-        return self.around(stage.estimate.points, stage.precision * TEMPER, pins)
+        settled = self.around(stage.estimate.points, stage.precision * TEMPER, pins)
+        return Estimate(settled.points, settled.covariances, stage.estimate.oddity)
 
     def around(self, points: np.ndarray, precision: np.ndarray, pins: Pins) -> Estimate:
         """The least deformation of `points` that meets the pins, where each point resists with its `precision`."""
@@ -95,9 +107,23 @@ class Asm:
         return ShapePrior(points, prior.modes, prior.noise).condition(precision, apply(precision, points), pins)
 
 
-def _guided(prior: ShapePrior, precision: np.ndarray, pull: np.ndarray, pins: Pins, scale: float) -> Estimate:
+def differ(first: Stage, second: Stage) -> bool:
+    here, there = first.estimate.points, second.estimate.points
+    return np.square(here - there).sum(axis=1).max() > SAME**2 * here.var(axis=0).sum()
+
+
+def _absorb(stage: Stage, step: Pass, prior: ShapePrior, look: Look, pins: Pins) -> Stage:
+    estimate, evidence = stage.estimate, Evidence(look)
+    for _ in range(step.rounds):
+        precision, pull = evidence.update(estimate)
+        precision, pull = precision + step.keep * stage.precision, pull + step.keep * stage.pull
+        estimate = _guided(prior, precision, pull, pins)
+    return Stage(estimate, precision, pull, (*stage.looks, look))
+
+
+def _guided(prior: ShapePrior, precision: np.ndarray, pull: np.ndarray, pins: Pins) -> Estimate:
     if pins:
-        precision, pull, weight = precision.copy(), pull.copy(), (PIN_SPREAD * scale) ** -2
+        precision, pull, weight = precision.copy(), pull.copy(), PIN_SPREAD**-2 / prior.mean.var(axis=0).sum()
         precision[list(pins)] += weight * np.eye(2)
         pull[list(pins)] += weight * np.array(list(pins.values()))
     return prior.condition(precision, pull, {})

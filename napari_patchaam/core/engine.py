@@ -6,48 +6,71 @@ from dataclasses import dataclass
 import numpy as np
 
 from .alignment import align, placed, radius
-from .asm import REFINE, REFIT, Asm
+from .asm import REFINE, SEEK, Asm, Pass
 from .doubt import judge
 from .fit import Fit
 from .levels import Level
+from .looks import Look
 from .method import Fitter
 from .prior import Estimate, Pins, ShapePrior
 from .pyramid import Pyramid
 from .search import Locator
-from .trials import find
+from .topology import Topology
+from .trials import Trial, contest, find
 
-REFIT_TRUST = 0.05
+REFIT_TRUST = 0.1
 """How far, in radii, a caller's start is taken to be off."""
 DRAG_TRUST = 0.02
 """The same for a shape that follows a drag: the smaller, the more local the following."""
+REFIT_SCORE = 2.05
+"""About what chance matches score. A refit need do no better, since a user vouches for its start."""
+FAR_PIN = 0.15
+"""A pin that is more radii from the start suggests that a whole part is in the wrong place."""
+
+NOT_FOUND = "the object was not found"
 
 
 @dataclass(frozen=True, eq=False)
 class Engine:
     locator: Locator
     asm: Asm
+    topology: Topology
 
     def steps(self, pyramid: Pyramid, start: np.ndarray | None, pins: Pins, fitter: Fitter | None) -> Iterator[Fit]:
         """All in the pyramid's coordinates. With a `fitter`, that takes over once the object is found."""
         asm, mean, problem = self.asm, self.asm.prior.mean, ""
+
+        def judged(estimate: Estimate, looks: tuple[Look, ...] = ()) -> Fit:
+            return judge(estimate, self.topology, pins, looks, problem)
+
         if start is None:
-            stage, problem = find(self.locator, asm, pyramid, pins)
-            passes, points = REFINE, align(mean, stage.estimate.points)(mean)
-            yield judge(Estimate(points, stage.estimate.covariances), pins, (), problem)
+            trials, problem = find(self.locator, asm, pyramid, pins)
+            passes, points = REFINE, align(mean, trials[0].stage.estimate.points)(mean)
+            yield judged(Estimate(points, trials[0].stage.estimate.covariances))
         else:
-            passes, points = REFIT, self.bend(start, pins)
-            stage = asm.begin(points, pins, REFIT_TRUST)
+            passes, points = () if fitter else self._refit_passes(start, pins), self.bend(start, pins)
+            trials = [Trial(asm.begin(points, pins, REFIT_TRUST))]
+        for step in passes:
+            if fitter is None:
+                yield judged(trials[0].stage.estimate)
+            trials = contest(asm, pyramid, trials, step, pins)
+        if start is None and trials[0].lead(len(self.locator.framings)) < 0:
+            problem = problem or NOT_FOUND
         if fitter is None:
-            for step in passes:
-                yield judge(stage.estimate, pins, (), problem)
-                stage = asm.advance(pyramid, stage, step, pins)
-            estimate, looks = asm.settle(stage, pins), stage.looks
+            estimate, looks = asm.settle(trials[0].stage, pins), trials[0].stage.looks
         else:
             for estimate in fitter.steps(pyramid, points, pins, start is not None):
-                yield judge(estimate, pins, (), problem)
-            pose = align(mean, estimate.points)
-            looks = stage.looks + tuple(asm.look(pyramid, step, estimate.points, pose) for step in passes)
-        yield judge(estimate, pins, looks, problem)
+                yield judged(estimate)
+            looks = tuple(asm.look(pyramid, step, estimate.points) for step in REFINE)
+        if start is not None and np.mean([look.scores_at(estimate.points).mean() for look in looks]) < REFIT_SCORE:
+            problem = NOT_FOUND
+        yield judged(estimate, looks)
+
+    def _refit_passes(self, start: np.ndarray, pins: Pins) -> tuple[Pass, ...]:
+        far = any(np.linalg.norm(start[index] - pin) > FAR_PIN * radius(start) for index, pin in pins.items())
+        # A few scattered landmarks lean on their wider surroundings, and these cost little to look at.
+        few = self.asm.levels[1].is_sparse
+        return (SEEK[1], *REFINE) if far or few else REFINE
 
     def bend(self, points: np.ndarray, pins: Pins) -> np.ndarray:
         """`points` with NaN filled in from the prior, and bent onto the pins without a look at the image."""
@@ -75,7 +98,7 @@ class Engine:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Engine":
+    def from_arrays(cls, arrays: dict[str, np.ndarray], topology: Topology) -> "Engine":
         levels = tuple(
             Level(arrays["reference"], float(spacing), arrays[f"nodes_{index}"])
             for index, spacing in enumerate(arrays["spacings"])
@@ -83,4 +106,4 @@ class Engine:
         filters = tuple(arrays[f"filters_{index}"] for index in range(len(levels)))
         prior = ShapePrior(arrays["mean"], arrays["modes"], arrays["noise"])
         locator = Locator(arrays["search_filters"], arrays["framings"])
-        return cls(locator, Asm(prior, levels, filters))
+        return cls(locator, Asm(prior, levels, filters), topology)

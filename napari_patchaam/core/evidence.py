@@ -5,11 +5,10 @@ landmark, and replaced by the Gaussian that would have the same effect there.
 """
 
 import numpy as np
-from scipy import ndimage
 
 from .compiled import kernel
-from .levels import Level
-from .prior import Estimate, apply, invert
+from .looks import Look
+from .prior import Estimate
 
 SHARPNESS = 4.2
 """Log odds per standard deviation of response, for a node with no near neighbour."""
@@ -23,32 +22,16 @@ DAMPING = 0.7
 class Evidence:
     """What one look at the image says about a level's n nodes."""
 
-    def __init__(self, level: Level, centres: np.ndarray, frames: np.ndarray, response: np.ndarray) -> None:
-        self.level, self._centres, self._to_tile = level, centres, invert(frames)
-        # In units of its own spread, a response means the same for any anatomy and any number of training cases.
-        self._scores = response / (response.std() + np.float32(1e-3))
-        sharpness = (SHARPNESS / np.sqrt(level.crowding)).astype(np.float32)[:, None, None]
-        self._odds = np.exp(np.minimum(sharpness * self._scores, 60))
-        self._sites = np.zeros((len(centres), 5))
-        self.support = np.zeros(len(centres))
-        """The log odds of a match where the other landmarks expect each node."""
+    def __init__(self, look: Look) -> None:
+        self._look, self._sites = look, np.zeros((len(look.centres), 5))
+        self._log_odds = look.scores * (SHARPNESS * look.level.weights)[:, None, None]
 
     def update(self, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
-        """An (n, 2, 2) precision and an (n, 2) pull, given an estimate that includes the previous ones."""
-        to_tile, back = self._to_tile, self._to_tile.transpose(0, 2, 1)
-        covariances = to_tile @ estimate.covariances[self.level.nodes] @ back
-        blur = BLUR**2 * self.level.crowding
-        _match_moments(self._odds, blur, self._in_tiles(estimate.points), covariances, self._sites, self.support)
-        precision = back @ self._sites[:, [[0, 1], [1, 2]]] @ to_tile
-        return precision, apply(back, self._sites[:, 3:]) + apply(precision, self._centres)
-
-    def scores_at(self, points: np.ndarray) -> np.ndarray:
-        """(n,) how well the image matches at the nodes of (N, 2) `points`, in standard deviations of response."""
-        rows, columns = (self._in_tiles(points) + (self._scores.shape[1] - 1) / 2).T
-        return ndimage.map_coordinates(self._scores, [np.arange(len(rows)), rows, columns], order=1, mode="nearest")
-
-    def _in_tiles(self, points: np.ndarray) -> np.ndarray:
-        return apply(self._to_tile, points[self.level.nodes] - self._centres)
+        """An (N, 2, 2) precision and an (N, 2) pull, given an estimate that includes the previous ones."""
+        look, sites = self._look, self._sites
+        means, covariances = look.places_of(estimate.points), look.covariances_of(estimate.covariances)
+        _match_moments(self._log_odds, BLUR**2 * look.level.crowding, means, covariances, sites)
+        return look.in_image(sites[:, [[0, 1], [1, 2]]], sites[:, 3:])
 
 
 @kernel
@@ -60,16 +43,11 @@ def _inverse(a: float, b: float, c: float) -> tuple[float, float, float]:
 
 @kernel
 def _match_moments(
-    odds: np.ndarray,
-    blur: np.ndarray,
-    means: np.ndarray,
-    covariances: np.ndarray,
-    sites: np.ndarray,
-    support: np.ndarray,
+    log_odds: np.ndarray, blur: np.ndarray, means: np.ndarray, covariances: np.ndarray, sites: np.ndarray
 ) -> None:
-    """All in tile samples. A site is the three entries of a symmetric precision, then the two of a pull."""
-    size = odds.shape[1]
-    for n in range(len(odds)):
+    """All in samples. A site is the three entries of a symmetric precision, then the two of a pull."""
+    size = log_odds.shape[1]
+    for n in range(len(log_odds)):
         # The cavity: the landmark's distribution without this map's own say.
         a, b, c = _inverse(covariances[n, 0, 0] + 1e-9, covariances[n, 0, 1], covariances[n, 1, 1] + 1e-9)
         pull_y = a * means[n, 0] + b * means[n, 1] - sites[n, 3]
@@ -88,10 +66,9 @@ def _match_moments(
                 x = column - (size - 1) / 2 - centre_x
                 distance = p * y * y + 2 * q * y * x + r * x * x
                 if distance < 30:
-                    weight = height * odds[n, row, column] * np.exp(np.float32(-0.5 * distance))
+                    weight = height * np.exp(np.float32(min(log_odds[n, row, column], 60) - 0.5 * distance))
                     mass, y1, x1 = mass + weight, y1 + weight * y, x1 + weight * x
                     yy, yx, xx = yy + weight * y * y, yx + weight * y * x, xx + weight * x * x
-        support[n] = np.log(mass)
         y1, x1 = y1 / mass, x1 / mass
         yy, yx, xx = yy / mass - y1 * y1, yx / mass - y1 * x1, xx / mass - x1 * x1
 

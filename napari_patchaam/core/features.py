@@ -23,7 +23,7 @@ SPOT_WEIGHT = 1.4
 def describe(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """(n, *shape, 10) features around `centres`, with (n, 2, 2) `frames`. Blanks and their edges look like nothing."""
     features = oriented_gradients(pyramid.sample(centres, frames, (shape[0] + 2 * MARGIN, shape[1] + 2 * MARGIN)))
-    for low, high in pyramid.blanks:
+    for low, high in pyramid.blanks.corners:
         steps = np.abs(frames)
         reach = (high - low) / 2 + MARGIN * steps.sum(axis=2)
         offsets = centres - (low + high) / 2

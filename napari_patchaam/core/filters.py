@@ -28,8 +28,11 @@ class Examples:
     window: np.ndarray
     """(P, P) fades each patch out towards its edge."""
 
-    def filters(self) -> np.ndarray:
-        """(n, P, P, C) filters that answer a typical patch with about 1, and a shifted one with about 0."""
+    def filters(self, caution: float = 0.0) -> np.ndarray:
+        """(n, P - 2, P - 2, C) filters that answer a typical patch with about 1, and a shifted one with about 0.
+
+        With `caution` they heed less of their surroundings while they have seen few patches.
+        """
         count, channels, size = self.total.shape[:3]
         seen = np.maximum(self.count, 1)
         mean, power = self.total / seen[:, None, None, None], self.power * (1 / seen[:, None, None])
@@ -43,9 +46,12 @@ class Examples:
         _solve(power, spectra.reshape(count, channels, -1))
         frequency = np.hypot(fft.fftfreq(size)[:, None], fft.rfftfreq(size))
         spectra *= np.exp(-2 * (np.pi * PEAK * frequency) ** 2).astype(np.float32)
-        filters = fft.irfft2(spectra, (size, size)) * window
+        # The window leaves so little of the rim that it is not worth applying.
+        inner = np.s_[..., 1:-1, 1:-1]
+        window = window[inner] ** np.float32(1 + caution / seen.max() ** 0.5)
+        filters = fft.irfft2(spectra, (size, size))[inner] * window
         filters -= filters.mean(axis=(1, 2, 3), keepdims=True) * (window / window.mean())
-        typical = max((filters * mean).sum() / count, np.float32(1e-9))
+        typical = max((filters * mean[inner]).sum() / count, np.float32(1e-9))
         return np.ascontiguousarray((filters / typical).transpose(0, 2, 3, 1))
 
 
@@ -101,30 +107,26 @@ def _solve(power: np.ndarray, spectra: np.ndarray) -> None:
                 vector[k, f] *= np.float32(1) / matrix[row + k, f].real
 
 
-def respond(features: np.ndarray, filters: np.ndarray) -> np.ndarray:
-    """Each (P, P, C) filter at every place in its (T, T, C) tile: (n, S, S), where S = T - P + 1 divides by 4."""
-    count, size = filters.shape[:2]
-    places = features.shape[1] - size + 1
-    out = np.empty((count, places, places), np.float32)
-    _correlate(
-        features.reshape(count, features.shape[1], -1),
-        filters.reshape(count, -1),
-        size * features.shape[3],
-        features.shape[3],
-        out,
-    )
+def respond(features: np.ndarray, corners: np.ndarray, filters: np.ndarray, places: int) -> np.ndarray:
+    """Each (P, P, C) filter at (places, places) places of a feature map, from its corner on. `places` divides by 4."""
+    out = np.empty((len(filters), places, places), np.float32)
+    rows = features.reshape(len(features), -1)
+    _correlate(rows, corners, filters.reshape(len(filters), -1), filters.shape[1], filters.shape[3], out)
     return out
 
 
 @kernel
-def _correlate(features: np.ndarray, filters: np.ndarray, width: int, channels: int, out: np.ndarray) -> None:
+def _correlate(
+    features: np.ndarray, corners: np.ndarray, filters: np.ndarray, size: int, channels: int, out: np.ndarray
+) -> None:
     # With one column of places copied into a strip, each response is a single long dot product.
-    strip = np.empty(features.shape[1] * width, np.float32)
+    width, height = size * channels, size + out.shape[1] - 1
+    strip = np.empty(height * width, np.float32)
     for n in range(len(out)):
-        weights = filters[n]
+        weights, top, left = filters[n], corners[n, 0], corners[n, 1]
         for column in range(out.shape[2]):
-            for row in range(features.shape[1]):
-                source, target = features[n, row, column * channels :], strip[row * width :]
+            for row in range(height):
+                source, target = features[top + row, (left + column) * channels :], strip[row * width :]
                 for k in range(width):
                     target[k] = source[k]
             for row in range(0, out.shape[1], 4):

@@ -12,12 +12,15 @@ from .features import describe
 from .filters import Examples, gather
 from .prior import invert
 from .pyramid import Pyramid
+from .topology import Topology
+from .variants import Variant
 
 SPACINGS = (1 / 13, 1 / 26, 1 / 52, 1 / 104)
 PATCH = 16
-WIDE_PATCH = 20
+WIDE_PATCH = 28
 FEW_NODES = 32
 """A level with no more nodes has few neighbours to lean on, and time to spare: its patches are wide."""
+WIDE_CAUTION = 2.5
 TAPER = 1.3
 GAP = 2.6
 """Samples between nodes: landmarks any closer would see the same thing."""
@@ -38,11 +41,20 @@ class Level:
     nodes: np.ndarray
     """The landmarks that have a filter."""
 
+    @property
+    def is_sparse(self) -> bool:
+        return len(self.nodes) <= FEW_NODES
+
     @cached_property
     def crowding(self) -> np.ndarray:
         """How many nodes share each node's view, itself included."""
         nodes = self.reference[self.nodes] / (CROWD * self.spacing)
         return np.exp(-0.5 * cdist(nodes, nodes, "sqeuclidean")).sum(axis=1)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """What each node's opinion is worth, since crowded ones repeat each other."""
+        return (self.crowding**-0.5).astype(np.float32)
 
     @cached_property
     def blend(self) -> np.ndarray:
@@ -63,12 +75,19 @@ class Level:
         moved = np.nan_to_num(shape - pose(self.reference))
         return (pose.matrix + (self._strain @ moved).transpose(0, 2, 1)) * self.spacing
 
-    def examples(self, pyramid: Pyramid, shape: np.ndarray, earlier: Examples | None) -> Examples:
-        centres, frames = shape[self.nodes], self.frames(shape, align(self.reference, shape))
+    def examples(
+        self, pyramid: Pyramid, shape: np.ndarray, topology: Topology, variant: Variant, earlier: Examples | None
+    ) -> Examples:
+        pose = align(self.reference, shape)
+        shifts, turns = variant.moves(shape, topology, self.spacing * pose.scale)
+        centres, frames = (shape + shifts)[self.nodes], turns[self.nodes] @ self.frames(shape, pose)
         # A border gives the patch's edge the same measure of local contrast as it has inside a larger tile.
-        size = WIDE_PATCH if len(self.nodes) <= FEW_NODES else PATCH
+        size = WIDE_PATCH if self.is_sparse else PATCH
         patches = describe(pyramid, np.nan_to_num(centres), frames, (size + 4, size + 4))[:, 2:-2, 2:-2]
         return gather(patches, placed(centres), earlier, TAPER)
+
+    def filters(self, examples: Examples) -> np.ndarray:
+        return examples.filters(WIDE_CAUTION if self.is_sparse else 0)
 
 
 def plan_levels(reference: np.ndarray) -> tuple[Level, ...]:

@@ -31,8 +31,10 @@ MOST_ANCHORS = 320
 class Estimate:
     """(N, 2) points and their (N, 2, 2) covariances, which may be left to compute until someone asks."""
 
-    def __init__(self, points: np.ndarray, covariances: np.ndarray | Callable[[], np.ndarray]) -> None:
-        self.points, self._covariances = points, covariances
+    def __init__(
+        self, points: np.ndarray, covariances: np.ndarray | Callable[[], np.ndarray], oddity: float = 0.0
+    ) -> None:
+        self.points, self._covariances, self.oddity = points, covariances, oddity
 
     @cached_property
     def covariances(self) -> np.ndarray:
@@ -87,7 +89,7 @@ class ShapePrior:
             spread = blas.strmm(1, inverse, flat.T, trans_a=True).T.reshape(self.modes.shape)
             return slack @ (np.einsum("nik,njk->nij", spread, spread) @ slack + noise * identity)
 
-        return Estimate(points, covariances)
+        return Estimate(points, covariances, float(weights[4:] @ weights[4:]))
 
     def given(self, pins: Pins) -> Estimate:
         count = len(self.mean)

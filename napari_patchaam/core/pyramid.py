@@ -3,8 +3,8 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
+from .blanks import Blanks, flat_rectangles
 from .compiled import kernel
 from .errors import InputError
 from .image import Image
@@ -56,17 +56,9 @@ class Pyramid:
         return points * [1, -1] + [0, self.extent[1] - self.aspect[1]]
 
     @cached_property
-    def blanks(self) -> list[np.ndarray]:
-        """The (2, 2) corners of large black rectangles: covered names, shields. Anatomy has no such outline."""
+    def blanks(self) -> Blanks:
         level = int(np.clip(np.log2(self._levels[0].size / BLANK_SEARCH_PIXELS) / 2, 0, self._top))
-        pixels = self._level(level)
-        labels, _ = ndimage.label(pixels == pixels.min())
-        areas = np.bincount(labels.ravel())[1:]
-        if not (large := np.flatnonzero(areas > 0.01 * pixels.size)).size:
-            return []
-        boxes = np.array([[[s.start, s.stop] for s in box] for box in ndimage.find_objects(labels)])[large]
-        whole = areas[large] > 0.95 * np.diff(boxes).prod(axis=(1, 2))
-        return [((box.T + np.array([[-0.5], [0.5]])) * 2**level - 0.5) * self.aspect for box in boxes[whole]]
+        return Blanks(((flat_rectangles(self._level(level)) + 0.5) * 2**level - 0.5) * self.aspect)
 
     def _level(self, level: int) -> np.ndarray:
         if level not in self._levels:

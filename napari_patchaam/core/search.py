@@ -31,6 +31,8 @@ LEAST_SPREAD = np.array([0.02, 0.02, 0.08, 0.06])
 """How much framing is taken to vary, however alike the training images are."""
 HABIT = 0.25
 """The response that it is worth to lie where the training objects lay. It tells repeated structures apart."""
+HIDDEN_STRENGTH = 0.6
+"""What a blank is taken to answer: it speaks neither for a place nor against it."""
 APART = 0.25
 """Radii by which two poses must differ for both to be tried."""
 CLOSE = 0.2
@@ -111,17 +113,20 @@ class Locator:
         product = np.zeros((len(VIEWS), *spectra.shape[2:]), np.complex64)
         _correlate_spectra(spectra, fft.rfft2(np.ascontiguousarray(features[0].transpose(2, 0, 1))), product)
         response = fft.irfft2(product, (rows, columns))[:, : rows - size + 1, : columns - size + 1]
+        if pyramid.blanks:
+            response += HIDDEN_STRENGTH * pyramid.blanks.cover(centre[None], frame[None], response.shape[1:], size / 6)
         grid = np.indices(response.shape[1:]).reshape(2, -1).T
         places, response = centre + (grid - grid[-1] / 2) @ frame.T, response.reshape(len(VIEWS), -1)
 
         usual, spread = self._habit
-        poses = [Pose(matrix @ view, centre) for view in VIEWS]
-        turned = (np.array([framing(pyramid, pose)[2:] for pose in poses]) - usual[2:]) / spread[2:]
-        moved = (places / pyramid.extent - usual[:2]) / spread[:2]
-        familiarity = np.outer(*(np.exp(-np.square(offset).sum(axis=1) / 8) for offset in (turned, moved)))
+        matrices, framed = matrix @ VIEWS, framing(pyramid, Pose(matrix, centre))
+        tilts = np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
+        turned = ((framed[2] - usual[2]) / spread[2]) ** 2 + ((tilts - usual[3]) / spread[3]) ** 2
+        moved = np.square((places / pyramid.extent - usual[:2]) / spread[:2]).sum(axis=1)
+        familiarity = np.outer(np.exp(-turned / 8), np.exp(-moved / 8))
         best = zip(response.argmax(axis=1), (response + 2 * HABIT * familiarity).argmax(axis=1), strict=True)
         return [
-            Sighting(Pose(poses[view].matrix, places[place]), response[view, place], familiarity[view, place], look)
+            Sighting(Pose(matrices[view], places[place]), response[view, place], familiarity[view, place], look)
             for view, (look, pair) in enumerate(zip(LOOKS, best, strict=True))
             for place in set(pair)
         ]

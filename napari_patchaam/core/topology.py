@@ -31,6 +31,13 @@ class Topology:
         return np.concatenate([np.empty((0, 2), int), *(chain.edges for chain in self.chains)])
 
     @cached_property
+    def neighbours(self) -> np.ndarray:
+        """(2, N): the landmark before each one on its contour, and the one after; itself where there is none."""
+        before, after = neighbours = np.tile(np.arange(self.count), (2, 1))
+        after[self.edges[:, 0]], before[self.edges[:, 1]] = self.edges[:, 1], self.edges[:, 0]
+        return neighbours
+
+    @cached_property
     def membership(self) -> np.ndarray:
         """(N, contours): whether a landmark lies on a contour. It may lie on several, or on none."""
         member = np.zeros((self.count, len(self.chains)), bool)

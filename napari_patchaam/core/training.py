@@ -13,6 +13,7 @@ from .prior import complete, learn_prior, principal_modes
 from .pyramid import Pyramid
 from .search import Locator, framing, spacing_for, whole_object
 from .topology import Topology
+from .variants import variants_for
 
 PORTRAIT = 15
 PORTRAIT_SIDE = 0.3
@@ -24,6 +25,8 @@ class Training:
     reference: np.ndarray
     topology: Topology
     levels: tuple[Level, ...]
+    planned: int
+    """How many cases it is to learn from, which decides how many patches each one gives."""
     shapes: tuple[np.ndarray, ...] = ()
     framings: tuple[np.ndarray, ...] = ()
     examples: tuple[Examples, ...] = ()
@@ -31,15 +34,19 @@ class Training:
     portraits: np.ndarray | float = 0.0
 
     @classmethod
-    def begin(cls, reference: np.ndarray, topology: Topology) -> "Training":
-        return cls(reference, topology, plan_levels(reference))
+    def begin(cls, reference: np.ndarray, topology: Topology, planned: int) -> "Training":
+        return cls(reference, topology, plan_levels(reference), planned)
 
     def with_case(self, pyramid: Pyramid, shape: np.ndarray) -> "Training":
         pose = align(self.reference, shape)
         whole, *parts = self.examples or [None] * (1 + len(self.levels))
         framings = (*self.framings, framing(pyramid, pose))
-        examples = [whole_object(pyramid, pose, spacing_for(framings[0]), whole)]
-        examples += [level.examples(pyramid, shape, part) for level, part in zip(self.levels, parts, strict=True)]
+        whole = whole_object(pyramid, pose, spacing_for(framings[0]), whole)
+        for variant in variants_for(len(self.shapes), max(self.planned, len(framings))):
+            parts = [
+                level.examples(pyramid, shape, self.topology, variant, part)
+                for level, part in zip(self.levels, parts, strict=True)
+            ]
         portraits = pyramid.sample(np.nan_to_num(shape), pose.matrix * PORTRAIT_SIDE / PORTRAIT, (PORTRAIT, PORTRAIT))
         portraits -= portraits.mean(axis=(1, 2), keepdims=True)
         portraits *= placed(shape)[:, None, None] / (portraits.std(axis=(1, 2), keepdims=True) + np.float32(1e-30))
@@ -47,9 +54,10 @@ class Training:
             self.reference,
             self.topology,
             self.levels,
+            self.planned,
             (*self.shapes, shape),
             framings,
-            tuple(examples),
+            (whole, *parts),
             self.portraits + portraits,
         )
 
@@ -57,8 +65,11 @@ class Training:
         """The model as it is stored."""
         aligned = complete(np.array(self.shapes), self.reference, self.topology)
         prior = learn_prior(aligned, self.topology).loosened(flexibility)
-        whole, *filters = (examples.filters() for examples in self.examples)
-        engine = Engine(Locator(whole, np.array(self.framings)), Asm(prior, self.levels, tuple(filters)))
+        whole, filters = (
+            self.examples[0].filters(),
+            [level.filters(part) for level, part in zip(self.levels, self.examples[1:], strict=True)],
+        )
+        engine = Engine(Locator(whole, np.array(self.framings)), Asm(prior, self.levels, tuple(filters)), self.topology)
         return engine.arrays() | {
             "principal_modes": principal_modes((aligned - prior.mean) / np.sqrt(max(len(aligned) - 1, 1))),
             "portraits": np.asarray(self.portraits) / len(aligned),

@@ -1,49 +1,109 @@
-"""Choosing among the search's sightings by short trial fits, and noticing a mirrored or inverted image."""
+"""Trial fits from the search's sightings, of which the best survive; and noticing a mirrored or inverted image."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .alignment import Pose, align, radius
-from .asm import SEEK, Asm, Stage
+from .asm import SEEK, Asm, Pass, Stage, differ
+from .looks import HIDDEN_SCORE
 from .prior import Pins
 from .pyramid import Pyramid
 from .search import Locator, Sighting, lead_of, seen_in_mirror, shortlist
 
-CONVINCING_SCORE = 2.85
-"""A trial fit that scores less (see `doubt`) makes the search look further."""
+CHANCE = 3.07
+"""See `Trial.lead`. docs/accuracy.md says how it was fitted."""
+LEAST_SEEN = 0.4
+"""An object of which blanks leave less is not found."""
+CONVINCING = 0.45
+"""A trial that leads chance by less makes the search look further."""
 INVERTED_LEAD = 0.1
 MIRROR_SUSPECTED = 0.03
-MIRRORED_LEAD = 0.25
-"""The first two compare responses of whole-object filters, the last scores of trial fits."""
-FAR_MARGIN = 0.4
+MIRRORED_LEAD = 0.2
+"""The first two compare responses of whole-object filters, the last merits of trial fits."""
+FAR_MARGIN = 0.1
 """By how much a trial from the wide search must win: among so many places some match well by chance."""
 SEARCH_TRUST = 1.0
 """How far, in radii, a sighting is taken to be off."""
+ODDITY_COST = 1 / 6
+"""What a squared deviation from the usual shape costs, in scores of one node."""
+MARGINS = (0.4, 0.25, 0.15, 0.0)
+"""For each level, by how much a trial may trail the best and still go on to the next."""
+MOST_SURVIVORS = 3
 
 
-def find(locator: Locator, asm: Asm, pyramid: Pyramid, pins: Pins) -> tuple[Stage, str]:
-    """The best trial fit, and what is wrong with the image, if anything."""
+@dataclass(frozen=True, eq=False)
+class Trial:
+    stage: Stage
+    head_start: float = 0.0
+    """The merit of its sighting."""
+
+    @cached_property
+    def merit(self) -> float:
+        """The mean score of all looks so far, less what the shape's oddity costs."""
+        looks, estimate = self.stage.looks, self.stage.estimate
+        weights = [look.level.weights.sum() for look in looks]
+        match = sum(look.scores_at(estimate.points) @ look.level.weights for look in looks)
+        return float((match + self.head_start * weights[0] - ODDITY_COST * estimate.oddity) / sum(weights))
+
+    def lead(self, cases: int) -> float:
+        """By how much its merit beats what other anatomy reaches, since a fit is free to seek out chance matches."""
+        # Few nodes find them more easily. Few cases make filters that score less, on anything.
+        looks, points = self.stage.looks, self.stage.estimate.points
+        nodes = sum(look.level.weights.sum() for look in looks)
+        hidden = sum(look.hidden_at(points) @ look.level.weights for look in looks)
+        if (seen := nodes - hidden) < LEAST_SEEN * nodes:
+            return -np.inf
+        return (self.merit * nodes - HIDDEN_SCORE * hidden) / seen - (CHANCE + 2.6 / seen**0.5 - 0.85 / cases**0.5)
+
+
+def contest(asm: Asm, pyramid: Pyramid, trials: list[Trial], step: Pass, pins: Pins) -> list[Trial]:
+    """The trials after one more pass, best first. Finer levels tell better, so close rivals are kept for them."""
+    trials = [
+        Trial(stage, trial.head_start) for trial in trials for stage in asm.advance(pyramid, trial.stage, step, pins)
+    ]
+    best, *others = sorted(trials, key=lambda trial: -trial.merit) if len(trials) > 1 else trials
+    kept = [best]
+    for trial in others:
+        if trial.merit > best.merit - MARGINS[step.level] and all(differ(trial.stage, k.stage) for k in kept):
+            kept.append(trial)
+    return kept[:MOST_SURVIVORS]
+
+
+def _seek(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], pins: Pins) -> list[Trial]:
+    mean = asm.prior.mean
+    trials = [Trial(asm.begin(s.pose(mean), pins, SEARCH_TRUST), s.merit) for s in _candidates(mean, sightings, pins)]
+    for step in SEEK:
+        trials = contest(asm, pyramid, trials, step, pins)
+    return trials
+
+
+def find(locator: Locator, asm: Asm, pyramid: Pyramid, pins: Pins) -> tuple[list[Trial], str]:
+    """The best trial fits, and what is wrong with the image, if anything."""
     sightings = locator.nearby(pyramid)
-    merit, stage = _best_trial(asm, pyramid, sightings, pins)
-    if _first_score(stage) < CONVINCING_SCORE:
+    trials = _seek(asm, pyramid, sightings, pins)
+    if trials[0].lead(len(locator.framings)) < CONVINCING:
         further = locator.anywhere(pyramid)
-        other_merit, other = _best_trial(asm, pyramid, further, pins)
-        if other_merit > merit + FAR_MARGIN and _first_score(other) >= CONVINCING_SCORE:
-            stage, sightings = other, sightings + further
+        others = _seek(asm, pyramid, further, pins)
+        if others[0].merit > trials[0].merit + FAR_MARGIN:
+            trials, sightings = others, sightings + further
+        else:
+            sightings += [sighting for sighting in further if sighting.look == "mirrored"]
     # Two pins say where the object is, and which way round.
-    return stage, "" if len(pins) > 1 else _rival(asm, pyramid, sightings, stage)
+    return trials, "" if len(pins) > 1 else _rival(asm, pyramid, sightings, trials[0], len(locator.framings))
 
 
-def _rival(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], stage: Stage) -> str:
+def _rival(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], best: Trial, cases: int) -> str:
     if lead_of("inverted", sightings) > INVERTED_LEAD:
         return "the image looks inverted"
     # A chest is so nearly symmetric that only a trial fit can tell.
     if lead_of("mirrored", sightings) > -MIRROR_SUSPECTED:
-        _, other = _best_trial(asm, pyramid.mirrored(), seen_in_mirror(pyramid, sightings), {})
-        here, there = stage.estimate.points, pyramid.reflection(other.estimate.points)
+        other = _seek(asm, pyramid.mirrored(), seen_in_mirror(pyramid, sightings), {})[0]
+        here, there = best.stage.estimate.points, pyramid.reflection(other.stage.estimate.points)
         # A good match somewhere else is the other side of the body: the other hip, the other clavicle.
-        elsewhere = np.linalg.norm((here - there).mean(axis=0)) > radius(here)
-        twin = elsewhere and _first_score(stage) >= CONVINCING_SCORE
-        if not twin and _first_score(other) > _first_score(stage) + MIRRORED_LEAD:
+        twin = np.linalg.norm((here - there).mean(axis=0)) > radius(here) and best.lead(cases) >= CONVINCING
+        if not twin and other.merit > best.merit + MIRRORED_LEAD:
             return "the image looks mirrored"
     return ""
 
@@ -63,18 +123,3 @@ def _candidates(mean: np.ndarray, sightings: list[Sighting], pins: Pins) -> list
         penalty = np.linalg.norm(misses, axis=1).mean() / pose.scale
         moved.append(Sighting(pose, sighting.strength - 2 * penalty, sighting.familiarity))
     return shortlist(moved)
-
-
-def _best_trial(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], pins: Pins) -> tuple[float, Stage]:
-    trials = []
-    for sighting in _candidates(asm.prior.mean, sightings, pins):
-        stage = asm.begin(sighting.pose(asm.prior.mean), pins, SEARCH_TRUST)
-        for step in SEEK:
-            stage = asm.advance(pyramid, stage, step, pins)
-        trials.append((sighting.merit + stage.looks[-1].scores_at(stage.estimate.points).mean(), stage))
-    return max(trials, key=lambda trial: trial[0])
-
-
-def _first_score(stage: Stage) -> float:
-    """The first look is the widest, and so the best at telling the object from chance."""
-    return float(stage.looks[0].scores_at(stage.estimate.points).mean())

@@ -40,7 +40,7 @@ class Model:
         self.template, self.preset = header.template, header.preset
         self.options, self.case_count = header.options, header.case_count
         options, method = settle_options(self.preset, self.options), PRESETS[self.preset].method
-        self._engine = Engine.from_arrays(arrays)
+        self._engine = Engine.from_arrays(arrays, self.template.topology)
         self._fitter: Fitter | None = None
         if method:
             own = {name.removeprefix(METHOD_PREFIX): a for name, a in arrays.items() if name.startswith(METHOD_PREFIX)}
@@ -181,7 +181,7 @@ def build_model(
                 raise InputError(f"there are {len(checked)} shapes, but fewer images") from None
             if training is None:
                 reference = mean_shape(np.array(checked)[usable] * pyramid.aspect, topology)
-                training = Training.begin(reference, topology)
+                training = Training.begin(reference, topology, sum(usable))
                 trainer = method.trainer(reference, topology, settled) if method else None
             if usable[done - 1]:
                 training = training.with_case(pyramid, shape * pyramid.aspect)

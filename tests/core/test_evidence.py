@@ -4,6 +4,7 @@ import pytest
 from napari_patchaam.core.alignment import rotation
 from napari_patchaam.core.evidence import BLUR, DAMPING, SHARPNESS, Evidence
 from napari_patchaam.core.levels import Level
+from napari_patchaam.core.looks import Look
 from napari_patchaam.core.prior import Estimate
 
 SIDE = 16
@@ -19,7 +20,8 @@ def bump(place, widths=(1, 1)):
 
 
 def look(response):
-    return Evidence(LEVEL, CENTRE[None], FRAME[None], response[None].astype(np.float32))
+    scores = response / (response.std() or 1)
+    return Evidence(Look(LEVEL, CENTRE[None], FRAME[None], scores[None].astype(np.float32)))
 
 
 def settled(evidence, rounds=20):
@@ -38,14 +40,14 @@ def density(offsets, covariance):
 
 
 def integrated(response):
-    """The landmark's posterior mean and the log of its mass, summed over a fine grid of places in the tile."""
+    """The landmark's posterior mean, summed over a fine grid of places in the tile."""
     step = 0.25
     places = np.mgrid[-12:12:step, -12:12:step].reshape(2, -1).T
     odds = np.exp(SHARPNESS * response / response.std())
     likelihood = 1 + density(places[:, None] - GRID.reshape(-1, 2), BLUR**2 * np.eye(2)) @ odds.ravel()
     in_image = CENTRE + places @ FRAME.T
     weights = likelihood * density(in_image - MEAN, COVARIANCE) * np.linalg.det(FRAME) * step**2
-    return np.average(in_image, axis=0, weights=weights), np.log(weights.sum())
+    return np.average(in_image, axis=0, weights=weights)
 
 
 MAPS = {
@@ -58,10 +60,8 @@ MAPS = {
 
 @pytest.mark.parametrize("name", MAPS)
 def test_the_gaussian_moves_the_landmark_as_the_whole_map_would(name):
-    evidence = look(100 * MAPS[name])
-    (mean, precision), (expected, support) = settled(evidence), integrated(MAPS[name])
-    np.testing.assert_allclose(mean, expected, atol=0.02)
-    assert evidence.support[0] == pytest.approx(support, abs=0.02)
+    mean, precision = settled(look(MAPS[name]))
+    np.testing.assert_allclose(mean, integrated(MAPS[name]), atol=0.02)
     assert np.linalg.eigvalsh(precision).min() > 0
 
 
@@ -82,9 +82,3 @@ def test_a_blank_map_moves_nothing():
 def test_the_first_update_is_damped():
     first, final = (settled(look(MAPS["peak"]), rounds)[1] for rounds in (1, 20))
     np.testing.assert_allclose(first, DAMPING * final, rtol=1e-3)
-
-
-def test_scores_are_read_between_samples_in_units_of_the_maps_spread():
-    ramp = GRID @ [30, -10]
-    score = look(ramp).scores_at((CENTRE + FRAME @ [2.2, -3.1])[None])
-    assert score == pytest.approx([(2.2 * 30 + 3.1 * 10) / ramp.std()], rel=1e-3)

@@ -21,9 +21,12 @@ def noise(*shape):
 
 @pytest.mark.parametrize("places", [4, 12])
 def test_responses_are_correlations(places):
-    features, filters = noise(3, 4 + places, 4 + places, CHANNELS), noise(3, 5, 5, CHANNELS)
-    expected = [signal.correlate(*pair, mode="valid")[..., 0] for pair in zip(features, filters, strict=True)]
-    np.testing.assert_allclose(respond(features, filters), expected, atol=1e-4)
+    features, filters, corners = noise(20, 24, CHANNELS), noise(3, 5, 5, CHANNELS), np.array([[0, 0], [4, 1], [2, 8]])
+    expected = [
+        signal.correlate(features[top:, left:], each, mode="valid")[:places, :places, 0]
+        for each, (top, left) in zip(filters, corners, strict=True)
+    ]
+    np.testing.assert_allclose(respond(features, corners, filters, places), expected, atol=1e-4)
 
 
 def test_the_sums_hold_the_cross_power_of_the_patches_that_were_seen():
@@ -50,10 +53,11 @@ def test_a_filter_answers_its_own_pattern_with_one_and_only_in_its_place():
     patterns = ndimage.gaussian_filter(noise(2, side, side, CHANNELS), (0, 1, 1, 0))
     patches = patterns[:, SLACK:-SLACK, SLACK:-SLACK] + 0.05 * noise(6, 2, SIZE, SIZE, CHANNELS)
     filters = gathered(patches).filters()
-    responses = respond(np.ascontiguousarray(patterns[:, 1:, :-1]), filters)
+    features, corners = np.concatenate(patterns), np.array([[2, 1], [side + 2, 1]])
+    responses = respond(features, corners, filters, 2 * SLACK)
     assert [np.unravel_index(each.argmax(), each.shape) for each in responses] == [(SLACK - 1, SLACK)] * 2
     assert responses.max(axis=(1, 2)).mean() == pytest.approx(1, abs=0.05)
-    np.testing.assert_allclose(respond(patterns[:, 1:, :-1] + np.float32(3), filters), responses, atol=1e-3)
+    np.testing.assert_allclose(respond(features + np.float32(3), corners, filters, 2 * SLACK), responses, atol=1e-3)
 
 
 def test_earlier_sums_outlive_later_use():

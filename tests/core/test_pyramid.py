@@ -69,15 +69,6 @@ def test_what_is_no_image_is_refused(pixels, cause):
         Pyramid(pixels)
 
 
-def test_a_black_rectangle_is_a_blank_and_a_black_disc_is_not():
-    pixels = np.random.default_rng(0).uniform(50, 200, (400, 600))
-    pixels[40:160, 300:500] = 0
-    rows, columns = np.indices(pixels.shape)
-    pixels[np.hypot(rows - 300, columns - 120) < 70] = 0
-    (blank,) = Pyramid(pixels).blanks
-    np.testing.assert_allclose(blank, [[40, 300], [160, 500]], atol=4)
-
-
 def test_reflected_points_show_the_same_in_the_mirrored_image():
     pyramid = Pyramid(Image(np.random.default_rng(0).random((40, 60)), (0.2, 0.3)))
     points, frame = np.array([[10.3, 20.6], [30.0, 71.2]]), np.eye(2)

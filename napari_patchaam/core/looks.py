@@ -1,0 +1,98 @@
+"""A look at the image: the response map of each node of one level, around where the node is thought to be."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from .alignment import Pose
+from .features import describe
+from .filters import respond
+from .levels import Level
+from .prior import apply, invert
+from .pyramid import Pyramid
+
+HIDDEN_SCORE = 1.7
+"""A blank speaks neither for a place nor against it, so it scores half as much as a match."""
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    level: Level
+    centres: np.ndarray
+    """(n, 2) where the middle of each map lies in the image."""
+    frames: np.ndarray
+    """(n, 2, 2) the maps' axes."""
+    scores: np.ndarray
+    """(n, S, S) responses in units of their spread, which means the same for any anatomy and any training."""
+    hidden: np.ndarray | None = None
+    """(n, S, S) the share of the filter that lies on a blank, if the image has any."""
+
+    def scores_at(self, points: np.ndarray) -> np.ndarray:
+        """(n,) the scores at the nodes of (N, 2) `points`."""
+        return self._read(self.scores, points)
+
+    def visible_scores_at(self, points: np.ndarray) -> np.ndarray:
+        """The same, with nothing for what a blank hides."""
+        return self.scores_at(points) - HIDDEN_SCORE * self.hidden_at(points)
+
+    def hidden_at(self, points: np.ndarray) -> np.ndarray:
+        return np.zeros(len(self.centres)) if self.hidden is None else self._read(self.hidden, points)
+
+    def places_of(self, points: np.ndarray) -> np.ndarray:
+        """The nodes of (N, 2) `points`, in samples from the middle of their maps."""
+        return apply(self._to_map, points[self.level.nodes] - self.centres)
+
+    def covariances_of(self, covariances: np.ndarray) -> np.ndarray:
+        return self._to_map @ covariances[self.level.nodes] @ self._to_map.transpose(0, 2, 1)
+
+    def in_image(self, precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Evidence on the nodes' places in their maps, as evidence on all N landmarks in the image."""
+        back, count = self._to_map.transpose(0, 2, 1), len(self.level.reference)
+        all_precision, all_pull = np.zeros((count, 2, 2)), np.zeros((count, 2))
+        all_precision[self.level.nodes] = precision = back @ precision @ self._to_map
+        all_pull[self.level.nodes] = apply(back, pull) + apply(precision, self.centres)
+        return all_precision, all_pull
+
+    def _read(self, maps: np.ndarray, points: np.ndarray) -> np.ndarray:
+        rows, columns = (self.places_of(points) + (maps.shape[1] - 1) / 2).T
+        return ndimage.map_coordinates(maps, [np.arange(len(rows)), rows, columns], order=1, mode="nearest")
+
+    @cached_property
+    def _to_map(self) -> np.ndarray:
+        return invert(self.frames)
+
+
+def look_closely(
+    pyramid: Pyramid, level: Level, filters: np.ndarray, places: int, points: np.ndarray, pose: Pose
+) -> Look:
+    """Each node has a tile of its own, which follows the shape's tilt and stretch around it."""
+    centres, frames, size = points[level.nodes], level.frames(points, pose), filters.shape[1] + places - 1
+    tiles = describe(pyramid, centres, frames, (size, size))
+    corners = np.outer(np.arange(len(tiles)), [size, 0])
+    response = respond(tiles.reshape(-1, *tiles.shape[2:]), corners, filters, places)
+    return _scored(pyramid, level, centres, frames, response, filters.shape[1])
+
+
+def look_widely(
+    pyramid: Pyramid, level: Level, filters: np.ndarray, places: int, points: np.ndarray, pose: Pose
+) -> Look:
+    """All nodes share one feature map, which is far cheaper when their tiles would overlap much."""
+    grid, size = Pose(pose.matrix * level.spacing, pose.offset), filters.shape[1] + places - 1
+    middles = np.round(grid.undo(points[level.nodes])).astype(np.int64)
+    low, high = middles.min(axis=0), middles.max(axis=0)
+    features = describe(pyramid, grid((low + high) / 2)[None], grid.matrix[None], tuple(high - low + size))[0]
+    frames = np.tile(grid.matrix, (len(middles), 1, 1))
+    response = respond(features, middles - low, filters, places)
+    return _scored(pyramid, level, grid(middles), frames, response, filters.shape[1])
+
+
+def _scored(
+    pyramid: Pyramid, level: Level, centres: np.ndarray, frames: np.ndarray, response: np.ndarray, side: int
+) -> Look:
+    if not pyramid.blanks:
+        return Look(level, centres, frames, response / (response.std() + np.float32(1e-3)))
+    hidden = pyramid.blanks.cover(centres, frames, response.shape[1:], side / 5)
+    spread = response.std() / np.sqrt(np.mean(1 - hidden) + np.float32(1e-3)) + np.float32(1e-3)
+    return Look(level, centres, frames, response / spread + np.float32(HIDDEN_SCORE) * hidden, hidden)

@@ -1,0 +1,49 @@
+"""Extra training patches for a model of few cases: slid along the contour, tilted and scaled.
+
+One patient's ribs lie elsewhere in a slid patch while the contour stays put, so the filter learns the contour.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .alignment import rotation
+from .topology import Topology
+
+ENOUGH_PATCHES = 36
+CORNER = 1.0
+"""The bend, in radians, at which a landmark is too particular a place to slide far."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    slide: float = 0.0
+    """In samples, and never past the next landmark."""
+    tilt: float = 0.0
+    growth: float = 0.0
+
+    def __neg__(self) -> "Variant":
+        return Variant(-self.slide, -self.tilt, -self.growth)
+
+    def moves(self, shape: np.ndarray, topology: Topology, sample: float) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 2) shifts of the patches, and (N, 2, 2) maps of their axes. `sample` is the size of one, in pixels."""
+        points = shape @ [1, 1j]
+        before, after = np.nan_to_num(points[topology.neighbours] - points)
+        heading = np.angle(np.sign(after) - np.sign(before))
+        bend = np.abs(np.angle(-after * before.conj())) * (after * before != 0)
+        towards, step = (topology.neighbours[1], after) if self.slide > 0 else (topology.neighbours[0], before)
+        share = np.minimum(abs(self.slide) * sample / (np.abs(step) + 1e-9), step != 0)
+        share *= np.exp(-0.5 * (np.maximum(bend, bend[towards]) / CORNER) ** 2)
+        turn = share * np.angle(np.exp(1j * (heading[towards] - heading))) + self.tilt
+        shifts = np.column_stack([step.real, step.imag]) * share[:, None]
+        return shifts, rotation(turn).transpose(2, 0, 1) * np.exp(self.growth)
+
+
+_PAIRS = (Variant(12, 0, 0.2), Variant(8, -0.12, -0.1), Variant(4, 0.12, -0.25))
+
+
+def variants_for(case: int, cases: int) -> list[Variant]:
+    """The patches to take from one of so many cases. They come in opposite pairs, so that none biases the filter."""
+    pairs = min((ENOUGH_PATCHES // cases - 1) // 2, len(_PAIRS))
+    chosen = [_PAIRS[(case + pair) % len(_PAIRS)] for pair in range(pairs)]
+    return [Variant(), *chosen, *(-variant for variant in chosen)]
