@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..core.errors import InputError
 from ..formats.predictions import mark
 from ..formats.project_file import CaseFile, Landmark
 
@@ -147,21 +148,25 @@ class Case:
         return cls(id=id, path=folder / record.image, keys=keys, **plain)
 
     def to_record(self) -> CaseFile:
+        # Checked here for all points at once: pydantic would take as long over them as all the rest of a save.
+        if not np.isfinite(self.points[self.placed]).all():
+            raise InputError(f"{self.path}: a placed landmark has no position")
         landmarks: dict[str, Any] = dict(self.retired)
-        arrays = (self.states, self.points, self.frozen, self.point_doubts, self.covariances)
-        for key, state, point, frozen, doubt, covariance in zip(self.keys, *(a.tolist() for a in arrays), strict=True):
+        points = zip(*self.points.T[::-1].tolist(), strict=True)
+        covariances = zip(*self.covariances[:, (1, 0, 0), (1, 1, 0)].T.tolist(), strict=True)
+        states, flags, doubts = (array.tolist() for array in (self.states, self.frozen, self.point_doubts))
+        columns = (self.keys, states, points, flags, doubts, covariances)
+        for key, state, xy, frozen, doubt, covariance in zip(*columns, strict=True):
             if (name := _STATE_NAMES[state]) == "unplaced":
                 continue
-            landmark = landmarks[key] = {"state": name}
-            if name != "missing":
-                landmark["xy"] = point[::-1]
+            landmark = landmarks[key] = {"state": name} if name == "missing" else {"state": name, "xy": xy}
             if frozen:
                 landmark["frozen"] = True
             if name == "predicted":
-                (yy, xy), (_, xx) = covariance
-                landmark |= {"doubt": doubt, "covariance": (xx, xy, yy)}
+                landmark["doubt"], landmark["covariance"] = doubt, covariance
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        return CaseFile(version=CaseFile.VERSION, status=self.status.value, landmarks=landmarks, **plain)
+        record = CaseFile(version=CaseFile.VERSION, status=self.status.value, landmarks={}, **plain)
+        return record.model_copy(update={"landmarks": landmarks})
 
 
 _PLAIN_FIELDS = tuple(CaseFile.model_fields.keys() - {"version", "status", "landmarks"})

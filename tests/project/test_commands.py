@@ -178,3 +178,9 @@ def test_a_contour_drawn_again_with_other_points_does_not_inherit_the_old_ones(t
     contour = Contour(name="edge", landmarks=NAMES[:5], closed=True)
     toy.set_template(Template(landmarks=("spot", *NAMES[:5]), contours=(contour,)))
     assert list(toy.case("0.png").placed) == [True] + [False] * 5
+
+
+def test_a_placed_landmark_without_a_position_is_never_saved(toy):
+    case = toy.case("0.png")
+    with pytest.raises(InputError, match="no position"):
+        case.changed(points=case.points * np.inf).to_record()

@@ -159,3 +159,4 @@ def test_a_project_of_each_version_opens_whole(tmp_path, version, reason):
         assert list(second.states) == [State.PINNED] + [State.PREDICTED] * 3
         assert_array_equal(second.covariances[1], [(4, 1), (1, 2)])
         assert second.point_doubts[1] == 0.75
+        assert all(case.to_record() == project.snapshot().record(case.id) for case in (first, second))
