@@ -32,9 +32,8 @@ class Pass:
 
 SEEK: tuple[Pass, ...] = (Pass(0, 20, 32, 0.3, wide=True), Pass(1, 24, 64, 0.3, wide=True))
 REFINE: tuple[Pass, ...] = (Pass(2, 8, 112, 0.9), Pass(3, 8, 160, 0.9))
-READINGS = ((1.7, 1.0, 2), (0.65, 0.0, 1))
-"""A wide look is read with loose springs that rest as the fit so far, and with stiff ones that rest as the mean shape:
-the first reaches unusual parts, the second keeps a row in step. Each is (slack, share of the fit so far, sweeps)."""
+LOOSE, TAUT = 1.7, 0.65
+"""How far the web's springs give, against the prior, in the two readings of a wide look."""
 SAME = 0.12
 """Two fits are the same if no landmark differs by more radii."""
 PIN_SPREAD = 0.02
@@ -87,10 +86,11 @@ class Asm:
         prior, look = self._priors[step.modes].posed(pose), self.look(pyramid, step, points)
         starts = [stage]
         if step.wide:
-            starts, blank = [], _guided(prior, stage.precision * 0, stage.pull * 0, pins)
-            for slack, follow, sweeps in READINGS:
-                expected = Estimate(blank.points + follow * (points - blank.points), blank.covariances)
-                precision, pull = self._webs[step.level].choose(look, expected, list(pins), slack, sweeps)
+            starts, unseen = [], _guided(prior, stage.precision * 0, stage.pull * 0, pins)
+            # Loose springs that rest as the fit so far reach an unusual part. Stiff ones keep a row in step.
+            for shape, rest, slack, sweeps in (points, points, LOOSE, 2), (unseen.points, prior.mean, TAUT, 1):
+                expected = Estimate(shape, unseen.covariances)
+                precision, pull = self._webs[step.level].choose(look, expected, list(pins), rest, slack, sweeps)
                 chosen = Stage(_guided(prior, precision, pull, pins), precision, pull, stage.looks)
                 if all(differ(chosen, other) for other in starts):
                     starts.append(chosen)

@@ -54,10 +54,10 @@ class Web:
         return cls(np.column_stack([first, second]), variances[:, first, second].T)
 
     def choose(
-        self, look: Look, expected: Estimate, pinned: list[int], slack: float, sweeps: int
+        self, look: Look, expected: Estimate, pinned: list[int], rest: np.ndarray, slack: float, sweeps: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Evidence on all landmarks, from springs that rest as in `expected` and give `slack` times as far as it."""
-        middles, size = look.places_of(expected.points), look.scores.shape[1]
+        """Evidence on all landmarks, from springs that rest as the shape `rest`, and give `slack` times as usual."""
+        middles, resting, size = look.places_of(expected.points), look.places_of(rest), look.scores.shape[1]
         steps, gaps = np.arange(size) - (size - 1) / 2, np.arange(1 - size, size)
         leeway = np.full((len(middles), 1), len(middles) / TETHER)
         leeway[look.level.blend[pinned].argmax(axis=1)] = 0.25
@@ -65,7 +65,7 @@ class Web:
         tethers = _bell(steps, middles, leeway + LEAST_SPREAD**2)
         beliefs = np.exp(np.clip(look.scores * (WEB_SHARPNESS * look.level.weights)[:, None, None], -60, 60))
         beliefs = beliefs * (tethers[:, 0, :, None] * tethers[:, 1, None])
-        rests = middles[self.pairs[:, 1]] - middles[self.pairs[:, 0]]
+        rests = resting[self.pairs[:, 1]] - resting[self.pairs[:, 0]]
         _propagate(beliefs, self.pairs, _bell(gaps, rests, self.variances * slack**2 + LEAST_SPREAD**2), sweeps)
 
         places = np.indices((size, size)).reshape(2, -1).T + steps[0]

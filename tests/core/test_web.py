@@ -39,7 +39,7 @@ def test_the_springs_span_the_nodes_and_give_as_the_prior_does():
 def chosen(scores, expected, pinned=()):
     """How far each node moves, in samples."""
     look = Look(LEVEL, ROW, np.tile(LEVEL.spacing * np.eye(2), (len(ROW), 1, 1)), scores.astype(np.float32))
-    precision, pull = Web.of(PRIOR, LEVEL).choose(look, expected, list(pinned), 0.4, 2)
+    precision, pull = Web.of(PRIOR, LEVEL).choose(look, expected, list(pinned), ROW, 0.5, 2)
     return (np.linalg.solve(precision, pull[..., None])[..., 0] - ROW) / LEVEL.spacing
 
 
