@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from .alignment import align
+from .alignment import align, radius
 from .evidence import Evidence
 from .levels import Level
 from .looks import Look, look_closely, look_widely
-from .prior import Estimate, Pins, ShapePrior, apply
+from .prior import Estimate, Pins, ShapePrior, apply, invert
 from .pyramid import Pyramid
+from .topology import Topology
 from .web import Web
 
 
@@ -32,8 +33,11 @@ class Pass:
 
 SEEK: tuple[Pass, ...] = (Pass(0, 20, 32, 0.3, wide=True), Pass(1, 24, 64, 0.3, wide=True))
 REFINE: tuple[Pass, ...] = (Pass(2, 8, 112, 0.9), Pass(3, 8, 160, 0.9))
-LOOSE, TAUT = 1.7, 0.65
+LOOSE, TAUT = 1.7, 0.5
 """How far the web's springs give, against the prior, in the two readings of a wide look."""
+SLIDE = 0.07
+SMOOTH_BEND = 0.5
+"""Radii by which a match may lie along a contour from its landmark, and the bend at which a corner holds it."""
 SAME = 0.12
 """Two fits are the same if no landmark differs by more radii."""
 PIN_SPREAD = 0.02
@@ -58,6 +62,7 @@ class Asm:
     prior: ShapePrior
     levels: tuple[Level, ...]
     filters: tuple[np.ndarray, ...]
+    topology: Topology
 
     @cached_property
     def _priors(self) -> dict[int, ShapePrior]:
@@ -94,7 +99,7 @@ class Asm:
                 chosen = Stage(_guided(prior, precision, pull, pins), precision, pull, stage.looks)
                 if all(differ(chosen, other) for other in starts):
                     starts.append(chosen)
-        return [_absorb(start, step, prior, look, pins) for start in starts]
+        return [self._absorb(start, step, prior, look, pins) for start in starts]
 
     def settle(self, stage: Stage, pins: Pins) -> Estimate:
         """The stage's points brought exactly onto the pins, with covariances that allow for shared errors."""
@@ -106,19 +111,27 @@ class Asm:
         prior = self.prior.posed(align(self.prior.mean, points))
         return ShapePrior(points, prior.modes, prior.noise).condition(precision, apply(precision, points), pins)
 
+    def _absorb(self, stage: Stage, step: Pass, prior: ShapePrior, look: Look, pins: Pins) -> Stage:
+        estimate, evidence = stage.estimate, Evidence(look)
+        for rounds_left in reversed(range(step.rounds)):
+            precision, pull = evidence.update(estimate)
+            precision, pull = precision + step.keep * stage.precision, pull + step.keep * stage.pull
+            if not rounds_left:
+                precision, pull = self._let_slide(estimate.points, precision, pull)
+            estimate = _guided(prior, precision, pull, pins)
+        return Stage(estimate, precision, pull, (*stage.looks, look))
+
+    def _let_slide(self, points: np.ndarray, precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The evidence with noise added along smooth contours, which leaves the landmarks' spacing to the prior."""
+        tangents, bends = self.topology.course(points)
+        noise = tangents * (SLIDE * radius(points) * np.exp(-0.5 * (bends / SMOOTH_BEND) ** 2))[:, None]
+        share = invert(np.eye(2) + precision @ (noise[:, :, None] * noise[:, None]))
+        return share @ precision, apply(share, pull)
+
 
 def differ(first: Stage, second: Stage) -> bool:
     here, there = first.estimate.points, second.estimate.points
     return np.square(here - there).sum(axis=1).max() > SAME**2 * here.var(axis=0).sum()
-
-
-def _absorb(stage: Stage, step: Pass, prior: ShapePrior, look: Look, pins: Pins) -> Stage:
-    estimate, evidence = stage.estimate, Evidence(look)
-    for _ in range(step.rounds):
-        precision, pull = evidence.update(estimate)
-        precision, pull = precision + step.keep * stage.precision, pull + step.keep * stage.pull
-        estimate = _guided(prior, precision, pull, pins)
-    return Stage(estimate, precision, pull, (*stage.looks, look))
 
 
 def _guided(prior: ShapePrior, precision: np.ndarray, pull: np.ndarray, pins: Pins) -> Estimate:

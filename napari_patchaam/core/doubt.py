@@ -13,8 +13,8 @@ UNSEEN_SCORE = 1.2
 VAGUE_SPREAD = 0.15
 """A landmark deserves a look if its neighbourhood scores less than the first, or it is vaguer, in radii, than this.
 In a fit that is vague all over it must also stand out from the rest, or the mark would not say where to look."""
-SLIDING = 5.0
-"""People place a landmark along a contour far less alike than the image suggests: this adds to its variance there."""
+SLIDING = 1.8
+"""People place a landmark along a contour less alike than the fit suggests: this adds to its variance there."""
 
 
 def judge(estimate: Estimate, topology: Topology, pins: Pins, looks: tuple[Look, ...], problem: str) -> Fit:
@@ -23,8 +23,7 @@ def judge(estimate: Estimate, topology: Topology, pins: Pins, looks: tuple[Look,
     free = np.ones(len(points), bool)
     free[list(pins)] = False
     covariances = estimate.covariances * free[:, None, None]
-    before, after = points[topology.neighbours]
-    tangents = (after - before) / (np.linalg.norm(after - before, axis=1, keepdims=True) + 1e-9)
+    tangents, _ = topology.course(points)
     along = np.einsum("ni,nij,nj->n", tangents, covariances, tangents)
     across = np.sqrt(np.maximum(np.trace(covariances, axis1=1, axis2=2) - along, 0)) / size
 
@@ -33,10 +32,10 @@ def judge(estimate: Estimate, topology: Topology, pins: Pins, looks: tuple[Look,
         shortfalls = [TYPICAL_SCORE - look.level.blend @ look.visible_scores_at(points) for look in looks]
         fine, overall = np.mean(shortfalls[-2:], axis=0), np.mean(shortfalls, axis=0)
         covariances = covariances + SLIDING * along[:, None, None] * tangents[:, :, None] * tangents[:, None]
-        widening = 1.4 * looks[-1].level.weights.sum() ** 0.15 * np.exp(np.minimum(0.65 * fine + 0.7 * fine.mean(), 4))
+        widening = 1.3 * np.exp(np.minimum(0.6 * fine + fine.mean(), 4))
         covariances *= widening[:, None, None]
     # A slide along a contour is hardly an error, and an unusual shape has more of them than its spread shows.
-    doubt = 4 * np.mean(across * np.exp(overall / 2)) * (estimate.oddity + 3) ** 0.2
+    doubt = 2 * np.mean(across * np.exp(overall / 2)) * (estimate.oddity + 3) ** 0.25
     spread = np.sqrt(np.trace(covariances, axis1=1, axis2=2)) / size
     vague = spread / max(VAGUE_SPREAD, 1.5 * np.median(spread))
     point_doubts = np.maximum(vague, np.exp(fine - TYPICAL_SCORE + UNSEEN_SCORE)) * free

@@ -22,7 +22,7 @@ REFIT_TRUST = 0.1
 """How far, in radii, a caller's start is taken to be off."""
 DRAG_TRUST = 0.02
 """The same for a shape that follows a drag: the smaller, the more local the following."""
-REFIT_SCORE = 2.05
+REFIT_SCORE = 2.0
 """About what chance matches score. A refit need do no better, since a user vouches for its start."""
 FAR_PIN = 0.15
 """A pin that is more radii from the start suggests that a whole part is in the wrong place."""
@@ -34,14 +34,13 @@ NOT_FOUND = "the object was not found"
 class Engine:
     locator: Locator
     asm: Asm
-    topology: Topology
 
     def steps(self, pyramid: Pyramid, start: np.ndarray | None, pins: Pins, fitter: Fitter | None) -> Iterator[Fit]:
         """All in the pyramid's coordinates. With a `fitter`, that takes over once the object is found."""
         asm, mean, problem = self.asm, self.asm.prior.mean, ""
 
         def judged(estimate: Estimate, looks: tuple[Look, ...] = ()) -> Fit:
-            return judge(estimate, self.topology, pins, looks, problem)
+            return judge(estimate, asm.topology, pins, looks, problem)
 
         if start is None:
             trials, problem = find(self.locator, asm, pyramid, pins)
@@ -106,4 +105,4 @@ class Engine:
         filters = tuple(arrays[f"filters_{index}"] for index in range(len(levels)))
         prior = ShapePrior(arrays["mean"], arrays["modes"], arrays["noise"])
         locator = Locator(arrays["search_filters"], arrays["framings"])
-        return cls(locator, Asm(prior, levels, filters), topology)
+        return cls(locator, Asm(prior, levels, filters, topology))

@@ -10,8 +10,8 @@ from .compiled import kernel
 from .looks import Look
 from .prior import Estimate
 
-SHARPNESS = 4.2
-"""Log odds per standard deviation of response, for a node with no near neighbour."""
+SHARPNESS = 6.0
+"""Log odds per unit of score, for a node on its own. Even distant nodes err together, so it falls with their number."""
 BLUR = 0.45
 """How far, in samples, the right peak may lie from a node with no near neighbour."""
 SHRINK = 0.8
@@ -24,7 +24,7 @@ class Evidence:
 
     def __init__(self, look: Look) -> None:
         self._look, self._sites = look, np.zeros((len(look.centres), 5))
-        self._log_odds = look.scores * (SHARPNESS * look.level.weights)[:, None, None]
+        self._log_odds = look.scores * (SHARPNESS / len(look.centres) ** 0.2 * look.level.weights)[:, None, None]
 
     def update(self, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
         """An (N, 2, 2) precision and an (N, 2) pull, given an estimate that includes the previous ones."""

@@ -19,7 +19,7 @@ SMOOTH = ((0.25, 1.0, 1.0), (0.06, 0.15, 0.3))
 """The same for deformations that no training shape has shown."""
 GENERIC = 5.0
 """Their variance is this over the number of cases, times the shapes' mean variance."""
-FIRST = 1 / 26
+FIRST = 1 / 20
 """The spread of a coordinate, in radii, that is assumed before two shapes can be compared."""
 NOISE = 1 / 200
 POSE_SPREAD = 0.1

@@ -37,6 +37,13 @@ class Topology:
         after[self.edges[:, 0]], before[self.edges[:, 1]] = self.edges[:, 1], self.edges[:, 0]
         return neighbours
 
+    def course(self, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The contours' (N, 2) unit tangents, and their (N,) bends in radians. Both are zero at a lone point."""
+        points = shape @ [1, 1j]
+        before, after = np.nan_to_num(points[self.neighbours] - points)
+        heading = np.sign(np.sign(after) - np.sign(before))
+        return np.column_stack([heading.real, heading.imag]), np.abs(np.angle(-after * before.conj() + 0.0))
+
     @cached_property
     def membership(self) -> np.ndarray:
         """(N, contours): whether a landmark lies on a contour. It may lie on several, or on none."""

@@ -69,7 +69,7 @@ class Training:
             self.examples[0].filters(),
             [level.filters(part) for level, part in zip(self.levels, self.examples[1:], strict=True)],
         )
-        engine = Engine(Locator(whole, np.array(self.framings)), Asm(prior, self.levels, tuple(filters)), self.topology)
+        engine = Engine(Locator(whole, np.array(self.framings)), Asm(prior, self.levels, tuple(filters), self.topology))
         return engine.arrays() | {
             "principal_modes": principal_modes((aligned - prior.mean) / np.sqrt(max(len(aligned) - 1, 1))),
             "portraits": np.asarray(self.portraits) / len(aligned),

@@ -12,16 +12,18 @@ from .prior import Pins
 from .pyramid import Pyramid
 from .search import Locator, Sighting, lead_of, seen_in_mirror, shortlist
 
-CHANCE = 3.07
+CHANCE = 3.2
 """See `Trial.lead`. docs/accuracy.md says how it was fitted."""
 LEAST_SEEN = 0.4
 """An object of which blanks leave less is not found."""
-CONVINCING = 0.45
+CONVINCING = 0.55
 """A trial that leads chance by less makes the search look further."""
 INVERTED_LEAD = 0.1
 MIRROR_SUSPECTED = 0.03
-MIRRORED_LEAD = 0.2
+MIRRORED_LEAD = 0.15
 """The first two compare responses of whole-object filters, the last merits of trial fits."""
+CLEAR = 1.0
+"""Between two fits that lead chance by less, luck makes larger differences: the mirrored one needs thrice the lead."""
 FAR_MARGIN = 0.1
 """By how much a trial from the wide search must win: among so many places some match well by chance."""
 SEARCH_TRUST = 1.0
@@ -55,7 +57,8 @@ class Trial:
         hidden = sum(look.hidden_at(points) @ look.level.weights for look in looks)
         if (seen := nodes - hidden) < LEAST_SEEN * nodes:
             return -np.inf
-        return (self.merit * nodes - HIDDEN_SCORE * hidden) / seen - (CHANCE + 2.6 / seen**0.5 - 0.85 / cases**0.5)
+        merit = (self.merit * nodes - HIDDEN_SCORE * hidden) / seen + 0.7 * self.head_start
+        return merit - (CHANCE + 5.3 / seen**0.5 - 1.12 / cases**0.5)
 
 
 def contest(asm: Asm, pyramid: Pyramid, trials: list[Trial], step: Pass, pins: Pins) -> list[Trial]:
@@ -103,7 +106,7 @@ def _rival(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], best: Trial, c
         here, there = best.stage.estimate.points, pyramid.reflection(other.stage.estimate.points)
         # A good match somewhere else is the other side of the body: the other hip, the other clavicle.
         twin = np.linalg.norm((here - there).mean(axis=0)) > radius(here) and best.lead(cases) >= CONVINCING
-        if not twin and other.merit > best.merit + MIRRORED_LEAD:
+        if not twin and other.merit > best.merit + MIRRORED_LEAD * (1 if other.lead(cases) > CLEAR else 3):
             return "the image looks mirrored"
     return ""
 

@@ -27,16 +27,14 @@ class Variant:
 
     def moves(self, shape: np.ndarray, topology: Topology, sample: float) -> tuple[np.ndarray, np.ndarray]:
         """(N, 2) shifts of the patches, and (N, 2, 2) maps of their axes. `sample` is the size of one, in pixels."""
-        points = shape @ [1, 1j]
-        before, after = np.nan_to_num(points[topology.neighbours] - points)
-        heading = np.angle(np.sign(after) - np.sign(before))
-        bend = np.abs(np.angle(-after * before.conj())) * (after * before != 0)
-        towards, step = (topology.neighbours[1], after) if self.slide > 0 else (topology.neighbours[0], before)
-        share = np.minimum(abs(self.slide) * sample / (np.abs(step) + 1e-9), step != 0)
+        tangents, bend = topology.course(shape)
+        heading, towards = np.arctan2(tangents[:, 1], tangents[:, 0]), topology.neighbours[int(self.slide > 0)]
+        steps = np.nan_to_num(shape[towards] - shape)
+        lengths = np.linalg.norm(steps, axis=1)
+        share = np.minimum(abs(self.slide) * sample / (lengths + 1e-9), lengths > 0)
         share *= np.exp(-0.5 * (np.maximum(bend, bend[towards]) / CORNER) ** 2)
         turn = share * np.angle(np.exp(1j * (heading[towards] - heading))) + self.tilt
-        shifts = np.column_stack([step.real, step.imag]) * share[:, None]
-        return shifts, rotation(turn).transpose(2, 0, 1) * np.exp(self.growth)
+        return steps * share[:, None], rotation(turn).transpose(2, 0, 1) * np.exp(self.growth)
 
 
 _PAIRS = (Variant(12, 0, 0.2), Variant(8, -0.12, -0.1), Variant(4, 0.12, -0.25))
