@@ -32,7 +32,7 @@ def judge(estimate: Estimate, topology: Topology, pins: Pins, looks: tuple[Look,
         shortfalls = [TYPICAL_SCORE - look.level.blend @ look.visible_scores_at(points) for look in looks]
         fine, overall = np.mean(shortfalls[-2:], axis=0), np.mean(shortfalls, axis=0)
         covariances = covariances + SLIDING * along[:, None, None] * tangents[:, :, None] * tangents[:, None]
-        widening = 1.3 * np.exp(np.minimum(0.6 * fine + fine.mean(), 4))
+        widening = 1.7 * np.exp(np.minimum(0.6 * fine + fine.mean(), 4))
         covariances *= widening[:, None, None]
     # A slide along a contour is hardly an error, and an unusual shape has more of them than its spread shows.
     doubt = 2 * np.mean(across * np.exp(overall / 2)) * (estimate.oddity + 3) ** 0.25

@@ -56,7 +56,7 @@ class Examples:
 
 
 def gather(patches: np.ndarray, seen: np.ndarray, earlier: Examples | None, taper: float) -> Examples:
-    """`earlier` and one more (P, P, C) patch for each filter that is `seen`."""
+    """Add one (P, P, C) patch for each filter that is `seen` to `earlier`, in place: the sums are large."""
     count, channels = len(patches), patches.shape[3]
     patches = patches.transpose(0, 3, 1, 2).copy()
     patches -= patches.mean(axis=(1, 2, 3), keepdims=True)
@@ -65,20 +65,23 @@ def gather(patches: np.ndarray, seen: np.ndarray, earlier: Examples | None, tape
     line = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** taper
     window = np.outer(line, line).astype(np.float32)
     spectra = fft.rfft2(patches * window).reshape(count, channels, -1)
-    power = np.zeros((count, channels * (channels + 1) // 2, spectra.shape[2]), np.complex64)
-    earlier = earlier or Examples(np.zeros(count, np.float32), np.zeros_like(patches), power, window)
-    _add_cross_power(earlier.power, spectra, power)
-    return Examples(earlier.count + seen, earlier.total + patches, power, window)
+    if earlier is None:
+        power = np.zeros((count, channels * (channels + 1) // 2, spectra.shape[2]), np.complex64)
+        earlier = Examples(np.zeros(count, np.float32), np.zeros_like(patches), power, window)
+    earlier.count[:] += seen
+    earlier.total[:] += patches
+    _add_cross_power(spectra, earlier.power)
+    return earlier
 
 
 @kernel
-def _add_cross_power(earlier: np.ndarray, spectra: np.ndarray, out: np.ndarray) -> None:
+def _add_cross_power(spectra: np.ndarray, power: np.ndarray) -> None:
     for n in range(len(spectra)):
         for i in range(spectra.shape[1]):
             for j in range(i + 1):
-                pair = i * (i + 1) // 2 + j
-                for f in range(spectra.shape[2]):
-                    out[n, pair, f] = earlier[n, pair, f] + spectra[n, i, f] * np.conj(spectra[n, j, f])
+                first, second, total = spectra[n, i], spectra[n, j], power[n, i * (i + 1) // 2 + j]
+                for f in range(len(total)):
+                    total[f] += first[f] * np.conj(second[f])
 
 
 @kernel

@@ -31,8 +31,8 @@ LEAST_SPREAD = np.array([0.02, 0.02, 0.08, 0.06])
 """How much framing is taken to vary, however alike the training images are."""
 HABIT = 0.25
 """The response that it is worth to lie where the training objects lay. It tells repeated structures apart."""
-HIDDEN_STRENGTH = 0.6
-"""What a blank is taken to answer: it speaks neither for a place nor against it."""
+EXCUSE = 0.7
+"""How far a place is excused for what a blank hides of it. In full, a sliver beside the blank could win by chance."""
 APART = 0.25
 """Radii by which two poses must differ for both to be tried."""
 CLOSE = 0.2
@@ -114,7 +114,7 @@ class Locator:
         _correlate_spectra(spectra, fft.rfft2(np.ascontiguousarray(features[0].transpose(2, 0, 1))), product)
         response = fft.irfft2(product, (rows, columns))[:, : rows - size + 1, : columns - size + 1]
         if pyramid.blanks:
-            response += HIDDEN_STRENGTH * pyramid.blanks.cover(centre[None], frame[None], response.shape[1:], size / 6)
+            response /= 1 - EXCUSE * pyramid.blanks.cover(centre[None], frame[None], response.shape[1:], size / 6)
         grid = np.indices(response.shape[1:]).reshape(2, -1).T
         places, response = centre + (grid - grid[-1] / 2) @ frame.T, response.reshape(len(VIEWS), -1)
 

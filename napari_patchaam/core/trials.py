@@ -7,22 +7,23 @@ import numpy as np
 
 from .alignment import Pose, align, radius
 from .asm import SEEK, Asm, Pass, Stage, differ
-from .looks import HIDDEN_SCORE
 from .prior import Pins
 from .pyramid import Pyramid
 from .search import Locator, Sighting, lead_of, seen_in_mirror, shortlist
 
-CHANCE = 3.2
+CHANCE = 3.3
 """See `Trial.lead`. docs/accuracy.md says how it was fitted."""
+HIDDEN_MERIT = 2.6
+"""What a blank counts for: nearly as much as a chance match, or one of those would beat a covered object."""
 LEAST_SEEN = 0.4
 """An object of which blanks leave less is not found."""
-CONVINCING = 0.55
+CONVINCING = 0.5
 """A trial that leads chance by less makes the search look further."""
 INVERTED_LEAD = 0.1
 MIRROR_SUSPECTED = 0.03
 MIRRORED_LEAD = 0.15
 """The first two compare responses of whole-object filters, the last merits of trial fits."""
-CLEAR = 1.0
+CLEAR = 0.9
 """Between two fits that lead chance by less, luck makes larger differences: the mirrored one needs thrice the lead."""
 FAR_MARGIN = 0.1
 """By how much a trial from the wide search must win: among so many places some match well by chance."""
@@ -45,20 +46,25 @@ class Trial:
     def merit(self) -> float:
         """The mean score of all looks so far, less what the shape's oddity costs."""
         looks, estimate = self.stage.looks, self.stage.estimate
-        weights = [look.level.weights.sum() for look in looks]
-        match = sum(look.scores_at(estimate.points) @ look.level.weights for look in looks)
-        return float((match + self.head_start * weights[0] - ODDITY_COST * estimate.oddity) / sum(weights))
+        match = sum(look.visible_scores_at(estimate.points) @ look.level.weights for look in looks)
+        match += self.head_start * looks[0].level.weights.sum() - ODDITY_COST * estimate.oddity
+        return float(match + HIDDEN_MERIT * self._hidden) / self._nodes
 
     def lead(self, cases: int) -> float:
-        """By how much its merit beats what other anatomy reaches, since a fit is free to seek out chance matches."""
-        # Few nodes find them more easily. Few cases make filters that score less, on anything.
-        looks, points = self.stage.looks, self.stage.estimate.points
-        nodes = sum(look.level.weights.sum() for look in looks)
-        hidden = sum(look.hidden_at(points) @ look.level.weights for look in looks)
-        if (seen := nodes - hidden) < LEAST_SEEN * nodes:
+        """By how much its visible part beats what other anatomy reaches, since a fit seeks out chance matches."""
+        if (seen := self._nodes - self._hidden) < LEAST_SEEN * self._nodes:
             return -np.inf
-        merit = (self.merit * nodes - HIDDEN_SCORE * hidden) / seen + 0.7 * self.head_start
+        merit = (self.merit * self._nodes - HIDDEN_MERIT * self._hidden) / seen + 0.7 * self.head_start
+        # Few nodes find chance matches more easily. Few cases make filters that score less, on anything.
         return merit - (CHANCE + 5.3 / seen**0.5 - 1.12 / cases**0.5)
+
+    @cached_property
+    def _nodes(self) -> float:
+        return float(sum(look.level.weights.sum() for look in self.stage.looks))
+
+    @cached_property
+    def _hidden(self) -> float:
+        return float(sum(look.hidden_at(self.stage.estimate.points) @ look.level.weights for look in self.stage.looks))
 
 
 def contest(asm: Asm, pyramid: Pyramid, trials: list[Trial], step: Pass, pins: Pins) -> list[Trial]:

@@ -27,6 +27,8 @@ class Variant:
 
     def moves(self, shape: np.ndarray, topology: Topology, sample: float) -> tuple[np.ndarray, np.ndarray]:
         """(N, 2) shifts of the patches, and (N, 2, 2) maps of their axes. `sample` is the size of one, in pixels."""
+        if self == Variant():
+            return np.zeros_like(shape), np.tile(np.eye(2), (len(shape), 1, 1))
         tangents, bend = topology.course(shape)
         heading, towards = np.arctan2(tangents[:, 1], tangents[:, 0]), topology.neighbours[int(self.slide > 0)]
         steps = np.nan_to_num(shape[towards] - shape)

@@ -3,6 +3,7 @@
 import hashlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -122,7 +123,8 @@ class Model:
         if not _usable(points, "the shape"):
             return self
         with one_blas_thread():
-            training = self._training.with_case(pyramid, points * pyramid.aspect)
+            training = deepcopy(self._training)
+            training.add(pyramid, points * pyramid.aspect)
             return _finish(training, self._header, {})
 
     @property
@@ -181,10 +183,10 @@ def build_model(
                 raise InputError(f"there are {len(checked)} shapes, but fewer images") from None
             if training is None:
                 reference = mean_shape(np.array(checked)[usable] * pyramid.aspect, topology)
-                training = Training.begin(reference, topology, sum(usable))
+                training = Training(reference, topology, sum(usable))
                 trainer = method.trainer(reference, topology, settled) if method else None
             if usable[done - 1]:
-                training = training.with_case(pyramid, shape * pyramid.aspect)
+                training.add(pyramid, shape * pyramid.aspect)
                 if trainer:
                     trainer.add(pyramid, shape * pyramid.aspect)
             del pyramid  # before the next image is decoded

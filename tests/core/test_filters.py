@@ -60,14 +60,6 @@ def test_a_filter_answers_its_own_pattern_with_one_and_only_in_its_place():
     np.testing.assert_allclose(respond(features + np.float32(3), corners, filters, 2 * SLACK), responses, atol=1e-3)
 
 
-def test_earlier_sums_outlive_later_use():
-    patches = noise(3, 2, SIZE, SIZE, CHANNELS)
-    earlier = gathered(patches[:2])
-    before = earlier.filters()
-    gather(patches[2], np.ones(2, bool), earlier, 1.0).filters()
-    np.testing.assert_array_equal(earlier.filters(), before)
-
-
 def test_a_landmark_that_was_never_seen_has_a_silent_filter():
     filters = gathered(noise(2, 2, SIZE, SIZE, CHANNELS), np.array([[True, False]] * 2)).filters()
     assert filters.any(axis=(1, 2, 3)).tolist() == [True, False]

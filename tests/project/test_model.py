@@ -229,6 +229,10 @@ def test_learning_case_by_case_is_close_to_a_full_build(model):
     assert held_out_error(learned) == pytest.approx(held_out_error(model), rel=0.05)
 
 
+def test_learning_leaves_a_model_as_it_was(model):
+    assert model.learn(IMAGE, TRUE).id == model.learn(IMAGE, TRUE).id != model.id
+
+
 def test_a_model_that_cannot_learn_says_so(toy_model):
     assert not toy_model.can_learn
     with pytest.raises(pa.InputError, match="build it anew"):

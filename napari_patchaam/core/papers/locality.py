@@ -3,7 +3,7 @@
 from functools import reduce
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
@@ -36,6 +36,7 @@ def nearest_correlation(matrix: np.ndarray, tolerance: float = 0.01) -> np.ndarr
     It is the positive part of `matrix` with a shifted diagonal. His alternating projections find that shift by
     gradient descent; L-BFGS finds the same one in far fewer steps.
     """
+    from scipy import optimize  # slow to import, and no fit needs it
 
     def positive_part(shift: np.ndarray) -> np.ndarray:
         values, vectors = linalg.eigh(matrix + np.diag(shift), driver="evd")
