@@ -80,7 +80,9 @@ def look_widely(
 ) -> Look:
     """All nodes share one feature map, which is far cheaper when their tiles would overlap much."""
     grid, size = Pose(pose.matrix * level.spacing, pose.offset), filters.shape[1] + places - 1
-    middles = np.round(grid.undo(points[level.nodes])).astype(np.int64)
+    # A start in disarray has a tiny pose, and must not ask for a vast map.
+    reach = 2 * np.abs(level.reference).max() / level.spacing
+    middles = np.round(grid.undo(points[level.nodes]).clip(-reach, reach)).astype(np.int64)
     low, high = middles.min(axis=0), middles.max(axis=0)
     features = describe(pyramid, grid((low + high) / 2)[None], grid.matrix[None], tuple(high - low + size))[0]
     frames = np.tile(grid.matrix, (len(middles), 1, 1))

@@ -33,6 +33,11 @@ def test_a_blank_speaks_neither_for_a_place_nor_against_it(looking):
     assert (look.visible_scores_at(TRUE) > 2).tolist() == [False, True, True]
 
 
+def test_points_far_beyond_their_pose_do_not_make_a_vast_map():
+    look = look_widely(Pyramid(PIXELS), LEVEL, FILTERS, 12, TRUE, Pose(POSE.matrix * 1e-4, POSE.offset))
+    assert np.abs(look.centres - POSE.offset).max() < 1
+
+
 def test_scores_are_read_between_samples():
     centre, frame = np.array([40.0, 70.0]), rotation(0.6) @ np.diag([2.0, 3.0])
     ramp = (np.moveaxis(np.indices((16, 16)), 0, -1) - 7.5) @ [30, -10]
