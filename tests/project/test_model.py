@@ -319,6 +319,17 @@ def test_an_image_without_the_object_is_flagged(model, fit, pixels):
     assert np.isfinite(guess.covariances).all()
 
 
+def test_a_part_far_from_its_usual_place_is_found(model):
+    # The image is squeezed between two heights, which lifts the whole diaphragm by half a radius.
+    top, lift = np.quantile(TRUE[:, 0], 0.45), 0.5 * np.sqrt(TRUE.var(axis=0).sum())
+    bottom = TRUE[:, 0].max()
+    before, after = [0, top, bottom, LAST + lift], [0, top, bottom - lift, LAST]
+    pixels = IMAGE[np.interp(np.arange(LAST + 1), after, before).clip(0, LAST).round().astype(int)]
+    true = np.column_stack([np.interp(TRUE[:, 0], before, after), TRUE[:, 1]])
+    lowest = true[:, 0] > np.quantile(true[:, 0], 0.85)
+    assert np.median(np.abs(model.fit(pixels).points - true)[lowest, 0]) < lift / 10
+
+
 def test_a_blanked_part_is_doubtful_and_spares_the_rest(model, fit):
     edge, pixels = int(np.quantile(TRUE[:, 1], 0.8)), IMAGE.copy()
     pixels[:, edge:] = 0
