@@ -35,8 +35,6 @@ SEEK: tuple[Pass, ...] = (Pass(0, 20, 32, 0.3, wide=True), Pass(1, 24, 64, 0.3, 
 REFINE: tuple[Pass, ...] = (Pass(2, 8, 112, 0.9), Pass(3, 8, 160, 0.9))
 LOOSE, TAUT = 1.7, 0.5
 """How far the web's springs give, against the prior, in the two readings of a wide look."""
-NOTICEABLE = 0.04
-"""The share of the nodes that blanks must hide to matter."""
 SLIDE = 0.07
 SMOOTH_BEND = 0.5
 """Radii by which a match may lie along a contour from its landmark, and the bend at which a corner holds it."""
@@ -94,10 +92,8 @@ class Asm:
         starts = [stage]
         if step.wide:
             starts, unseen = [], _guided(prior, stage.precision * 0, stage.pull * 0, pins)
-            # With loose springs, what a blank hides would be drawn out of it by chance matches.
-            loose = LOOSE if look.hidden_at(points).mean() < NOTICEABLE else 1.0
             # Loose springs that rest as the fit so far reach an unusual part. Stiff ones keep a row in step.
-            for shape, rest, slack, sweeps in (points, points, loose, 2), (unseen.points, prior.mean, TAUT, 1):
+            for shape, rest, slack, sweeps in (points, points, LOOSE, 2), (unseen.points, prior.mean, TAUT, 1):
                 expected = Estimate(shape, unseen.covariances)
                 precision, pull = self._webs[step.level].choose(look, expected, list(pins), rest, slack, sweeps)
                 chosen = Stage(_guided(prior, precision, pull, pins), precision, pull, stage.looks)

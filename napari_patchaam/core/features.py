@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from .blanks import paint_over
 from .compiled import kernel
 from .pyramid import Pyramid
 
 CHANNELS = 10
 NEUTRAL = 0.22
 """About the mean of a channel over real images."""
+TAINTED = 0.1
+"""A sample of which more is blank is not used."""
 MARGIN = 2
 """Samples that a grey tile loses on each side: one to the gradient, one to the blur."""
 REACH = 4
@@ -21,18 +24,16 @@ SPOT_WEIGHT = 1.4
 
 
 def describe(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """(n, *shape, 10) features around `centres`, with (n, 2, 2) `frames`. Blanks and their edges look like nothing."""
-    features = oriented_gradients(pyramid.sample(centres, frames, (shape[0] + 2 * MARGIN, shape[1] + 2 * MARGIN)))
-    for low, high in pyramid.blanks.corners:
-        steps = np.abs(frames)
-        reach = (high - low) / 2 + MARGIN * steps.sum(axis=2)
-        offsets = centres - (low + high) / 2
-        near = np.flatnonzero((np.abs(offsets) < reach + steps @ shape / 2).all(axis=1))
-        if len(near):
-            grid = np.indices(shape).reshape(2, -1) - (np.array(shape)[:, None] - 1) / 2
-            inside = (np.abs(offsets[near, :, None] + frames[near] @ grid) < reach[near, :, None]).all(axis=1)
-            tile, place = np.nonzero(inside)
-            features.reshape(len(features), -1, CHANNELS)[near[tile], place] = NEUTRAL
+    """(n, *shape, 10) features around `centres`, with (n, 2, 2) `frames`. Blanks look like nothing."""
+    grey_shape = (shape[0] + 2 * MARGIN, shape[1] + 2 * MARGIN)
+    tiles, share = pyramid.sample(centres, frames, grey_shape), pyramid.blank_share(centres, frames, grey_shape)
+    if share is None:
+        return oriented_gradients(tiles)
+    hidden = share > TAINTED
+    for index in np.flatnonzero(hidden.any(axis=(1, 2))):
+        paint_over(tiles[index], hidden[index])
+    features = oriented_gradients(tiles)
+    features[hidden[:, MARGIN:-MARGIN, MARGIN:-MARGIN]] = NEUTRAL
     return features
 
 

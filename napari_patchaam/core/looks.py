@@ -27,7 +27,7 @@ class Look:
     scores: np.ndarray
     """(n, S, S) responses in units of their spread, which means the same for any anatomy and any training."""
     hidden: np.ndarray | None = None
-    """(n, S, S) the share of the filter that lies on a blank, if the image has any."""
+    """(n, S, S) the share of the filter that lies on a blank, if any does."""
 
     def scores_at(self, points: np.ndarray) -> np.ndarray:
         """(n,) the scores at the nodes of (N, 2) `points`."""
@@ -93,8 +93,10 @@ def look_widely(
 def _scored(
     pyramid: Pyramid, level: Level, centres: np.ndarray, frames: np.ndarray, response: np.ndarray, side: int
 ) -> Look:
-    if not pyramid.blanks:
+    hidden = pyramid.blank_share(centres, frames, response.shape[1:], side / 5)
+    if hidden is None:
         return Look(level, centres, frames, response / (response.std() + np.float32(1e-3)))
-    hidden = pyramid.blanks.cover(centres, frames, response.shape[1:], side / 5)
-    spread = response.std() / np.sqrt(np.mean(1 - hidden) + np.float32(1e-3)) + np.float32(1e-3)
+    # Both the mean response and its spread fade under a blank.
+    seen, tiny = 1 - hidden, np.float32(1e-3)
+    spread = (response - seen * (response.mean() / (seen.mean() + tiny))).std() / np.sqrt(seen.mean() + tiny) + tiny
     return Look(level, centres, frames, response / spread + np.float32(HIDDEN_SCORE) * hidden, hidden)

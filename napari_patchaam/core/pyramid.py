@@ -3,8 +3,9 @@
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
-from .blanks import Blanks, flat_rectangles
+from .blanks import find_blanks
 from .compiled import kernel
 from .errors import InputError
 from .image import Image
@@ -25,6 +26,7 @@ class Pyramid:
         self.extent = pixels.shape * self.aspect
         self._levels = {0: pixels}
         self._top = int(np.log2(min(pixels.shape)))
+        self._coarse = int(np.clip(np.log2(pixels.size / BLANK_SEARCH_PIXELS) / 2, 0, self._top))
         self._overview = max(0, int(np.ceil(np.log2(pixels.size / OVERVIEW_PIXELS) / 2)))
 
     def sample(self, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -55,10 +57,33 @@ class Pyramid:
         """Points of this image in the `mirrored` one, or the reverse."""
         return points * [1, -1] + [0, self.extent[1] - self.aspect[1]]
 
+    def blank_share(
+        self, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int], blur: float = 0
+    ) -> np.ndarray | None:
+        """For each sample of such tiles, the blank share of a Gaussian spot `blur` samples wide; None if all are 0."""
+        if self._blanks is None:
+            return None
+        rim, factor = round(2.5 * blur), 2**self._coarse
+        rows, columns = shape[0] + 2 * rim, shape[1] + 2 * rim
+        centres = (centres + self.aspect / 2) / factor - self.aspect / 2
+        frames = np.broadcast_to(frames, (len(centres), 2, 2)) / factor
+        # A rough look spares the many tiles that are far from any blank.
+        near = self._blanks.sample(centres, frames * max(rows, columns) / 4, (5, 5)).any(axis=(1, 2))
+        if not near.any():
+            return None
+        share, tiles = (
+            np.zeros((len(centres), *shape), np.float32),
+            self._blanks.sample(centres[near], frames[near], (rows, columns)),
+        )
+        share[near] = ndimage.gaussian_filter(tiles, blur, radius=rim, axes=(1, 2))[
+            :, rim : rows - rim, rim : columns - rim
+        ]
+        return share
+
     @cached_property
-    def blanks(self) -> Blanks:
-        level = int(np.clip(np.log2(self._levels[0].size / BLANK_SEARCH_PIXELS) / 2, 0, self._top))
-        return Blanks(((flat_rectangles(self._level(level)) + 0.5) * 2**level - 0.5) * self.aspect)
+    def _blanks(self) -> "Pyramid | None":
+        mask = find_blanks(self._level(self._coarse))
+        return Pyramid(Image(mask.astype(np.float32), (self.aspect[0], self.aspect[1]))) if mask.any() else None
 
     def _level(self, level: int) -> np.ndarray:
         if level not in self._levels:

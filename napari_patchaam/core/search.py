@@ -113,8 +113,8 @@ class Locator:
         product = np.zeros((len(VIEWS), *spectra.shape[2:]), np.complex64)
         _correlate_spectra(spectra, fft.rfft2(np.ascontiguousarray(features[0].transpose(2, 0, 1))), product)
         response = fft.irfft2(product, (rows, columns))[:, : rows - size + 1, : columns - size + 1]
-        if pyramid.blanks:
-            response /= 1 - EXCUSE * pyramid.blanks.cover(centre[None], frame[None], response.shape[1:], size / 6)
+        if (hidden := pyramid.blank_share(centre[None], frame[None], response.shape[1:], size / 6)) is not None:
+            response /= 1 - EXCUSE * hidden
         grid = np.indices(response.shape[1:]).reshape(2, -1).T
         places, response = centre + (grid - grid[-1] / 2) @ frame.T, response.reshape(len(VIEWS), -1)
 
