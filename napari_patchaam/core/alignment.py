@@ -35,23 +35,30 @@ def rotation(angle: float) -> np.ndarray:
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
+def as_complex(points: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(points, float).view(complex)[:, 0]
+
+
 def placed(shape: np.ndarray) -> np.ndarray:
     return np.isfinite(shape).all(axis=-1)
 
 
 def radius(shape: np.ndarray) -> float:
     """The RMS distance of the points from their centroid: the R to which all sizes are tied."""
-    points = shape[placed(shape)]
-    return float(np.sqrt(points.var(axis=0).sum())) if len(points) else 0.0
+    points = as_complex(shape)
+    points = points[np.isfinite(points)]
+    return float(np.linalg.norm(points - points.sum() / len(points)) / len(points) ** 0.5) if len(points) else 0.0
 
 
 def align(source: np.ndarray, target: np.ndarray) -> Pose:
     """The similarity that takes (N, 2) `source` closest to `target`, in least squares."""
-    both = placed(source + target)
-    start, end = source[both] @ [1, 1j], target[both] @ [1, 1j]
-    centred = start - start.mean()
+    start, end = as_complex(source), as_complex(target)
+    both = np.isfinite(start + end)
+    start, end = start[both], end[both]
+    middle = start.sum() / len(start)
+    centred = start - middle
     factor = np.vdot(centred, end) / np.vdot(centred, centred)
-    shift = end.mean() - factor * start.mean()
+    shift = end.sum() / len(end) - factor * middle
     matrix = np.array([[factor.real, -factor.imag], [factor.imag, factor.real]])
     return Pose(matrix, np.array([shift.real, shift.imag]))
 

@@ -9,7 +9,8 @@ from .alignment import align, radius
 from .evidence import Evidence
 from .levels import Level
 from .looks import Look, look_closely, look_widely
-from .prior import Estimate, Pins, ShapePrior, apply, invert
+from .matrices import apply, invert
+from .prior import Estimate, Pins, ShapePrior
 from .pyramid import Pyramid
 from .topology import Topology
 from .web import Web

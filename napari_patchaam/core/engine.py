@@ -1,7 +1,8 @@
 """A whole fit: find the object, fit it, and judge the result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -35,17 +36,22 @@ class Engine:
     locator: Locator
     asm: Asm
 
-    def steps(self, pyramid: Pyramid, start: np.ndarray | None, pins: Pins, fitter: Fitter | None) -> Iterator[Fit]:
-        """All in the pyramid's coordinates. With a `fitter`, that takes over once the object is found."""
+    def steps(
+        self, pyramid: Pyramid, start: np.ndarray | None, pins: Pins, fitter: Fitter | None
+    ) -> Iterator[Callable[[], Fit]]:
+        """All in the pyramid's coordinates. With a `fitter`, that takes over once the object is found.
+
+        Each step is judged only when it is called for, since a plain fit wants the last alone.
+        """
         asm, mean, problem = self.asm, self.asm.prior.mean, ""
 
-        def judged(estimate: Estimate, looks: tuple[Look, ...] = ()) -> Fit:
-            return judge(estimate, asm.topology, pins, looks, problem)
+        def judged(estimate: Estimate, looks: tuple[Look, ...] = ()) -> Callable[[], Fit]:
+            return partial(judge, estimate, asm.topology, pins, looks, problem)
 
         if start is None:
             trials, problem = find(self.locator, asm, pyramid, pins)
             passes, points = REFINE, align(mean, trials[0].stage.estimate.points)(mean)
-            yield judged(Estimate(points, trials[0].stage.estimate.covariances))
+            yield judged(trials[0].stage.estimate.moved(points))
         else:
             passes, points = () if fitter else self._refit_passes(start, pins), self.bend(start, pins)
             trials = [Trial(asm.begin(points, pins, REFIT_TRUST))]

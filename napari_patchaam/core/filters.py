@@ -13,6 +13,8 @@ PEAK = 0.65
 """The width, in samples, of the Gaussian that a filter is to answer with."""
 POOL = 0.3
 """The share of each filter's statistics that is the average over all filters."""
+_LINE = 16
+"""Single-precision numbers in a cache line."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,24 +124,37 @@ def respond(features: np.ndarray, corners: np.ndarray, filters: np.ndarray, plac
 def _correlate(
     features: np.ndarray, corners: np.ndarray, filters: np.ndarray, size: int, channels: int, out: np.ndarray
 ) -> None:
-    # With one column of places copied into a strip, each response is a single long dot product.
-    width, height = size * channels, size + out.shape[1] - 1
-    strip = np.empty(height * width, np.float32)
+    # With one column of places copied into a strip, each response is a single long dot product. Rows are padded to
+    # whole cache lines, and indices are unsigned, which spares the checks for negative ones.
+    width, height, flat = size * channels, size + out.shape[1] - 1, features.reshape(-1)
+    pitch = np.uint64((width + _LINE - 1) // _LINE * _LINE)
+    weights = _aligned_zeros((size * np.int64(pitch) + 4 * _LINE - 1) // (4 * _LINE) * 4 * _LINE)
+    strip = _aligned_zeros(height * np.int64(pitch) + 4 * _LINE)
     for n in range(len(out)):
-        weights, top, left = filters[n], corners[n, 0], corners[n, 1]
+        for row in range(size):
+            source, target = filters[n, row * width :], weights[np.uint64(row) * pitch :]
+            for k in range(width):
+                target[k] = source[k]
         for column in range(out.shape[2]):
             for row in range(height):
-                source, target = features[top + row, (left + column) * channels :], strip[row * width :]
-                for k in range(width):
-                    target[k] = source[k]
+                start = np.uint64((corners[n, 0] + row) * features.shape[1] + (corners[n, 1] + column) * channels)
+                for k in range(min(pitch, np.uint64(len(flat)) - start)):
+                    strip[np.uint64(row) * pitch + k] = flat[start + k]
             for row in range(0, out.shape[1], 4):
-                first, second = strip[row * width :], strip[(row + 1) * width :]
-                third, fourth = strip[(row + 2) * width :], strip[(row + 3) * width :]
+                first = np.uint64(row) * pitch
+                second, third, fourth = first + pitch, first + pitch + pitch, first + pitch + pitch + pitch
                 a = b = c = d = np.float32(0)
-                for k in range(len(weights)):
-                    a += weights[k] * first[k]
-                    b += weights[k] * second[k]
-                    c += weights[k] * third[k]
-                    d += weights[k] * fourth[k]
+                for k in range(np.uint64(len(weights))):
+                    a += weights[k] * strip[first + k]
+                    b += weights[k] * strip[second + k]
+                    c += weights[k] * strip[third + k]
+                    d += weights[k] * strip[fourth + k]
                 out[n, row, column], out[n, row + 1, column] = a, b
                 out[n, row + 2, column], out[n, row + 3, column] = c, d
+
+
+@kernel
+def _aligned_zeros(count: int) -> np.ndarray:
+    spare = np.zeros(count + _LINE, np.float32)
+    start = -(np.int64(spare.ctypes.data) // 4) % _LINE
+    return spare[start : start + count]

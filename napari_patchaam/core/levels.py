@@ -10,7 +10,7 @@ from scipy.special import softmax
 from .alignment import Pose, align, placed, spread_out
 from .features import describe
 from .filters import Examples, gather
-from .prior import invert
+from .matrices import invert
 from .pyramid import Pyramid
 from .topology import Topology
 from .variants import Variant

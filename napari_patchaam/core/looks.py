@@ -10,7 +10,7 @@ from .alignment import Pose
 from .features import describe
 from .filters import respond
 from .levels import Level
-from .prior import apply, invert
+from .matrices import apply, invert
 from .pyramid import Pyramid
 
 HIDDEN_SCORE = 1.7

@@ -9,6 +9,8 @@ from scipy.linalg import blas, eigh, lapack, orth
 from scipy.spatial.distance import cdist
 
 from .alignment import Pose, align, placed, similarity_modes, spread_out
+from .compiled import kernel
+from .matrices import apply, inverse_of
 from .topology import Topology
 
 Pins = dict[int, np.ndarray]
@@ -40,6 +42,9 @@ class Estimate:
     def covariances(self) -> np.ndarray:
         return self._covariances() if callable(self._covariances) else self._covariances
 
+    def moved(self, points: np.ndarray) -> "Estimate":
+        return Estimate(points, lambda: self.covariances)
+
 
 @dataclass(frozen=True, eq=False)
 class ShapePrior:
@@ -68,26 +73,23 @@ class ShapePrior:
 
         The image's evidence on each landmark is an (N, 2, 2) `precision` Σ⁻¹ and an (N, 2) `pull` Σ⁻¹ŝ.
         """
-        noise, identity = self.noise[:, None, None], np.eye(2)
-        # `slack` is how much of a landmark's place is left to the modes; `own` is where its evidence takes it.
-        slack = invert(identity + noise * precision)
-        own = apply(slack * noise, pull - apply(precision, self.mean))
-        pinned = list(pins)
-        if pins:
-            slack[pinned], own[pinned] = 0, list(pins.values()) - self.mean[pinned]
-        flat = self.modes.reshape(-1, self.modes.shape[-1])
-        weighted = (_square_root((identity - slack) / noise).astype(np.float32) @ self.modes).reshape(flat.shape)
-        information = (weighted.T @ weighted).astype(float) + np.eye(flat.shape[1])
+        count, size = len(self.mean), self.modes.shape[-1]
+        pinned, targets = np.zeros(count, bool), np.zeros((count, 2))
+        for index, pin in pins.items():
+            pinned[index], targets[index] = True, pin
+        pull = pull - apply(precision, self.mean)
+        slack, own, weighted = _eliminate_noise(self.modes, self.noise, precision, pull, pinned, targets - self.mean)
+        flat = self.modes.reshape(-1, size)
+        information = (weighted.T @ weighted).astype(float)
+        information.flat[:: size + 1] += 1
         root = lapack.dpotrf(information.T, overwrite_a=True)[0]
-        weights = lapack.dpotrs(root, (own / noise[:, 0]).astype(np.float32).ravel() @ flat)[0]
+        weights = lapack.dpotrs(root, (own / self.noise[:, None]).astype(np.float32).ravel() @ flat)[0]
         points = self.mean + own + apply(slack, (flat @ weights.astype(np.float32)).reshape(-1, 2))
-        if pins:
-            points[pinned] = list(pins.values())
+        points[pinned] = targets[pinned]
 
         def covariances() -> np.ndarray:
             inverse = lapack.strtri(root.astype(np.float32, order="F"), overwrite_c=True)[0]
-            spread = blas.strmm(1, inverse, flat.T, trans_a=True).T.reshape(self.modes.shape)
-            return slack @ (np.einsum("nik,njk->nij", spread, spread) @ slack + noise * identity)
+            return _spread(blas.strmm(1, inverse, flat.T, trans_a=True).T, slack, self.noise)
 
         return Estimate(points, covariances, float(weights[4:] @ weights[4:]))
 
@@ -102,21 +104,47 @@ class ShapePrior:
         return principal_modes((flat - basis @ (basis.T @ flat)).T.reshape(-1, *self.mean.shape))
 
 
-def invert(matrices: np.ndarray) -> np.ndarray:
-    """The inverses of (n, 2, 2) matrices; several times as fast as `np.linalg.inv`."""
-    (a, b), (c, d) = matrices.transpose(1, 2, 0)
-    return (np.array([[d, -b], [-c, a]]) / (a * d - b * c)).transpose(2, 0, 1).copy()
+@kernel
+def _eliminate_noise(
+    modes: np.ndarray, noise: np.ndarray, precision: np.ndarray, pull: np.ndarray, pinned: np.ndarray, pins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`slack` is how much of a landmark's place is left to the modes, and `own` is where its evidence takes it from
+    the mean. The rows of `weighted` are the modes, times the root of the precision that reaches them."""
+    count, _, size = modes.shape
+    slack, own, weighted = np.zeros((count, 2, 2)), pins.copy(), np.empty((2 * count, size), np.float32)
+    for n in range(count):
+        a = b = c = 0.0
+        if not pinned[n]:
+            a, b, c = noise[n] * precision[n, 0, 0], noise[n] * precision[n, 0, 1], noise[n] * precision[n, 1, 1]
+            a, b, c = inverse_of(1 + a, b, 1 + c)
+            slack[n, 0, 0], slack[n, 0, 1], slack[n, 1, 0], slack[n, 1, 1] = a, b, b, c
+            own[n, 0] = noise[n] * (a * pull[n, 0] + b * pull[n, 1])
+            own[n, 1] = noise[n] * (b * pull[n, 0] + c * pull[n, 1])
+        # The square root of (I - slack) / noise, by the Cayley-Hamilton theorem.
+        a, b, c = (1 - a) / noise[n], -b / noise[n], (1 - c) / noise[n]
+        mean = np.sqrt(max(a * c - b * b, 0.0))
+        scale = 1 / np.sqrt(max(a + c + 2 * mean, 1e-30))
+        p, q, r = np.float32((a + mean) * scale), np.float32(b * scale), np.float32((c + mean) * scale)
+        for k in range(size):
+            weighted[2 * n, k] = p * modes[n, 0, k] + q * modes[n, 1, k]
+            weighted[2 * n + 1, k] = q * modes[n, 0, k] + r * modes[n, 1, k]
+    return slack, own, weighted
 
 
-def _square_root(matrices: np.ndarray) -> np.ndarray:
-    """Of (n, 2, 2) positive semi-definite matrices, by the Cayley-Hamilton theorem."""
-    (a, b), (c, d) = matrices.transpose(1, 2, 0)
-    mean = np.sqrt(np.maximum(a * d - b * c, 0))
-    return (matrices + mean[:, None, None] * np.eye(2)) / np.sqrt(np.maximum(a + d + 2 * mean, 1e-30))[:, None, None]
-
-
-def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("nij,nj->ni", matrices, vectors)
+@kernel
+def _spread(root: np.ndarray, slack: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """slack (root rootᵀ slack + noise) for each landmark, which has two rows of `root`."""
+    out = np.empty_like(slack)
+    for n in range(len(out)):
+        yy = yx = xx = np.float32(0)
+        for k in range(root.shape[1]):
+            y, x = root[2 * n, k], root[2 * n + 1, k]
+            yy, yx, xx = yy + y * y, yx + y * x, xx + x * x
+        for i in range(2):
+            left, right = slack[n, i, 0] * yy + slack[n, i, 1] * yx, slack[n, i, 0] * yx + slack[n, i, 1] * xx
+            for j in range(2):
+                out[n, i, j] = left * slack[n, 0, j] + right * slack[n, 1, j] + noise[n] * slack[n, i, j]
+    return out
 
 
 def principal_modes(factors: np.ndarray, most: int = 20) -> np.ndarray:
@@ -155,7 +183,7 @@ def learn_prior(aligned: np.ndarray, topology: Topology) -> ShapePrior:
     together = member @ member[anchors].T
     together[anchors, np.arange(len(anchors))] = 1
 
-    def kernel(terms: tuple[tuple[float, float, float], ...]) -> np.ndarray:
+    def taper(terms: tuple[tuple[float, float, float], ...]) -> np.ndarray:
         return np.sum(
             [
                 weight * np.exp(-0.5 * (distance / width) ** 2) * (across + (1 - across) * together)
@@ -165,8 +193,8 @@ def learn_prior(aligned: np.ndarray, topology: Topology) -> ShapePrior:
         )
 
     variance = (FIRST**2 + (cases - 1) * np.square(deviations).sum() / (2 * count)) / cases
-    covariance = deviations.T @ deviations[:, columns] * np.kron(kernel(LOCALITY), np.ones((2, 2)))
-    covariance += np.kron(kernel(SMOOTH), np.eye(2)) * variance * GENERIC / cases
+    covariance = deviations.T @ deviations[:, columns] * np.kron(taper(LOCALITY), np.ones((2, 2)))
+    covariance += np.kron(taper(SMOOTH), np.eye(2)) * variance * GENERIC / cases
     values, vectors = eigh(covariance[columns], driver="evd")
     kept = np.flatnonzero(values > NOISE**2 / 4)[::-1]
     modes = (covariance @ (vectors[:, kept] / np.sqrt(values[kept]))).reshape(count, 2, -1)

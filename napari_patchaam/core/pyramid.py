@@ -1,5 +1,6 @@
 """An image at every resolution, from which tiles of any size, tilt and spacing are sampled."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -34,10 +35,10 @@ class Pyramid:
 
         The columns of each (2, 2) frame are the steps from one row, and from one column, of the tile to the next.
         """
-        frames = np.broadcast_to(frames, (len(centres), 2, 2)) / self.aspect[:, None]
-        spacing = np.sqrt(np.square(frames).sum(axis=(1, 2)).mean() / 2)
+        frames = frames / self.aspect[:, None] * np.ones((len(centres), 1, 1))
+        spacing = math.sqrt(np.vdot(frames, frames) / (2 * len(frames)))
         # A level somewhat finer than the spacing: blur costs more accuracy than slight aliasing does.
-        level = int(np.clip(np.log2(spacing / 1.25), 0, self._top))
+        level = int(min(math.log2(max(1, spacing / 1.25)), self._top))
         pixels, frames = self._level(level), frames / 2**level
         centres = (centres / self.aspect + 0.5) / 2**level - 0.5
         if not level:

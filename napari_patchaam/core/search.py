@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from scipy import fft
@@ -106,7 +106,7 @@ class Locator:
         frame, size = matrix * spacing_for(self.framings[0]), self.filters.shape[1]
         span = np.abs(np.linalg.inv(frame)) @ pyramid.extent
         # The filter's outer quarter may hang over the edge of the image.
-        rows, columns = (_map_side(max(side + size / 2, size + 2)) for side in span)
+        rows, columns = (_map_side(int(max(side + size / 2, size + 2))) for side in span)
         centre = (pyramid.extent - 1) / 2
         features = describe(pyramid, centre[None], frame[None], (rows, columns))
         spectra = (self._small_spectra if rows * columns <= LARGEST_KEPT else large_spectra)((rows, columns))
@@ -185,9 +185,10 @@ def _correlate_spectra(filters: np.ndarray, features: np.ndarray, out: np.ndarra
                 total[k] += np.conj(weights[k]) * values[k]
 
 
-def _map_side(least: float) -> int:
+@cache
+def _map_side(least: int) -> int:
     """One of few sides, all quick to transform."""
-    return min(side for power in range(2, 12) for factor in (4, 5, 6) if (side := factor * 2**power) >= int(least))
+    return min(side for power in range(2, 12) for factor in (4, 5, 6) if (side := factor * 2**power) >= least)
 
 
 def _differ(first: Pose, second: Pose) -> bool:

@@ -40,7 +40,8 @@ class Topology:
     def course(self, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The contours' (N, 2) unit tangents, and their (N,) bends in radians. Both are zero at a lone point."""
         points = shape @ [1, 1j]
-        before, after = np.nan_to_num(points[self.neighbours] - points)
+        steps = points[self.neighbours] - points
+        before, after = np.where(np.isnan(steps), 0, steps)
         heading = np.sign(np.sign(after) - np.sign(before))
         return np.column_stack([heading.real, heading.imag]), np.abs(np.angle(-after * before.conj() + 0.0))
 

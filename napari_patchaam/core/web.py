@@ -12,7 +12,8 @@ from scipy.sparse import csgraph
 from .compiled import kernel
 from .levels import Level
 from .looks import Look
-from .prior import Estimate, ShapePrior, apply, invert
+from .matrices import apply, invert
+from .prior import Estimate, ShapePrior
 
 LOOPS = 0.3
 """Springs that close loops, for each node. A tree alone lets the two sides of a contour drift apart."""
@@ -85,8 +86,11 @@ def _bell(steps: np.ndarray, middles: np.ndarray, variances: np.ndarray) -> np.n
 def _propagate(beliefs: np.ndarray, pairs: np.ndarray, springs: np.ndarray, sweeps: int) -> None:
     """`springs` are (pairs, axis, gap): the odds of each gap from the first node's place to the second's."""
     size, branches = beliefs.shape[1], len(beliefs) - 1
-    messages = np.ones((len(pairs), 2, size, size))
-    cavity, down, across = np.empty((size, size)), np.empty((size, size)), np.empty((size, size))
+    flat, messages = beliefs.reshape(len(beliefs), -1), np.ones((len(pairs), 2, size * size))
+    scratch = np.empty((5, size, size))
+    down, across, cavity, half, message = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    told, heard = cavity.reshape(-1), message.reshape(-1)
+    backwards = springs[:, :, ::-1].copy()
     for step in range(2 * len(pairs), 2 * len(pairs) * (sweeps + 1) - 2 * (len(pairs) - branches)):
         # Inwards along the tree, outwards again, and then both ways along each loop.
         place = step % (2 * len(pairs))
@@ -94,19 +98,28 @@ def _propagate(beliefs: np.ndarray, pairs: np.ndarray, springs: np.ndarray, swee
             pair, way = (place, 0) if place < branches else (2 * branches - 1 - place, 1)
         else:
             pair, way = branches + (place - 2 * branches) // 2, place % 2
-        source, target = beliefs[pairs[pair, way]], beliefs[pairs[pair, 1 - way]]
+        source, target = flat[pairs[pair, way]], flat[pairs[pair, 1 - way]]
         sent, received = messages[pair, way], messages[pair, 1 - way]
-        for a in range(size):
-            for b in range(size):
-                gap = size - 1 + (a - b) * (1 - 2 * way)
-                cavity[a, b] = source[a, b] / received[a, b]
-                down[a, b], across[b, a] = springs[pair, 0, gap], springs[pair, 1, gap]
-        message = down @ cavity @ across
-        scale, total = 1 / message.sum(), 0.0
-        for a in range(size):
-            for b in range(size):
-                value = message[a, b] * scale + 1e-30
-                target[a, b] *= value / sent[a, b]
-                sent[a, b] = value
-                total += target[a, b]
-        target *= 1 / total
+        _toeplitz((springs if way else backwards)[pair, 0], down)
+        _toeplitz((backwards if way else springs)[pair, 1], across)
+        for k in range(len(told)):
+            told[k] = source[k] / received[k]
+        np.dot(np.dot(down, cavity, half), across, message)
+        mass = total = 0.0
+        for k in range(len(heard)):
+            mass += heard[k]
+        for k in range(len(heard)):
+            value = heard[k] * (1 / mass) + 1e-30
+            target[k] *= value / sent[k]
+            sent[k] = value
+            total += target[k]
+        for k in range(len(target)):
+            target[k] *= 1 / total
+
+
+@kernel
+def _toeplitz(diagonals: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        start = np.uint64(len(out) - 1 - row)
+        for column in range(np.uint64(len(out))):
+            out[row, column] = diagonals[start + column]

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -70,27 +70,38 @@ class Model:
 
     def fit(self, image: AnyImage, start: ArrayLike | None = None, pins: Mapping[int, ArrayLike] | None = None) -> Fit:
         """Find and fit the object or, given (N, 2) `start` points, refine those. Pinned points end at their pins."""
-        return deque(self.iterate(image, start, pins), maxlen=1)[0]
+        return deque(self._steps(image, start, pins), maxlen=1)[0]()
 
     def iterate(
         self, image: AnyImage, start: ArrayLike | None = None, pins: Mapping[int, ArrayLike] | None = None
     ) -> Iterator[Fit]:
         """The same fit, step by step."""
+        return (step() for step in self._steps(image, start, pins))
+
+    def _steps(
+        self, image: AnyImage, start: ArrayLike | None, pins: Mapping[int, ArrayLike] | None
+    ) -> Iterator[Callable[[], Fit]]:
         pyramid, fixed = self.prepare(image), self._checked_pins(pins or {})
         aspect = pyramid.aspect
         if start is not None:
             start = _checked_shape(start, self.template, "start") * aspect
             start = start if radius(start) > 0 else None
         steps = self._engine.steps(pyramid, start, {index: pin * aspect for index, pin in fixed.items()}, self._fitter)
-        while True:
-            with one_blas_thread():
-                fit = next(steps, None)
-            if fit is None:
-                return
+
+        @one_blas_thread()
+        def in_pixels(step: Callable[[], Fit]) -> Fit:
+            fit = step()
             points = fit.points / aspect
             for index, pin in fixed.items():
                 points[index] = pin
-            yield replace(fit, points=points, covariances=fit.covariances / np.outer(aspect, aspect))
+            return replace(fit, points=points, covariances=fit.covariances / np.outer(aspect, aspect))
+
+        while True:
+            with one_blas_thread():
+                step = next(steps, None)
+            if step is None:
+                return
+            yield partial(in_pixels, step)
 
     def follow(self, points: ArrayLike, dragged: int, pinned: Iterable[int]) -> Callable[[ArrayLike], np.ndarray]:
         """For a live drag: a function from the dragged landmark's place to all points. It does not see the image."""

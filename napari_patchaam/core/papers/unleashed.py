@@ -7,7 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..alignment import Pose, align, placed, spread_out
-from ..prior import Estimate, Pins, ShapePrior, apply, invert
+from ..matrices import apply, invert
+from ..prior import Estimate, Pins, ShapePrior
 from ..pyramid import Pyramid
 from ..topology import Topology
 from .descriptors import spacings
