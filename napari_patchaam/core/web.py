@@ -24,6 +24,8 @@ WEB_SHARPNESS = 3.0
 LEAST_SPREAD = 0.5
 CHOSEN_SPREAD = 1.2
 """In samples: how far any spring gives, and how far a chosen peak may be off."""
+FLOOR = 1e-17
+"""The least odds of anything. Messages are summed in single precision, where the square of this still has room."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +89,11 @@ def _propagate(beliefs: np.ndarray, pairs: np.ndarray, springs: np.ndarray, swee
     """`springs` are (pairs, axis, gap): the odds of each gap from the first node's place to the second's."""
     size, branches = beliefs.shape[1], len(beliefs) - 1
     flat, messages = beliefs.reshape(len(beliefs), -1), np.ones((len(pairs), 2, size * size))
-    scratch = np.empty((5, size, size))
+    scratch = np.empty((5, size, size), np.float32)
     down, across, cavity, half, message = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     told, heard = cavity.reshape(-1), message.reshape(-1)
-    backwards = springs[:, :, ::-1].copy()
+    forwards = (springs + FLOOR).astype(np.float32)
+    backwards, ratios = forwards[:, :, ::-1].copy(), np.empty(size * size)
     for step in range(2 * len(pairs), 2 * len(pairs) * (sweeps + 1) - 2 * (len(pairs) - branches)):
         # Inwards along the tree, outwards again, and then both ways along each loop.
         place = step % (2 * len(pairs))
@@ -100,16 +103,19 @@ def _propagate(beliefs: np.ndarray, pairs: np.ndarray, springs: np.ndarray, swee
             pair, way = branches + (place - 2 * branches) // 2, place % 2
         source, target = flat[pairs[pair, way]], flat[pairs[pair, 1 - way]]
         sent, received = messages[pair, way], messages[pair, 1 - way]
-        _toeplitz((springs if way else backwards)[pair, 0], down)
-        _toeplitz((backwards if way else springs)[pair, 1], across)
+        _toeplitz((forwards if way else backwards)[pair, 0], down)
+        _toeplitz((backwards if way else forwards)[pair, 1], across)
+        weight = mass = total = 0.0
         for k in range(len(told)):
-            told[k] = source[k] / received[k]
+            ratios[k] = source[k] / received[k]
+            weight += ratios[k]
+        for k in range(len(told)):
+            told[k] = ratios[k] * (1 / weight) + FLOOR
         np.dot(np.dot(down, cavity, half), across, message)
-        mass = total = 0.0
         for k in range(len(heard)):
             mass += heard[k]
         for k in range(len(heard)):
-            value = heard[k] * (1 / mass) + 1e-30
+            value = heard[k] * (1 / mass)
             target[k] *= value / sent[k]
             sent[k] = value
             total += target[k]
