@@ -33,8 +33,20 @@ def describe(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, shape: t
     for index in np.flatnonzero(hidden.any(axis=(1, 2))):
         paint_over(tiles[index], hidden[index])
     features = oriented_gradients(tiles)
-    features[hidden[:, MARGIN:-MARGIN, MARGIN:-MARGIN]] = NEUTRAL
+    _neutralise(features, hidden[:, MARGIN:-MARGIN, MARGIN:-MARGIN])
     return features
+
+
+def describe_within(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The same, where all beyond the image's edge looks like nothing too."""
+    features = describe(pyramid, centres, frames, shape)
+    if (outside := pyramid.outside_share(centres, frames, shape)) is not None:
+        _neutralise(features, outside > TAINTED)
+    return features
+
+
+def _neutralise(features: np.ndarray, hidden: np.ndarray) -> None:
+    features.reshape(-1, CHANNELS)[np.flatnonzero(hidden)] = NEUTRAL
 
 
 def oriented_gradients(tiles: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from .alignment import Pose, align, placed, spread_out
-from .features import describe
+from .features import describe_within
 from .filters import Examples, gather
 from .matrices import invert
 from .pyramid import Pyramid
@@ -83,7 +83,7 @@ class Level:
         centres, frames = (shape + shifts)[self.nodes], turns[self.nodes] @ self.frames(shape, pose)
         # A border gives the patch's edge the same measure of local contrast as it has inside a larger tile.
         size = WIDE_PATCH if self.is_sparse else PATCH
-        patches = describe(pyramid, np.nan_to_num(centres), frames, (size + 4, size + 4))[:, 2:-2, 2:-2]
+        patches = describe_within(pyramid, np.nan_to_num(centres), frames, (size + 4, size + 4))[:, 2:-2, 2:-2]
         return gather(patches, placed(centres), earlier, TAPER)
 
     def filters(self, examples: Examples) -> np.ndarray:

@@ -1,13 +1,13 @@
 """A look at the image: the response map of each node of one level, around where the node is thought to be."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
-from scipy import ndimage
 
 from .alignment import Pose
-from .features import describe
+from .compiled import kernel
+from .features import describe_within
 from .filters import respond
 from .levels import Level
 from .matrices import apply, invert
@@ -27,7 +27,7 @@ class Look:
     scores: np.ndarray
     """(n, S, S) responses in units of their spread, which means the same for any anatomy and any training."""
     hidden: np.ndarray | None = None
-    """(n, S, S) the share of the filter that lies on a blank, if any does."""
+    """(n, S, S) the share of the filter that lies on a blank or beyond the image, if any does."""
 
     def scores_at(self, points: np.ndarray) -> np.ndarray:
         """(n,) the scores at the nodes of (N, 2) `points`."""
@@ -56,8 +56,7 @@ class Look:
         return all_precision, all_pull
 
     def _read(self, maps: np.ndarray, points: np.ndarray) -> np.ndarray:
-        rows, columns = (self.places_of(points) + (maps.shape[1] - 1) / 2).T
-        return ndimage.map_coordinates(maps, [np.arange(len(rows)), rows, columns], order=1, mode="nearest")
+        return _between_samples(maps, self.places_of(points))
 
     @cached_property
     def _to_map(self) -> np.ndarray:
@@ -69,7 +68,7 @@ def look_closely(
 ) -> Look:
     """Each node has a tile of its own, which follows the shape's tilt and stretch around it."""
     centres, frames, size = points[level.nodes], level.frames(points, pose), filters.shape[1] + places - 1
-    tiles = describe(pyramid, centres, frames, (size, size))
+    tiles = describe_within(pyramid, centres, frames, (size, size))
     corners = np.outer(np.arange(len(tiles)), [size, 0])
     response = respond(tiles.reshape(-1, *tiles.shape[2:]), corners, filters, places)
     return _scored(pyramid, level, centres, frames, response, filters.shape[1])
@@ -84,7 +83,7 @@ def look_widely(
     reach = 2 * np.abs(level.reference).max() / level.spacing
     middles = np.round(grid.undo(points[level.nodes]).clip(-reach, reach)).astype(np.int64)
     low, high = middles.min(axis=0), middles.max(axis=0)
-    features = describe(pyramid, grid((low + high) / 2)[None], grid.matrix[None], tuple(high - low + size))[0]
+    features = describe_within(pyramid, grid((low + high) / 2)[None], grid.matrix[None], tuple(high - low + size))[0]
     frames = np.tile(grid.matrix, (len(middles), 1, 1))
     response = respond(features, middles - low, filters, places)
     return _scored(pyramid, level, grid(middles), frames, response, filters.shape[1])
@@ -93,10 +92,25 @@ def look_widely(
 def _scored(
     pyramid: Pyramid, level: Level, centres: np.ndarray, frames: np.ndarray, response: np.ndarray, side: int
 ) -> Look:
-    hidden = pyramid.blank_share(centres, frames, response.shape[1:], side / 5)
-    if hidden is None:
+    maps = centres, frames, response.shape[1:], side / 5
+    shares = [share for share in (pyramid.blank_share(*maps), pyramid.outside_share(*maps)) if share is not None]
+    if not shares:
         return Look(level, centres, frames, response / (response.std() + np.float32(1e-3)))
     # Both the mean response and its spread fade under a blank.
+    hidden = reduce(np.maximum, shares)
     seen, tiny = 1 - hidden, np.float32(1e-3)
     spread = (response - seen * (response.mean() / (seen.mean() + tiny))).std() / np.sqrt(seen.mean() + tiny) + tiny
     return Look(level, centres, frames, response / spread + np.float32(HIDDEN_SCORE) * hidden, hidden)
+
+
+@kernel
+def _between_samples(maps: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Each map, read at its place from the middle. SciPy's interpolation takes far longer to start than to run."""
+    out, last = np.empty(len(maps)), maps.shape[1] - 1
+    for n in range(len(maps)):
+        y, x = min(max(places[n, 0] + last / 2, 0), last), min(max(places[n, 1] + last / 2, 0), last)
+        top, left = max(min(int(y), last - 1), 0), max(min(int(x), last - 1), 0)
+        upper = maps[n, top, left] + (x - left) * (maps[n, top, left + 1] - maps[n, top, left])
+        lower = maps[n, top + 1, left] + (x - left) * (maps[n, top + 1, left + 1] - maps[n, top + 1, left])
+        out[n] = upper + (y - top) * (lower - upper)
+    return out

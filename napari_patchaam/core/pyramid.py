@@ -81,6 +81,15 @@ class Pyramid:
         ]
         return share
 
+    def outside_share(
+        self, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int], blur: float = 0
+    ) -> np.ndarray | None:
+        """The same for what lies beyond the image's edge."""
+        share = np.zeros((len(centres), *shape), np.float32)
+        middles = centres - (self.extent - self.aspect) / 2
+        _fade_outside(middles, np.ascontiguousarray(frames, float), self.extent / 2, max(3.0 * blur, 1e-3), share)
+        return share if share.any() else None
+
     @cached_property
     def _blanks(self) -> "Pyramid | None":
         mask = find_blanks(self._level(self._coarse))
@@ -111,6 +120,26 @@ def _shrink(pixels: np.ndarray, factor: int) -> np.ndarray:
     for band in range(0, rows, 32):  # bands stay in the processor's cache
         _average_blocks(blocks[band : band + 32].astype(np.float32, order="C"), factor, shrunk[band : band + 32])
     return shrunk
+
+
+@kernel
+def _fade_outside(centres: np.ndarray, frames: np.ndarray, half: np.ndarray, ramp: float, out: np.ndarray) -> None:
+    """`centres` are from the middle of the image. A straight `ramp`, so many samples long, stands in for the blur."""
+    count, rows, columns = out.shape
+    for n in range(count):
+        down_y, across_y, down_x, across_x = frames[n, 0, 0], frames[n, 0, 1], frames[n, 1, 0], frames[n, 1, 1]
+        room_y, room_x = half[0] - abs(centres[n, 0]), half[1] - abs(centres[n, 1])
+        reach = (max(rows, columns) + ramp) / 2
+        if room_y > reach * (abs(down_y) + abs(across_y)) and room_x > reach * (abs(down_x) + abs(across_x)):
+            continue
+        steep_y, steep_x = 1 / (ramp * np.hypot(down_y, across_y)), 1 / (ramp * np.hypot(down_x, across_x))
+        for row in range(rows):
+            down = row - (rows - 1) / 2
+            for column in range(columns):
+                across = column - (columns - 1) / 2
+                y = (half[0] - abs(centres[n, 0] + down * down_y + across * across_y)) * steep_y
+                x = (half[1] - abs(centres[n, 1] + down * down_x + across * across_x)) * steep_x
+                out[n, row, column] = 1 - min(max(y + 0.5, 0), 1) * min(max(x + 0.5, 0), 1)
 
 
 @kernel
