@@ -3,6 +3,7 @@ from .core.fit import Fit as Fit
 from .core.image import Image as Image
 from .formats.images import read_image as read_image
 from .formats.landmarks import read_landmarks as read_landmarks
+from .formats.landmarks import write_landmarks as write_landmarks
 from .formats.template import Contour as Contour
 from .formats.template import Template as Template
 from .project.batch import fit_files as fit_files

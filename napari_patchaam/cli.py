@@ -162,6 +162,10 @@ def _option(text: str) -> tuple[str, str]:
 
 
 def _spacing(text: str) -> tuple[float, float]:
+    if "," in text and "." not in text:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} may be one size or two; write a decimal point, as in 1.5 or 1.0,5.0"
+        )
     try:
         sizes = [float(part) for part in text.split(",")]
     except ValueError:

@@ -88,7 +88,7 @@ def evaluate(options: Namespace) -> int:
     print(evaluation)
     output = options.output or Path("patchaam-evaluation")
     print(f"{output}: {_of(len(write_report(evaluation, output)), 'file')} written")
-    return _status(project.problems)
+    return _status([*project.problems, *evaluation.problems])
 
 
 def export(options: Namespace) -> int:

@@ -115,6 +115,7 @@ def test_build_and_fit_carry_on_past_a_bad_file_and_fail_at_the_end(patchaam, tm
         ("build images -o images/0.png", "0.png: not overwritten"),
         ("build images -o images", "is a folder"),
         ("build images -o m.paam --spacing 0", "not a size in mm"),
+        ("build images -o m.paam --spacing 1,5", "one size or two"),
         ("build images", "--output"),
         ("fit images/0.png images -o out", "0.png"),
         ("fit absent.paam images -o out", "absent.paam"),

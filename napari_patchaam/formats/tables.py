@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .atomic import write_whole
-from .reading import blaming
-from .text import digits, read_text
+from .text import digits
 
 # Text that a spreadsheet would run. Apostrophes before it count too, so that adding one can be undone.
 FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
@@ -39,13 +38,6 @@ def table_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> byte
 
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     write_whole(path, table_bytes(header, rows))
-
-
-def read_table(path: str | Path) -> list[dict[str, str]]:
-    """The rows under the first one, by its names."""
-    with blaming(path, "table"):
-        header, *rows = split_rows(read_text(path))
-    return [dict(zip(header.cells, row.cells + [""] * len(header.cells), strict=False)) for row in rows]
 
 
 def split_rows(text: str) -> list[Row]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -70,6 +71,10 @@ def convert(
             report.problems.append(str(error))
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_file() and (before := path.read_bytes()) not in (data, b""):
+            backups = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+            write_whole(backup := next(name for name in backups if not name.exists()), before)
+            report.notes.append(f"{path}: what it held is kept as {backup.name}")
         write_whole(path, data)
         report.written.append(path)
     if not report.written:

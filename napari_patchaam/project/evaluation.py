@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, count, starmap
 from pathlib import Path
@@ -21,6 +22,7 @@ from ..formats.template import Template
 from .case import Case
 from .catalogue import Progress
 from .evaluation_results import Evaluation, Example, Outcome
+from .messages import naming_file
 from .model import Model, build_model
 from .project import Project
 from .snapshot import Snapshot, mirror_points
@@ -90,9 +92,23 @@ def evaluate_project(
         shape = mirror_points(case.points, image_info(case.path).shape[1]) if case.mirrored else case.points
         return Example(case.id, group, shape, lambda: snapshot.oriented(case)[0])
 
+    def problem_of(case: Case) -> str | None:
+        if progress:
+            progress(0, len(cases))
+        try:
+            snapshot.oriented(case)
+        except (InputError, OSError) as error:
+            return naming_file(case.path, error)
+        return None
+
     cases = snapshot.training_cases()
+    problems = joblib.Parallel(jobs, require="sharedmem")(map(joblib.delayed(problem_of), cases))
+    cases = [case for case, problem in zip(cases, problems, strict=True) if problem is None]
+    if len(cases) < 2 and any(problems):
+        raise InputError(next(filter(None, problems)))
     examples = list(map(example, cases, linked_groups([(case.path, case.group) for case in cases])))
-    return _cross_validate(examples, snapshot.template, presets, folds, sizes, seed, jobs, progress)
+    evaluation = _cross_validate(examples, snapshot.template, presets, folds, sizes, seed, jobs, progress)
+    return replace(evaluation, problems=tuple(filter(None, problems)))
 
 
 def linked_groups(cases: Sequence[tuple[object, str | None]]) -> list[str]:

@@ -75,6 +75,8 @@ class Evaluation:
 
     template: Template
     outcomes: tuple[Outcome, ...]
+    problems: tuple[str, ...] = ()
+    """Cases that were left out, and why."""
 
     @property
     def presets(self) -> list[str]:

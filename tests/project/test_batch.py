@@ -10,10 +10,10 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose
 from toy_cases import SHAPE, TEMPLATE, contents, draw, write_case
+from written_tables import read_table
 
 import napari_patchaam as pa
 from napari_patchaam.core.errors import Cancelled, InputError
-from napari_patchaam.formats.tables import read_table
 from napari_patchaam.project import batch
 from napari_patchaam.project.batch import fit_files
 from napari_patchaam.project.batch_plan import _below_top

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from PIL import Image
+from written_tables import read_table
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.registry import read_file
-from napari_patchaam.formats.tables import read_table
 from napari_patchaam.project.convert import convert
 
 TPS = "LM=2\n10 20\n-1 -1\nCURVES=1\nPOINTS=2\n1 2\n3 4\nIMAGE=a.png\nID=0\nSCALE=0.05\n"
@@ -80,3 +80,12 @@ def test_odd_records_and_a_wrong_height_are_remarked_on(study, tmp_path):
     notes = "\n".join(convert(study, tmp_path / "out.csv", image_height=100).notes)
     assert "most records have 4 landmarks, but c.png has 1" in notes
     assert "c.png: some landmarks lie above an image that is 100 high" in notes
+
+
+def test_what_an_output_held_is_kept(study, tmp_path):
+    for marks in "first", "second":
+        (tmp_path / "out.csv").write_text(marks)
+        convert(study, tmp_path / "out.csv", image_height=100)
+    convert(study, tmp_path / "out.csv", image_height=100)
+    kept = {path.name: path.read_text() for path in tmp_path.glob("*.bak")}
+    assert kept == {"out.csv.1.bak": "first", "out.csv.2.bak": "second"}

@@ -2,11 +2,11 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 from toy_cases import TEMPLATE, contents, draw, write_folder, write_points
+from written_tables import read_table
 
 from napari_patchaam.core import metrics
 from napari_patchaam.core.errors import Cancelled, InputError
 from napari_patchaam.core.image import Image
-from napari_patchaam.formats.tables import read_table
 from napari_patchaam.project.evaluation import assign_folds, evaluate, evaluate_project, linked_groups
 from napari_patchaam.project.evaluation_report import write_report
 from napari_patchaam.project.model import build_model
@@ -98,6 +98,15 @@ def test_a_project_is_evaluated_on_its_accepted_cases_with_groups_mirroring_and_
     assert max(row["error"] for row in rows.values()) < 0.3
 
 
+def test_a_damaged_image_is_left_out_and_named(tmp_path):
+    folder = write_folder(tmp_path / "images", annotated=3, blank=0)
+    (folder / "1.png").write_bytes((folder / "1.png").read_bytes()[:3000])
+    with Project.open(folder) as project:
+        result = evaluate_project(project)
+    assert [row["case"] for row in result.cases()] == ["0.png", "2.png"]
+    assert ["1.png" in problem for problem in result.problems] == [True]
+
+
 def test_several_threads_find_what_one_does():
     one, three = (evaluate(PIXELS, SHAPES, TEMPLATE, folds=3, jobs=jobs).outcomes for jobs in (1, 3))
     assert [(o.example.name, o.fold, o.error) for o in one] == [(o.example.name, o.fold, o.error) for o in three]
@@ -135,7 +144,10 @@ def test_the_report_has_tables_a_plot_and_pictures_worst_first(evaluation, tmp_p
     written = write_report(evaluation, tmp_path / "report")
     assert all(path.is_file() for path in written)
     cases = read_table(tmp_path / "report" / "cases.csv")
-    assert (cases[0]["case"], float(cases[0]["error"])) == ("=first", pytest.approx(evaluation.outcomes[0].error, 1e-4))
+    assert (cases[0]["case"], float(cases[0]["error"])) == (
+        "'=first",
+        pytest.approx(evaluation.outcomes[0].error, 1e-4),
+    )
     assert iio.imread(tmp_path / "report" / "errors.png").std() > 10
     pictures = sorted(path.name for path in (tmp_path / "report" / "pictures" / "asm").iterdir())
     worst = max((o for o in evaluation.outcomes if (o.preset, o.size) == ("asm", 4)), key=lambda o: o.error)

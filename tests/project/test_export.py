@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from toy_cases import contents
+from written_tables import read_table
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.landmarks import read_landmarks, write_landmarks
-from napari_patchaam.formats.tables import read_table
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.export import export_project
 from napari_patchaam.project.project import Project
@@ -49,15 +49,15 @@ def test_tables(study, tmp_path):
     assert np.array_equal(read_landmarks(out / "landmarks.csv", BOXES, image="=1.png"), POINTS)
     assert "'=1.png,'=a," in (out / "landmarks.csv").read_text()
     rows = by_image(out / "measurements.csv")
-    assert {id: (row["status"], row["=width (mm)"], row["=width (px)"]) for id, row in rows.items()} == {
-        "=1.png": ("accepted", "20", ""),
+    assert {id: (row["status"], row["'=width (mm)"], row["'=width (px)"]) for id, row in rows.items()} == {
+        "'=1.png": ("accepted", "20", ""),
         "sub/2.png": ("accepted", "", "48"),
         "3.png": ("predicted", "", "40"),
     }
-    shape = by_image(out / "shapes.csv")["=1.png"]
+    shape = by_image(out / "shapes.csv")["'=1.png"]
     in_mm = POINTS * (0.25, 0.5)
     assert float(shape["centroid size"]) == pytest.approx(np.linalg.norm(in_mm - in_mm.mean(axis=0)), abs=1e-3)
-    assert sum(float(shape[f"{name}_{axis}"]) ** 2 for name in NAMES for axis in "xy") == pytest.approx(1)
+    assert sum(float(cell) ** 2 for name, cell in shape.items() if name.endswith(("_x", "_y"))) == pytest.approx(1)
     assert shape["unit"] == "mm"
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from form_user import answer_file_dialogs, select, write
-
-from napari_patchaam.formats.tables import read_table
+from written_tables import read_table
 
 FIRST = "synthetic_01.png"
 
