@@ -24,8 +24,8 @@ def find_blanks(pixels: np.ndarray) -> np.ndarray:
         sides = np.diff(area, axis=0), np.diff(area, axis=1)
         if sides[0].sum() + sides[1].sum() >= LEAST_RUN * np.diff(sides[0], axis=1).sum():
             found |= area
-    # In a drawing or a mask everything is flat, and a rectangle may be the object.
-    if not found.any() or (flat & ~found).sum() >= 0.8 * (~found).sum():
+    # In a drawing or a mask all but the edges is flat, and a rectangle may be the object.
+    if not found.any() or ndimage.binary_erosion(~flat).sum() <= 0.1 * (~found).sum():
         return np.zeros(pixels.shape, bool)
     return ndimage.maximum_filter(np.pad(found, (0, 1)), 4)
 

@@ -13,6 +13,8 @@ UNSEEN_SCORE = 1.2
 VAGUE_SPREAD = 0.15
 """A landmark deserves a look if its neighbourhood scores less than the first, or it is vaguer, in radii, than this.
 In a fit that is vague all over it must also stand out from the rest, or the mark would not say where to look."""
+MOST_HIDDEN = 0.35
+"""So does one of whose surroundings more is covered, or beyond the image."""
 SLIDING = 1.8
 """People place a landmark along a contour less alike than the fit suggests: this adds to its variance there."""
 
@@ -27,10 +29,11 @@ def judge(estimate: Estimate, topology: Topology, pins: Pins, looks: tuple[Look,
     along = np.einsum("ni,nij,nj->n", tangents, covariances, tangents)
     across = np.sqrt(np.maximum(np.trace(covariances, axis1=1, axis2=2) - along, 0)) / size
 
-    fine = overall = np.zeros(len(points))
+    fine = overall = hidden = np.zeros(len(points))
     if looks:
         shortfalls = [TYPICAL_SCORE - look.level.blend @ look.visible_scores_at(points) for look in looks]
         fine, overall = np.mean(shortfalls[-2:], axis=0), np.mean(shortfalls, axis=0)
+        hidden = looks[-2].level.blend @ looks[-2].hidden_at(points)
         covariances = covariances + SLIDING * along[:, None, None] * tangents[:, :, None] * tangents[:, None]
         widening = 1.7 * np.exp(np.minimum(0.6 * fine + fine.mean(), 4))
         covariances *= widening[:, None, None]
@@ -38,5 +41,5 @@ def judge(estimate: Estimate, topology: Topology, pins: Pins, looks: tuple[Look,
     doubt = 2 * np.mean(across * np.exp(overall / 2)) * (estimate.oddity + 3) ** 0.25
     spread = np.sqrt(np.trace(covariances, axis1=1, axis2=2)) / size
     vague = spread / max(VAGUE_SPREAD, 1.5 * np.median(spread))
-    point_doubts = np.maximum(vague, np.exp(fine - TYPICAL_SCORE + UNSEEN_SCORE)) * free
+    point_doubts = np.max([vague, np.exp(fine - TYPICAL_SCORE + UNSEEN_SCORE), hidden / MOST_HIDDEN], axis=0) * free
     return Fit(points, covariances, float(min(doubt, 1)) + bool(problem), point_doubts, not problem, problem)

@@ -154,7 +154,7 @@ def _correlate(
 
 
 @kernel
-def _aligned_zeros(count: int) -> np.ndarray:
+def _aligned_zeros(count: np.int64) -> np.ndarray:
     spare = np.zeros(count + _LINE, np.float32)
     start = -(np.int64(spare.ctypes.data) // 4) % _LINE
     return spare[start : start + count]

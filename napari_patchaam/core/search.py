@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -17,6 +18,8 @@ Spectra = Callable[[tuple[int, int]], np.ndarray]
 
 SEARCH_SPACING = 1 / 7
 SEARCH_PATCH = 36
+SEARCH_TAPER = 0.4
+"""Slight, since a small object is told from its like by what surrounds it."""
 TILT_STEP = np.radians(15)
 TILTS = np.array([rotation(step * TILT_STEP) for step in (-1, 0, 1)])
 VIEWS = np.concatenate([TILTS, MIRROR @ TILTS, TILTS])
@@ -35,8 +38,16 @@ EXCUSE = 0.7
 """How far a place is excused for what a blank hides of it. In full, a sliver beside the blank could win by chance."""
 APART = 0.25
 """Radii by which two poses must differ for both to be tried."""
-CLOSE = 0.2
-MOST_TRIALS = 5
+
+
+class Breadth(NamedTuple):
+    """How many sightings get a trial fit, and by how much they may trail the best."""
+
+    most: int
+    close: float
+
+
+NARROW, BROAD = Breadth(5, 0.2), Breadth(25, 0.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +157,7 @@ def whole_object(pyramid: Pyramid, pose: Pose, spacing: float, earlier: Examples
     frames = pose.matrix @ np.linalg.inv(VIEWS) * spacing
     tiles = pyramid.sample(np.tile(pose.offset, (len(VIEWS), 1)), frames, (SEARCH_PATCH + 2 * MARGIN,) * 2)
     tiles[LOOKS == "inverted"] *= -1
-    return gather(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, 0.8)
+    return gather(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, SEARCH_TAPER)
 
 
 def lead_of(look: str, sightings: list[Sighting]) -> float:
@@ -164,11 +175,11 @@ def seen_in_mirror(pyramid: Pyramid, sightings: list[Sighting]) -> list[Sighting
     ]
 
 
-def shortlist(sightings: list[Sighting]) -> list[Sighting]:
+def shortlist(sightings: list[Sighting], breadth: Breadth) -> list[Sighting]:
     """The few that are worth a trial fit: near the best, no rivals, and not leading to the same place."""
     chosen: list[Sighting] = []
     for sighting in sorted((s for s in sightings if s.look == "plain"), key=lambda s: -s.merit):
-        if chosen and (len(chosen) == MOST_TRIALS or sighting.merit < chosen[0].merit - CLOSE):
+        if chosen and (len(chosen) == breadth.most or sighting.merit < chosen[0].merit - breadth.close):
             break
         if all(_differ(sighting.pose, other.pose) for other in chosen):
             chosen.append(sighting)

@@ -9,7 +9,7 @@ from .alignment import Pose, align, radius
 from .asm import SEEK, Asm, Pass, Stage, differ
 from .prior import Pins
 from .pyramid import Pyramid
-from .search import Locator, Sighting, lead_of, seen_in_mirror, shortlist
+from .search import BROAD, NARROW, Breadth, Locator, Sighting, lead_of, seen_in_mirror, shortlist
 
 CHANCE = 3.3
 """See `Trial.lead`. docs/accuracy.md says how it was fitted."""
@@ -80,9 +80,10 @@ def contest(asm: Asm, pyramid: Pyramid, trials: list[Trial], step: Pass, pins: P
     return kept[:MOST_SURVIVORS]
 
 
-def _seek(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], pins: Pins) -> list[Trial]:
+def _seek(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], pins: Pins, breadth: Breadth = NARROW) -> list[Trial]:
     mean = asm.prior.mean
-    trials = [Trial(asm.begin(s.pose(mean), pins, SEARCH_TRUST), s.merit) for s in _candidates(mean, sightings, pins)]
+    candidates = _candidates(mean, sightings, pins, breadth)
+    trials = [Trial(asm.begin(s.pose(mean), pins, SEARCH_TRUST), s.merit) for s in candidates]
     for step in SEEK:
         trials = contest(asm, pyramid, trials, step, pins)
     return trials
@@ -94,7 +95,7 @@ def find(locator: Locator, asm: Asm, pyramid: Pyramid, pins: Pins) -> tuple[list
     trials = _seek(asm, pyramid, sightings, pins)
     if trials[0].lead(len(locator.framings)) < CONVINCING:
         further = locator.anywhere(pyramid)
-        others = _seek(asm, pyramid, further, pins)
+        others = _seek(asm, pyramid, sightings + further, pins, BROAD)
         if others[0].merit > trials[0].merit + FAR_MARGIN:
             trials, sightings = others, sightings + further
         else:
@@ -117,9 +118,9 @@ def _rival(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], best: Trial, c
     return ""
 
 
-def _candidates(mean: np.ndarray, sightings: list[Sighting], pins: Pins) -> list[Sighting]:
+def _candidates(mean: np.ndarray, sightings: list[Sighting], pins: Pins, breadth: Breadth) -> list[Sighting]:
     """The shortlist, moved onto the pins. Pins far enough apart also suggest a pose of their own."""
-    listed = shortlist(sightings)
+    listed = shortlist(sightings, breadth)
     if not pins:
         return listed
     anchors, places = mean[list(pins)], np.array(list(pins.values()))
@@ -131,4 +132,4 @@ def _candidates(mean: np.ndarray, sightings: list[Sighting], pins: Pins) -> list
         pose = Pose(sighting.pose.matrix, sighting.pose.offset + misses.mean(axis=0))
         penalty = np.linalg.norm(misses, axis=1).mean() / pose.scale
         moved.append(Sighting(pose, sighting.strength - 2 * penalty, sighting.familiarity))
-    return shortlist(moved)
+    return shortlist(moved, breadth)

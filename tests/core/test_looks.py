@@ -33,6 +33,13 @@ def test_a_blank_speaks_neither_for_a_place_nor_against_it(looking):
     assert (look.visible_scores_at(TRUE) > 2).tolist() == [False, True, True]
 
 
+def test_a_blank_leaves_the_scores_of_visible_nodes_as_they_were():
+    pixels = PIXELS.copy()
+    pixels[20:190, 90:290] = 0
+    whole, partial = (look_closely(Pyramid(each), LEVEL, FILTERS, 4, TRUE, POSE) for each in (PIXELS, pixels))
+    np.testing.assert_allclose(partial.scores_at(TRUE)[1:], whole.scores_at(TRUE)[1:], rtol=0.15)
+
+
 def test_points_far_beyond_their_pose_do_not_make_a_vast_map():
     look = look_widely(Pyramid(PIXELS), LEVEL, FILTERS, 12, TRUE, Pose(POSE.matrix * 1e-4, POSE.offset))
     assert np.abs(look.centres - POSE.offset).max() < 1

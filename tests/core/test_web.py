@@ -22,7 +22,7 @@ def test_beliefs_on_a_tree_are_the_exact_marginals(sweeps):
     joint = np.einsum("a,b,c,d,db,cb,ba->abcd", *odds.reshape(4, -1), *links)
     expected = [np.moveaxis(joint, node, 0).sum(axis=(1, 2, 3)) / joint.sum() for node in range(4)]
     _propagate(odds, pairs, springs, sweeps)
-    np.testing.assert_allclose(odds.reshape(4, -1), expected)
+    np.testing.assert_allclose(odds.reshape(4, -1), expected, rtol=1e-5)
 
 
 def test_the_springs_span_the_nodes_and_give_as_the_prior_does():

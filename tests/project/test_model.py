@@ -6,6 +6,7 @@ import subprocess
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -330,14 +331,20 @@ def test_a_part_far_from_its_usual_place_is_found(model):
     assert np.median(np.abs(model.fit(pixels).points - true)[lowest, 0]) < lift / 10
 
 
-def test_a_blanked_part_is_doubtful_and_spares_the_rest(model, fit):
-    edge, pixels = int(np.quantile(TRUE[:, 1], 0.8)), IMAGE.copy()
-    pixels[:, edge:] = 0
-    partial, hidden, visible = model.fit(pixels), TRUE[:, 1] > edge + 10, TRUE[:, 1] < edge - 10
-    assert (partial.point_doubts[hidden] > 1).mean() > 0.8
-    assert (partial.point_doubts[visible] > 1).mean() < 0.2
-    assert partial.doubt > fit.doubt
-    before, after = (error(np.where(visible[:, None], each.points, TRUE)) for each in (fit, partial))
+@pytest.mark.parametrize("cropped", [False, True])
+def test_a_blanked_or_cropped_part_is_doubtful_and_spares_the_rest(model, cropped):
+    errors = []
+    for axis, (points, pixels) in product((0, 1), zip(SHAPES[TRAINED:], IMAGES[TRAINED:], strict=True)):
+        edge = int(np.quantile(points[:, axis], 0.8))
+        covered = pixels.take(range(edge), axis) if cropped else pixels * (np.indices(pixels.shape)[axis] < edge)
+        whole, partial = model.fit(pixels), model.fit(covered)
+        hidden, visible = points[:, axis] > edge + 10, points[:, axis] < edge - 10
+        assert partial.found
+        assert partial.doubt > whole.doubt
+        assert (partial.point_doubts[hidden] > 1).mean() > 0.8
+        assert (partial.point_doubts[visible] > 1).mean() < 0.2
+        errors.append([error(np.where(visible[:, None], each.points, points), points) for each in (whole, partial)])
+    before, after = np.mean(errors, axis=0)
     assert after < 1.15 * before
 
 
@@ -362,9 +369,10 @@ def test_the_id_follows_cases_and_options(toy_model):
     assert len({toy_model.id, build_toy(flexibility=2).id, build_toy(TOY_IMAGES[1:], TOY_SHAPES[1:]).id}) == 3
 
 
-def test_a_version_1_file_loads_and_fits():
-    model = pa.load_model(VERSION_1)
-    assert (model.template.landmarks, model.preset, model.case_count) == (("edge_0", "edge_3", "spot"), "asm", 4)
+@pytest.mark.parametrize("preset", ["asm", "aam", "paper-asm"])
+def test_a_version_1_file_loads_and_fits(preset):
+    model = pa.load_model(VERSION_1 if preset == "asm" else VERSION_1.with_stem(f"version-1-{preset}"))
+    assert (model.template.landmarks, model.preset, model.case_count) == (("edge_0", "edge_3", "spot"), preset, 4)
     assert point_errors(model.fit(TOY_IMAGE).points, TOY_TRUE[[0, 3, 8]]).max() < 1.5
 
 
