@@ -11,6 +11,8 @@ from threadpoolctl import ThreadpoolController
 # Without the GIL, so that a fit in a worker does not stall the viewer. Kernels copy with loops, since one
 # assignment to a slice adds seconds to the first compilation.
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+inlined = numba.njit(inline="always")
+"""For a part of a kernel whose loops unroll once its constant arguments are known."""
 
 _controller = cache(ThreadpoolController)
 _lock = threading.Lock()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .blanks import paint_over
-from .compiled import kernel
+from .compiled import inlined, kernel
 from .pyramid import Pyramid
 
 CHANNELS = 10
@@ -71,6 +71,7 @@ def _describe(tiles: np.ndarray, gain: np.float32, out: np.ndarray) -> None:
     length = (rows - 2) * width - 2
     scratch = np.empty((3, rows, width), np.float32)
     strength, contrast, around = scratch[0], scratch[1], scratch[2]
+    spare = np.empty((2, (rows + 2 * REACH) * (width + 2 * REACH)), np.float32)
     binned = np.zeros(((rows - 2) * width, CHANNELS), np.float32)
     zero, one, diagonal = np.float32(0), np.float32(1), np.float32(np.sqrt(2))
     for n in range(len(tiles)):
@@ -85,8 +86,8 @@ def _describe(tiles: np.ndarray, gain: np.float32, out: np.ndarray) -> None:
             strength[r, 0], strength[r, -1] = strength[r, 1], strength[r, -2]
         for c in range(width):
             strength[0, c], strength[-1, c] = strength[1, c], strength[-2, c]
-        _box_mean(strength, np.int64(REACH), contrast)
-        _box_mean(tiles[n], np.int64(SPOT), around)
+        _box_mean(strength, REACH, spare, contrast)
+        _box_mean(tiles[n], SPOT, spare, around)
         local, level = contrast.reshape(-1)[width + 1 :], around.reshape(-1)[width + 1 :]
         for k in range(length):
             scale = gain / (local[k] + one)
@@ -106,34 +107,27 @@ def _describe(tiles: np.ndarray, gain: np.float32, out: np.ndarray) -> None:
         _blur_and_root(binned.reshape(rows - 2, -1), out[n].reshape(rows - 4, -1))
 
 
-@kernel
-def _box_mean(values: np.ndarray, reach: np.int64, out: np.ndarray) -> None:
-    """Means over squares of side 2 `reach` + 1, with the edges repeated."""
+@inlined
+def _box_mean(values: np.ndarray, reach: int, scratch: np.ndarray, out: np.ndarray) -> None:
+    """Means over squares of side 2 `reach` + 1, with the edges repeated. Unsigned indices are quicker."""
     rows, columns = values.shape
-    width = columns + 2 * reach
-    padded = np.empty((rows + 2 * reach, width), np.float32)
-    for r in range(len(padded)):
-        source, target, middle = values[min(max(r - reach, 0), rows - 1)], padded[r], padded[r, reach:]
-        for c in range(reach):
-            target[c], middle[columns + c] = source[0], source[columns - 1]
-        for c in range(columns):
-            middle[c] = source[c]
-    tall, both = np.zeros(rows * width, np.float32), np.zeros(rows * width, np.float32)
-    for shift in range(2 * reach + 1):
-        _add(padded.reshape(-1)[shift * width :], tall)
-    for shift in range(2 * reach + 1):
-        _add(tall[shift:], both[: len(both) - shift])
-    share = np.float32(1 / (2 * reach + 1) ** 2)
-    for r in range(rows):
-        source, target = both[r * width :], out[r]
-        for c in range(columns):
-            target[c] = source[c] * share
-
-
-@kernel
-def _add(values: np.ndarray, total: np.ndarray) -> None:
-    for k in range(len(total)):
-        total[k] += values[k]
+    width, padded, tall = columns + 2 * reach, scratch[0], scratch[1]
+    for r in range(rows + 2 * reach):
+        source, start = np.uint64(min(max(r - reach, 0), rows - 1)), np.uint64(r * width)
+        for c in range(np.uint64(reach)):
+            padded[start + c] = values[source, 0]
+            padded[start + np.uint64(reach + columns) + c] = values[source, np.uint64(columns - 1)]
+        for c in range(np.uint64(columns)):
+            padded[start + np.uint64(reach) + c] = values[source, c]
+    for given, target, step, length in (padded, tall, width, rows * width), (tall, padded, 1, rows * width - 2 * reach):
+        for k in range(np.uint64(length)):
+            total = np.float32(0)
+            for shift in range(2 * reach + 1):
+                total += given[k + np.uint64(shift * step)]
+            target[k] = total * np.float32(1 / (2 * reach + 1))
+    for r in range(np.uint64(rows)):
+        for c in range(np.uint64(columns)):
+            out[r, c] = padded[r * np.uint64(width) + c]
 
 
 @kernel

@@ -157,21 +157,28 @@ def _average_blocks(blocks: np.ndarray, factor: int, out: np.ndarray) -> None:
 
 @kernel
 def _interpolate(pixels: np.ndarray, centres: np.ndarray, frames: np.ndarray, out: np.ndarray) -> None:
-    count, rows, columns = out.shape
-    zero, one = np.float32(0), np.uint32(1)
-    last_y, last_x = np.uint32(pixels.shape[0] - 1), np.uint32(pixels.shape[1] - 1)
+    # Finding the pixels vectorises and reading them does not, so each has a loop of its own.
+    (height, width), (count, rows, columns) = pixels.shape, out.shape
+    scratch, corners = np.empty((4, rows * columns), np.float32), np.empty(rows * columns, np.uint32)
+    down, across, lower_share, right_share = scratch[0], scratch[1], scratch[2], scratch[3]
+    for row in range(rows):
+        for column in range(columns):
+            at = np.uint64(row * columns + column)
+            down[at], across[at] = row - (rows - 1) / 2, column - (columns - 1) / 2
+    zero, last_y, last_x = np.float32(0), np.float32(height - 1), np.float32(width - 1)
+    last_top, last_left = np.float32(max(height - 2, 0)), np.float32(max(width - 2, 0))
+    flat, right, below = pixels.reshape(-1), np.uint64(width > 1), np.uint64(width * (height > 1))
+    last_corner = len(flat) - 1 - np.int64(below + right)  # A NaN place must not read beyond the image.
     for n in range(count):
         down_y, across_y, down_x, across_x = frames[n, 0, 0], frames[n, 0, 1], frames[n, 1, 0], frames[n, 1, 1]
-        for row in range(rows):
-            down, across = np.float32(row - (rows - 1) / 2), np.float32(-(columns - 1) / 2)
-            start_y = centres[n, 0] + down * down_y + across * across_y
-            start_x = centres[n, 1] + down * down_x + across * across_x
-            for column in range(columns):
-                y = min(max(start_y + np.float32(column) * across_y, zero), np.float32(last_y))
-                x = min(max(start_x + np.float32(column) * across_x, zero), np.float32(last_x))
-                top, left = np.uint32(y), np.uint32(x)
-                bottom, right = min(top + one, last_y), min(left + one, last_x)
-                y, x = y - np.float32(top), x - np.float32(left)
-                upper = pixels[top, left] + x * (pixels[top, right] - pixels[top, left])
-                lower = pixels[bottom, left] + x * (pixels[bottom, right] - pixels[bottom, left])
-                out[n, row, column] = upper + y * (lower - upper)
+        centre_y, centre_x, tile = centres[n, 0], centres[n, 1], out[n].reshape(-1)
+        for k in range(len(tile)):
+            y = min(max(centre_y + down[k] * down_y + across[k] * across_y, zero), last_y)
+            x = min(max(centre_x + down[k] * down_x + across[k] * across_x, zero), last_x)
+            top, left = min(np.floor(y), last_top), min(np.floor(x), last_left)
+            lower_share[k], right_share[k], corners[k] = y - top, x - left, np.int32(top) * width + np.int32(left)
+        for k in range(len(tile)):
+            at = np.uint64(min(corners[k], last_corner))
+            upper = flat[at] + right_share[k] * (flat[at + right] - flat[at])
+            lower = flat[at + below] + right_share[k] * (flat[at + below + right] - flat[at + below])
+            tile[k] = upper + lower_share[k] * (lower - upper)

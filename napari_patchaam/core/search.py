@@ -26,6 +26,10 @@ VIEWS = np.concatenate([TILTS, MIRROR @ TILTS, TILTS])
 LOOKS = np.repeat(["plain", "mirrored", "inverted"], len(TILTS))
 """Each view has a filter of its own, so that one feature map serves three tilts of the object and of its rivals."""
 SIZE_STEP = 0.16
+USUAL_SIZES, NEAR_SIZES = [-1, 0, 1], [-4, -3, -2, 2]
+"""In such steps of the logarithm, from the training images' size."""
+SURE = 0.85
+"""A sighting at a usual size with more merit spares the look at the near sizes."""
 LARGEST_USUAL_MAP = 128
 LARGEST_MAP = 320
 """Samples along the image's longer side, which sets the smallest object that can be found."""
@@ -73,11 +77,14 @@ class Locator:
 
     def nearby(self, pyramid: Pyramid) -> list[Sighting]:
         """Sightings with about the size and tilt that training saw."""
-        return self._scan(pyramid, range(-4, 3), self._usual_turns)
+        sightings = self._scan(pyramid, USUAL_SIZES, self._usual_turns)
+        if max(sighting.merit for sighting in sightings if sighting.look == "plain") > SURE:
+            return sightings
+        return sightings + self._scan(pyramid, NEAR_SIZES, self._usual_turns)
 
     def anywhere(self, pyramid: Pyramid) -> list[Sighting]:
         """The same for all sizes, and for all tilts. Much slower."""
-        other_sizes = [step for step in range(-30, 30) if not -4 <= step < 3]
+        other_sizes = [step for step in range(-30, 30) if step not in USUAL_SIZES]
         other_turns = [turn for turn in range(-3, 5) if turn not in self._usual_turns] or [0]
         return self._scan(pyramid, other_sizes, self._usual_turns) + self._scan(pyramid, range(-3, 3), other_turns)
 
