@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from .topology import Topology
 
@@ -86,6 +87,12 @@ def _bridge_gaps(shape: np.ndarray, topology: Topology) -> np.ndarray:
         for axis in range(2 if len(seen) else 0):
             shape[indices, axis] = np.interp(np.arange(len(indices)), seen, shape[indices[seen], axis], period=period)
     return shape
+
+
+def asymmetry(shape: np.ndarray) -> float:
+    """The RMS distance from a centred shape's points to the nearest of its mirror image, about a near-upright axis."""
+    tree, turns = KDTree(shape), np.radians(np.arange(-12, 13, 3))
+    return min(float(np.sqrt(np.square(tree.query(shape @ MIRROR @ rotation(turn))[0]).mean())) for turn in turns)
 
 
 def similarity_modes(shape: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .alignment import Pose, align, radius
+from .alignment import Pose, align, asymmetry, radius
 from .asm import SEEK, Asm, Pass, Stage, differ
 from .prior import Pins
 from .pyramid import Pyramid
@@ -20,11 +20,15 @@ LEAST_SEEN = 0.4
 CONVINCING = 0.5
 """A trial that leads chance by less makes the search look further."""
 INVERTED_LEAD = 0.1
-MIRROR_SUSPECTED = 0.03
-MIRRORED_LEAD = 0.15
+MIRROR_SUSPECTED = 0.08
+MIRRORED_LEAD = 0.12
 """The first two compare responses of whole-object filters, the last merits of trial fits."""
+ODD = 20
+"""A trial of less oddity is only half as readily suspected of being mirrored."""
+SYMMETRIC = 0.07
 CLEAR = 0.9
-"""Between two fits that lead chance by less, luck makes larger differences: the mirrored one needs thrice the lead."""
+"""If a shape has less asymmetry than the first, and a fit leads chance by less than the second, luck makes larger
+differences: the mirrored fit then needs four times the lead."""
 FAR_MARGIN = 0.1
 """By how much a trial from the wide search must win: among so many places some match well by chance."""
 SEARCH_TRUST = 1.0
@@ -80,42 +84,48 @@ def contest(asm: Asm, pyramid: Pyramid, trials: list[Trial], step: Pass, pins: P
     return kept[:MOST_SURVIVORS]
 
 
-def _seek(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], pins: Pins, breadth: Breadth = NARROW) -> list[Trial]:
+def _begin(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], pins: Pins, breadth: Breadth = NARROW) -> list[Trial]:
+    """Trials after the coarsest pass."""
     mean = asm.prior.mean
     candidates = _candidates(mean, sightings, pins, breadth)
     trials = [Trial(asm.begin(s.pose(mean), pins, SEARCH_TRUST), s.merit) for s in candidates]
-    for step in SEEK:
-        trials = contest(asm, pyramid, trials, step, pins)
-    return trials
+    return contest(asm, pyramid, trials, SEEK[0], pins)
 
 
 def find(locator: Locator, asm: Asm, pyramid: Pyramid, pins: Pins) -> tuple[list[Trial], str]:
     """The best trial fits, and what is wrong with the image, if anything."""
-    sightings = locator.nearby(pyramid)
-    trials = _seek(asm, pyramid, sightings, pins)
-    if trials[0].lead(len(locator.framings)) < CONVINCING:
+    sightings, cases = locator.nearby(pyramid), len(locator.framings)
+    begun = _begin(asm, pyramid, sightings, pins)
+    trials = contest(asm, pyramid, begun, SEEK[1], pins)
+    if trials[0].lead(cases) < CONVINCING:
         further = locator.anywhere(pyramid)
-        others = _seek(asm, pyramid, sightings + further, pins, BROAD)
+        others = contest(asm, pyramid, _begin(asm, pyramid, sightings + further, pins, BROAD), SEEK[1], pins)
         if others[0].merit > trials[0].merit + FAR_MARGIN:
             trials, sightings = others, sightings + further
         else:
             sightings += [sighting for sighting in further if sighting.look == "mirrored"]
-    # Two pins say where the object is, and which way round.
-    return trials, "" if len(pins) > 1 else _rival(asm, pyramid, sightings, trials[0], len(locator.framings))
-
-
-def _rival(asm: Asm, pyramid: Pyramid, sightings: list[Sighting], best: Trial, cases: int) -> str:
+    if len(pins) > 1:  # They say where the object is, and which way round.
+        return trials, ""
     if lead_of("inverted", sightings) > INVERTED_LEAD:
-        return "the image looks inverted"
+        return trials, "the image looks inverted"
     # A chest is so nearly symmetric that only a trial fit can tell.
-    if lead_of("mirrored", sightings) > -MIRROR_SUSPECTED:
-        other = _seek(asm, pyramid.mirrored(), seen_in_mirror(pyramid, sightings), {})[0]
-        here, there = best.stage.estimate.points, pyramid.reflection(other.stage.estimate.points)
-        # A good match somewhere else is the other side of the body: the other hip, the other clavicle.
-        twin = np.linalg.norm((here - there).mean(axis=0)) > radius(here) and best.lead(cases) >= CONVINCING
-        if not twin and other.merit > best.merit + MIRRORED_LEAD * (1 if other.lead(cases) > CLEAR else 3):
-            return "the image looks mirrored"
-    return ""
+    if lead_of("mirrored", sightings) > -MIRROR_SUSPECTED * (1 if trials[0].stage.estimate.oddity > ODD else 0.5):
+        mirror = pyramid.mirrored()
+        others = _begin(asm, mirror, seen_in_mirror(pyramid, sightings), {})
+        if others[0].merit > begun[0].merit:
+            other = contest(asm, mirror, others, SEEK[1], {})[0]
+            if _mirror_wins(asm, pyramid, trials[0], other, cases):
+                return trials, "the image looks mirrored"
+    return trials, ""
+
+
+def _mirror_wins(asm: Asm, pyramid: Pyramid, plain: Trial, mirrored: Trial, cases: int) -> bool:
+    here, there = plain.stage.estimate.points, pyramid.reflection(mirrored.stage.estimate.points)
+    # A good match somewhere else is the other side of the body: the other hip, the other clavicle.
+    if np.linalg.norm((here - there).mean(axis=0)) > radius(here) and plain.lead(cases) >= CONVINCING:
+        return False
+    lucky = mirrored.lead(cases) < CLEAR and asymmetry(asm.prior.mean) < SYMMETRIC
+    return mirrored.merit > plain.merit + MIRRORED_LEAD * (4 if lucky else 1)
 
 
 def _candidates(mean: np.ndarray, sightings: list[Sighting], pins: Pins, breadth: Breadth) -> list[Sighting]:

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 from skimage.transform import SimilarityTransform
 
-from napari_patchaam.core.alignment import align, mean_shape, radius, similarity_modes, spread_out
+from napari_patchaam.core.alignment import align, asymmetry, mean_shape, radius, rotation, similarity_modes, spread_out
 from napari_patchaam.core.topology import Chain, Topology
 
 SHAPE = np.random.default_rng(0).normal(size=(12, 2)) * (3, 1)
@@ -68,3 +68,10 @@ def test_spread_out_points_cover_the_rest_and_keep_apart():
     chosen = points[spread_out(points, 0.2, 200)]
     assert cdist(points, chosen).min(axis=1).max() <= 0.2 < pdist(chosen).min()
     assert len(set(spread_out(points, 0, 7))) == 7
+
+
+def test_asymmetry_is_the_distance_to_the_mirror_image_whatever_the_order_and_a_slight_tilt():
+    both_sides = np.concatenate([SHAPE, SHAPE * (1, -1)])
+    assert asymmetry(both_sides @ rotation(np.radians(3))) == pytest.approx(0, abs=1e-9)
+    one_off_the_axis = np.array([[-9.0, 0], [9, 0], [0, 0.5]])
+    assert asymmetry(one_off_the_axis) == pytest.approx(np.sqrt(1 / 3))

@@ -476,6 +476,17 @@ def test_fifteen_real_radiographs_are_enough(shared, dataset, millimetres):
     assert json.loads(printed.splitlines()[-1])["error"] <= millimetres
 
 
+def test_real_chests_that_fit_poorly_either_way_are_flagged_only_when_mirrored(shared):
+    folder = shared / "data" / "chest"
+    template = pa.Template.load(folder / "template.json")
+    train = [folder / "cases" / name for name in json.loads((folder / "dataset.json").read_text())["train"][:15]]
+    shapes = [pa.read_landmarks(path.with_suffix(".csv"), template) for path in train]
+    model = pa.build_model(map(pa.read_image, train), shapes, template)
+    for name in "JPCLN061", "JPCLN137", "JPCNN007":
+        pixels = pa.read_image(folder / "cases" / f"{name}.png").pixels
+        assert (model.fit(pixels).problem, model.fit(np.fliplr(pixels)).problem) == ("", "the image looks mirrored")
+
+
 def test_a_tiny_object_is_found_by_its_surroundings():
     scene = ndimage.gaussian_filter(np.random.default_rng(0).random((1600, 1600), np.float32), 3)
     scene += 4 * ndimage.zoom(np.random.default_rng(1).random((40, 40), np.float32), 40, order=1) * scene.std()
