@@ -48,8 +48,11 @@ class Plot(QWidget):
         self.setFixedHeight(170)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
-        if (curve := self.curve) is None:
-            return
+        if self.curve is not None:
+            with QPainter(self) as painter:
+                self._paint(painter, self.curve)
+
+    def _paint(self, painter: QPainter, curve: Curve) -> None:
         area = QRectF(self.rect()).adjusted(38, 22, -14, -36)
         spreads = np.nan_to_num(curve.standard_errors)
         top = float((curve.errors + spreads).max()) or 1.0
@@ -61,7 +64,6 @@ class Plot(QWidget):
         def y(error: float) -> float:
             return area.bottom() - area.height() * error / levels[-1]
 
-        painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QColor(ink.red(), ink.green(), ink.blue(), 60))
         for level in levels:
@@ -82,7 +84,6 @@ class Plot(QWidget):
         for x, error, spread in zip(xs, curve.errors, spreads, strict=True):
             painter.drawLine(QLineF(x, y(error - spread), x, y(error + spread)))
             painter.drawEllipse(QPointF(x, y(error)), 2.5, 2.5)
-        painter.end()
 
 
 class CurvePanel(View):

@@ -54,7 +54,10 @@ class Crop(QWidget):
         self.flipped = False
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
-        painter = QPainter(self)
+        with QPainter(self) as painter:
+            self._paint(painter)
+
+    def _paint(self, painter: QPainter) -> None:
         painter.fillRect(self.rect(), QColor("black"))
         if self.example is None:
             return
