@@ -1,7 +1,7 @@
 """Our three napari layers: the image, its contours and its handles. They are views, never storage."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import napari
@@ -107,7 +107,8 @@ class Stage(QObject):
             return
         self._resized = before is None or before.pixels.shape != picture.pixels.shape
         with self._changing():
-            self._set_data(self.image, picture.pixels)
+            with self._in_place(self.image):
+                self.image.data = picture.pixels
             self.image.contrast_limits_range = picture.extremes
             self.image.contrast_limits = picture.contrast
             self.image.name = name
@@ -129,7 +130,8 @@ class Stage(QObject):
                 if len(layer.data) == len(data):
                     layer.data[:] = data
                 else:
-                    self._set_data(layer, np.array(data, float))
+                    with self._in_place(layer):
+                        layer.data = np.array(data, float)
             self.lines.edge_color[:] = marks.segment_colours
             if self.lines.edge_width != _LINE_WIDTH / zoom:
                 self.lines.edge_width = _LINE_WIDTH / zoom
@@ -137,7 +139,8 @@ class Stage(QObject):
             self.handles.face_color[:] = marks.colours
             self.handles.symbol[:] = marks.symbols
             for layer in (self.lines, self.handles):
-                layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
+                with self._in_place(layer):
+                    layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
         self._resized = False
 
     def in_view(self, points: np.ndarray) -> bool:
@@ -166,9 +169,8 @@ class Stage(QObject):
         self._picture = self.image = self.lines = self.handles = None
         self._leaving = []
 
-    def _set_data(self, layer: Layer, data: np.ndarray) -> None:
-        with nullcontext() if self._resized else same_extent(self._viewer, layer):
-            layer.data = data
+    def _in_place(self, layer: Layer) -> AbstractContextManager[None]:
+        return nullcontext() if self._resized else same_extent(self._viewer, layer)
 
     def _dismiss_layers(self) -> None:
         for emitter, callback in self._watched:
