@@ -90,9 +90,10 @@ def blanked(name: str, args: argparse.Namespace) -> list[str]:
         flagged.append(partial.point_doubts > 1)
         found.append(partial.found)
     hidden, doubtful = np.array(hiddens), np.array(flagged)
-    before, after = np.swapaxes(misses, 0, 1)[:, ~hidden].mean(axis=1)
+    mostly_seen = hidden.mean(axis=1, keepdims=True) < 0.5
+    errors = (np.swapaxes(misses, 0, 1)[:, chosen].mean(axis=1) for chosen in (~hidden, ~hidden & mostly_seen))
     shares = hidden.mean(), doubtful[hidden].mean(), doubtful[~hidden].mean(), 1 - np.mean(found)
-    return [name, f"{after / before - 1:+.0%}", *(f"{share:.0%}" for share in shares)]
+    return [name, *(f"{after / before - 1:+.0%}" for before, after in errors), *(f"{share:.0%}" for share in shares)]
 
 
 def flags(name: str, args: argparse.Namespace) -> list[str]:
@@ -124,7 +125,14 @@ def by_set(header: list[str], row: Callable[..., list[str]]) -> Callable[[argpar
 PARTS = {
     "errors": errors,
     "blanked": by_set(
-        ["Error of visible landmarks", "Hidden", "Hidden ones doubtful", "Visible ones doubtful", "Images flagged"],
+        [
+            "Error of visible landmarks",
+            "The same, where most are visible",
+            "Hidden",
+            "Hidden ones doubtful",
+            "Visible ones doubtful",
+            "Images flagged",
+        ],
         blanked,
     ),
     "flags": by_set(

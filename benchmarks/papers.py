@@ -190,7 +190,8 @@ def schedules(args: argparse.Namespace) -> None:
             start = align(mean, true)(mean) + displacements(random, 1, SHAPE_DISPLACEMENT * radius(true))
             steps = [fit.points for fit in model.iterate(data.image(case), start)]
             errors = [data.error(steps[:done][-1], case) for done in (2, 5, 10, None)]
-            yield [*errors, len(steps), errors[-1] > FAILURE * radius(true) * data.scale]
+            iterations = len(steps) - 1  # the last step only judges the one before
+            yield [*errors, iterations, errors[-1] > FAILURE * radius(true) * data.scale]
 
     def row(data: Data, title: str) -> list[Any]:
         results = [fit for draw in range(args.draws) for fit in fits(data, draw, recipes[title])]
