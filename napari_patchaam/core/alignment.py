@@ -48,7 +48,12 @@ def radius(shape: np.ndarray) -> float:
     """The RMS distance of the points from their centroid: the R to which all sizes are tied."""
     points = as_complex(shape)
     points = points[np.isfinite(points)]
-    return float(np.linalg.norm(points - points.sum() / len(points)) / len(points) ** 0.5) if len(points) else 0.0
+    return float((_energy(points - points.sum() / len(points)) / len(points)) ** 0.5) if len(points) else 0.0
+
+
+def _energy(points: np.ndarray) -> np.floating:
+    """Not a dot product, which drops the GIL for an instant: in a loop over cases that starves the viewer's thread."""
+    return (points * points.conj()).real.sum()
 
 
 def align(source: np.ndarray, target: np.ndarray) -> Pose:
@@ -58,7 +63,7 @@ def align(source: np.ndarray, target: np.ndarray) -> Pose:
     start, end = start[both], end[both]
     middle = start.sum() / len(start)
     centred = start - middle
-    factor = np.vdot(centred, end) / np.vdot(centred, centred)
+    factor = (centred.conj() * end).sum() / _energy(centred)
     shift = end.sum() / len(end) - factor * middle
     matrix = np.array([[factor.real, -factor.imag], [factor.imag, factor.real]])
     return Pose(matrix, np.array([shift.real, shift.imag]))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Pieces = Generator[None, None, None]
 """Yields after each case, and must leave the project sound if it is closed there."""
 
-SLICE_SECONDS = 0.025
+SLICE_SECONDS = 0.015
 
 
 def piecemeal(ws: Workspace, title: str, total: int, pieces: Pieces, ended: Callable[[], Any] = lambda: None) -> None:
