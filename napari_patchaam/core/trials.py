@@ -108,15 +108,21 @@ def find(locator: Locator, asm: Asm, pyramid: Pyramid, pins: Pins) -> tuple[list
         return trials, ""
     if lead_of("inverted", sightings) > INVERTED_LEAD:
         return trials, "the image looks inverted"
-    # A chest is so nearly symmetric that only a trial fit can tell.
-    if lead_of("mirrored", sightings) > -MIRROR_SUSPECTED * (1 if trials[0].stage.estimate.oddity > ODD else 0.5):
-        mirror = pyramid.mirrored()
-        others = _begin(asm, mirror, seen_in_mirror(pyramid, sightings), {})
-        if others[0].merit > begun[0].merit:
-            other = contest(asm, mirror, others, SEEK[1], {})[0]
-            if _mirror_wins(asm, pyramid, trials[0], other, cases):
-                return trials, "the image looks mirrored"
+    mirrored = _mirrored_trial(asm, pyramid, sightings, trials[0], begun[0].merit)
+    if mirrored and _mirror_wins(asm, pyramid, trials[0], mirrored, cases):
+        return trials, "the image looks mirrored"
     return trials, ""
+
+
+def _mirrored_trial(
+    asm: Asm, pyramid: Pyramid, sightings: list[Sighting], plain: Trial, coarse_merit: float
+) -> Trial | None:
+    """A chest is so nearly symmetric that only a trial fit can tell. None once it has fallen behind the plain one."""
+    if lead_of("mirrored", sightings) <= -MIRROR_SUSPECTED * (1 if plain.stage.estimate.oddity > ODD else 0.5):
+        return None
+    mirror = pyramid.mirrored()
+    begun = _begin(asm, mirror, seen_in_mirror(pyramid, sightings), {})
+    return contest(asm, mirror, begun, SEEK[1], {})[0] if begun[0].merit > coarse_merit else None
 
 
 def _mirror_wins(asm: Asm, pyramid: Pyramid, plain: Trial, mirrored: Trial, cases: int) -> bool:
