@@ -94,7 +94,9 @@ def landmarks(count, folder):
         shutil.copy(file, images)
     with Project.open(images, template) as project:
         first, *others = project.ids
-        project.import_landmarks(dict(zip(others, shapes[1:], strict=True)))
+        for id, shape in zip(others, shapes[1:], strict=True):
+            project.move(id, shape)
+            project.accept(id)
         times = {"build": seconds(lambda: project.set_model(project.build_job().run()))}
         view = project.fit_job(first).prepare()
         times["fit"] = seconds(lambda: project.apply_fit(project.fit_job(first).run(view)), 3)

@@ -1,6 +1,7 @@
 from .core.errors import InputError as InputError
 from .core.fit import Fit as Fit
 from .core.image import Image as Image
+from .formats.conventions import Conventions as Conventions
 from .formats.images import read_image as read_image
 from .formats.landmarks import read_landmarks as read_landmarks
 from .formats.landmarks import write_landmarks as write_landmarks

@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
         "--sizes", metavar="N", type=_size, nargs="+", default=[], help="numbers of training cases to try too, or auto"
     )
     evaluate.add_argument("--seed", metavar="N", type=_seed, default=0, help="for dealing cases into folds")
-    _add_threads(evaluate)
+    _add_pictures(evaluate)
 
     export = command("export", "write a project's tables, masks and overlay pictures")
     _add_folder(export)
@@ -90,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
         "--only", metavar="PART", nargs="+", help="any of: landmarks, measurements, shapes, masks, overlays"
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
-    _add_threads(export)
+    _add_pictures(export)
 
     convert = command("convert", "convert a landmark file to another format")
     convert.add_argument("source", metavar="IN", type=Path)
@@ -98,6 +98,9 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("--format", metavar="NAME", help="where the ending is not enough: coco, labelme and so on")
     convert.add_argument("--image", metavar="PATH", type=Path, help="the image, for its height and spacing")
     convert.add_argument("--image-height", metavar="N", type=_count, help="in pixels, for files whose y counts up")
+    convert.add_argument(
+        "--predictions", action="store_true", help="write them even in a format that cannot tell them from hand work"
+    )
     _add_conventions(convert)
     return parser
 
@@ -112,7 +115,9 @@ def _add_output(parser: argparse.ArgumentParser, metavar: str, text: str, requir
     parser.add_argument("-o", "--output", metavar=metavar, type=kind, required=required, help=text)
 
 
-def _add_threads(parser: argparse.ArgumentParser) -> None:
+def _add_pictures(parser: argparse.ArgumentParser) -> None:
+    whole = "show more than the object in pictures; names are often burnt into the corners"
+    parser.add_argument("--whole-image", action="store_true", help=whole)
     text = "threads to use; each holds an image (default: one a core, up to 4)"
     parser.add_argument("-j", "--jobs", metavar="N", type=_count, default=min(os.cpu_count() or 1, 4), help=text)
 
@@ -120,15 +125,22 @@ def _add_threads(parser: argparse.ArgumentParser) -> None:
 def _add_conventions(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--template", metavar="FILE", type=Path, help="the landmarks' names and contours")
     group = parser.add_argument_group("where the files do not say")
-    group.add_argument("--origin", type=float, choices=(0, 0.5, 1), help="the coordinate of the first pixel's centre")
-    group.add_argument("--unit", choices=("px", "mm"))
+    group.add_argument(
+        "--origin", type=float, choices=(0, 0.5, 1, -0.5), help="the coordinate of the first pixel's centre"
+    )
+    group.add_argument("--unit", choices=("px", "mm", "percent", "fraction"))
     group.add_argument("--y", choices=("up", "down"), help="the way that y counts")
     group.add_argument(
         "--match",
         choices=("names", "order", "outlines"),
-        default="names",
         help="how points find their landmarks (default: names)",
     )
+    group.add_argument(
+        "--orientation", choices=("upright", "stored"), help="the pixels that points refer to, if EXIF turns the image"
+    )
+    group.add_argument("--stated-size", choices=("scale", "ignore"), help="if a file states another image size")
+    group.add_argument("--pair", choices=("name", "order"), help="find images by file name alone, or in their order")
+    group.add_argument("--scale-unit", choices=("mm", "cm"), help="of SCALE= in TPS files")
     group.add_argument(
         "--spacing", metavar="MM", type=_spacing, help="pixel size: 0.35, or height and width as 0.35,0.5"
     )

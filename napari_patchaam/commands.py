@@ -7,13 +7,15 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from .core.errors import InputError
-from .formats.records import Conventions
+from .formats.conventions import Conventions
+from .formats.provenance import Status
 from .formats.template import Template
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ def demo(options: Namespace) -> int:
 
 def gui(options: Namespace) -> int:
     if options.folder and not options.folder.is_dir():
-        raise InputError(f"{options.folder}: no such folder")
+        raise InputError("no such folder", options.folder)
     _launcher().gui(options.folder)
     return 0
 
@@ -87,7 +89,8 @@ def evaluate(options: Namespace) -> int:
         )
     print(evaluation)
     output = options.output or Path("patchaam-evaluation")
-    print(f"{output}: {_of(len(write_report(evaluation, output)), 'file')} written")
+    written = write_report(evaluation, output, whole_image=options.whole_image)
+    print(f"{written[0].parent}: {_of(len(written), 'file')} written")
     return _status([*project.problems, *evaluation.problems])
 
 
@@ -98,7 +101,13 @@ def export(options: Namespace) -> int:
     project = _open(options)
     with _bar("Exporting") as progress:
         report = export_project(
-            project, options.output, parts, accepted_only=options.accepted_only, jobs=options.jobs, progress=progress
+            project,
+            options.output,
+            parts,
+            accepted_only=options.accepted_only,
+            whole_image=options.whole_image,
+            jobs=options.jobs,
+            progress=progress,
         )
     _tell("note", report.notes)
     print(f"{options.output}: {_of(len(report.written), 'file')} written")
@@ -117,6 +126,7 @@ def convert(options: Namespace) -> int:
         image_height=options.image_height,
         spacing=options.spacing,
         format=options.format,
+        predictions=options.predictions,
     )
     _tell("note", report.notes)
     for path in report.written:
@@ -155,24 +165,21 @@ def _open(options: Namespace) -> "Project":
             progress=progress,
         )
     _tell("note", project.notes)
+    if set(project.counts()) <= {Status.NEW}:  # The command is about to fail, and this is why.
+        _status([*project.problems, *project.other_files])
     if not project.ids:
-        raise InputError(f"{options.folder}: no images in this folder")
+        raise InputError("no images in this folder", options.folder)
     return project
 
 
 def _require_annotations(project: "Project") -> None:
-    from .formats.registry import WORKBOOK_ENDINGS
-    from .project.case import Status
-
     counts = project.counts()
     unaccepted = counts[Status.PREDICTED] + counts[Status.EDITED]
     left_out = f"{_of(unaccepted, 'case')} with predictions or edits that no one has accepted"
     if not counts[Status.ACCEPTED]:
-        _status(project.problems)
+        _status([*project.problems, *project.other_files] if unaccepted else [])
         hint = f", only {left_out}" if unaccepted else ""
-        if book := next((path for path in project.folder.iterdir() if path.suffix.lower() in WORKBOOK_ENDINGS), None):
-            hint += f"; if {book.name} holds the landmarks, save it as CSV"
-        raise InputError(f"{project.folder}: no annotated images{hint}")
+        raise InputError(f"no annotated images{hint}", project.folder)
     if unaccepted:
         _tell("note", [f"left out {left_out}"])
 
@@ -181,12 +188,12 @@ def _check_model_target(path: Path) -> None:
     from .project.model import load_model
 
     if path.is_dir():
-        raise InputError(f"{path}: is a folder; name the model file, such as {path / 'model.paam'}")
+        raise InputError(f"is a folder; name the model file, such as {path / 'model.paam'}", path)
     if path.exists() and path.suffix.lower() != ".paam" and path.stat().st_size:
         try:
             load_model(path)
         except InputError:
-            raise InputError(f"{path}: not overwritten, as it is not a model") from None
+            raise InputError("not overwritten, as it is not a model", path) from None
 
 
 def _template(options: Namespace) -> Template | None:
@@ -195,7 +202,8 @@ def _template(options: Namespace) -> Template | None:
 
 def _conventions(options: Namespace) -> Conventions:
     y_up = None if options.y is None else options.y == "up"
-    return Conventions(origin=options.origin, unit=options.unit, y_up=y_up, match=options.match)
+    named_alike = (field.name for field in fields(Conventions) if field.name != "y_up")
+    return Conventions(y_up=y_up, **{name: getattr(options, name) for name in named_alike})
 
 
 def _value(text: str) -> Any:

@@ -20,13 +20,13 @@ contributions:
       python_name: napari_patchaam.ui.sample_layers:sample_layers
     - id: napari-patchaam.read
       title: Read DICOM images and landmark files
-      python_name: napari_patchaam.ui.reader_writer:get_reader
+      python_name: napari_patchaam.ui.reader:get_reader
     - id: napari-patchaam.write_points
       title: Write points as landmarks
-      python_name: napari_patchaam.ui.reader_writer:write_points
+      python_name: napari_patchaam.ui.writer:write_points
     - id: napari-patchaam.write_shapes
       title: Write shapes as landmarks
-      python_name: napari_patchaam.ui.reader_writer:write_shapes
+      python_name: napari_patchaam.ui.writer:write_shapes
   readers:
     - command: napari-patchaam.read
       accepts_directories: false

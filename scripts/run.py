@@ -10,6 +10,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -53,23 +55,44 @@ def test(pytest_arguments: list[str]) -> int:
     install_system_packages((QT_LIBRARIES + VIRTUAL_SCREEN).split())
     install("qt,test")
     screen = ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"] if LINUX and shutil.which("xvfb-run") else []
+    os.environ |= binding(os.environ.get("QT_API", "pyqt6"))
     if screen:
         os.environ["QT_QPA_PLATFORM"] = "xcb"
     elif is_headless():
         sys.exit("The tests need a screen or xvfb-run; install Xvfb with this system's package manager.")
+    if pytest_arguments:
+        return run(*screen, PYTHON, "-m", "pytest", *pytest_arguments, check=False)
     checks: dict[str, list[str | Path]] = {
         "ruff check": [BIN / "ruff", "check", "."],
         "ruff format": [BIN / "ruff", "format", "--check", "."],
         "mypy": [BIN / "mypy"],
         "lint-imports": [BIN / "lint-imports"],
-        "pytest": [*screen, PYTHON, "-m", "pytest", *pytest_arguments],
+        "pytest": [*screen, PYTHON, "-m", "pytest"],
         "installs": [*screen, PYTHON, "scripts/check_install.py"],
     }
-    if pytest_arguments:
-        checks = {"pytest": checks["pytest"]}
-    failed = [name for name, command in checks.items() if run(*command, check=False)]
+    # With a screen of its own, the other binding is tested meanwhile.
+    with ThreadPoolExecutor(1) as pool:
+        meanwhile = pool.submit(test_docks_under_pyside, screen) if screen else None
+        failed = [name for name, command in checks.items() if run(*command, check=False)]
+    pyside = meanwhile.result() if meanwhile else test_docks_under_pyside(screen)
+    print("\n$", *pyside.args, "  # under PySide6\n", pyside.stdout)
+    checks["PySide6"] = pyside.args
+    failed += ["PySide6"] * bool(pyside.returncode)
     print(f"\nFailed: {', '.join(failed)}" if failed else f"\nPassed: {', '.join(checks)}")
     return 1 if failed else 0
+
+
+def test_docks_under_pyside(screen: list[str]) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [*screen, PYTHON, "-m", "pytest", "tests/ui", "-p", "no:cacheprovider", f"--basetemp={scratch}"]
+        environment = os.environ | binding("pyside6")
+        return subprocess.run(
+            command, cwd=ROOT, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+
+
+def binding(name: str) -> dict[str, str]:
+    return {"QT_API": name, "PYTEST_QT_API": name}
 
 
 def install(extras: str) -> None:

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from toy_cases import TEMPLATE, contents, draw, write_folder
+from toy_cases import TEMPLATE, annotation, contents, draw, write_folder
 
 import napari_patchaam as pa
 from napari_patchaam.cli import main
@@ -90,7 +90,7 @@ def test_build_never_takes_predictions_for_annotations_wherever_they_are_copied(
 
 def test_build_uses_the_work_in_a_project_even_while_it_is_open(patchaam):
     with Project.open("images") as project:
-        project.import_landmarks({"3.png": draw(3)[1]})
+        project.import_landmarks({"3.png": annotation(draw(3)[1])})
         assert patchaam("build images -o toy.paam") == (0, [])
     assert pa.load_model("toy.paam").case_count == 4
 
@@ -176,7 +176,7 @@ def test_a_workbook_is_not_passed_over_in_silence(patchaam, tmp_path):
     assert patchaam("build images -o toy.paam") == (0, [])
     for table in (tmp_path / "images").glob("*.csv"):
         table.unlink()
-    assert "if study.xlsx holds the landmarks" in patchaam("build images -o toy.paam")[1][0]
+    assert "study.xlsx: workbooks are not read" in patchaam("build images -o toy.paam")[1][0]
 
 
 def test_fit_expands_wildcards_where_the_shell_does_not(patchaam, tmp_path):
@@ -197,3 +197,12 @@ def test_export_and_evaluate_write_their_tables(patchaam, tmp_path):
     assert len(read_xy(tmp_path / "tables" / "landmarks.csv")) == 3 * len(TEMPLATE.landmarks)
     assert patchaam("evaluate images --folds 3 -o report")[0] == 0
     assert (tmp_path / "report" / "summary.csv").exists()
+
+
+def test_build_says_why_each_file_is_of_no_use_even_without_a_template(patchaam, tmp_path):
+    (tmp_path / "images" / "template.json").unlink()
+    for name, text in {"0": "name,x,y\na,left,up\n", "1": "u,v\n1,2\n", "2": ""}.items():
+        (tmp_path / "images" / f"{name}.csv").write_text(text)
+    status, lines = patchaam("build images -o toy.paam")
+    assert status == 1 and len(lines) == 4
+    assert all(any(f"{name}.csv: " in line for line in lines) for name in "012")

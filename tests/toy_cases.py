@@ -1,10 +1,14 @@
 """Small synthetic images of a bright blob with landmarks on its outline: quick to draw, build from and fit."""
 
+from pathlib import Path
+
 import imageio.v3 as iio
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from skimage.draw import disk, polygon2mask
 
+from napari_patchaam.formats.annotations import Annotation
+from napari_patchaam.formats.provenance import Declaration, Provenance, Status
 from napari_patchaam.formats.template import Contour, Template
 
 NAMES = tuple(f"edge_{i}" for i in range(8))
@@ -53,3 +57,10 @@ def contents(folder):
 def stored(case):
     """All that a case keeps, in a form that can be compared."""
     return case.to_record().model_dump()
+
+
+def annotation(points, predicted=False):
+    """As from a landmark file outside the project."""
+    points = np.asarray(points, float)
+    provenance = Provenance.of(points[:, ::-1], Declaration(Status.PREDICTED) if predicted else None)
+    return Annotation(Path("image.png"), 0, points, provenance, Path("elsewhere.csv"))

@@ -72,8 +72,10 @@ def align(source: np.ndarray, target: np.ndarray) -> Pose:
 def mean_shape(shapes: np.ndarray, topology: Topology) -> np.ndarray:
     """The Procrustes mean of (cases, N, 2) shapes: centred, of radius 1, and at their average tilt."""
     mean = shapes[placed(shapes).sum(axis=1).argmax()]
-    for _ in range(4):
-        usable = [shape for shape in shapes if radius(shape + 0 * mean) > 0]
+    rounds, usable = 0, list[np.ndarray]()
+    # Each round brings in the shapes that overlap the mean so far.
+    while len(overlapping := [shape for shape in shapes if radius(shape + 0 * mean) > 0]) > len(usable) or rounds < 4:
+        rounds, usable = rounds + 1, overlapping
         poses = [align(mean, shape) for shape in usable]
         aligned = np.ma.masked_invalid([pose.undo(shape) for pose, shape in zip(poses, usable, strict=True)])
         tilt = np.angle(sum(np.exp(1j * pose.angle) for pose in poses))

@@ -1,16 +1,17 @@
 """How the inner loops are compiled, and how many threads the linear algebra gets."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numba
 from threadpoolctl import ThreadpoolController
 
 # Without the GIL, so that a fit in a worker does not stall the viewer. Kernels copy with loops, since one
 # assignment to a slice adds seconds to the first compilation.
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_compile = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy")
 inlined = numba.njit(inline="always")
 """For a part of a kernel whose loops unroll once its constant arguments are known."""
 
@@ -18,6 +19,13 @@ _controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limit = ExitStack()
 _users = 0
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    try:
+        return _compile(function, cache=True)
+    except RuntimeError:  # Neither the installation nor the user's home can be written to.
+        return _compile(function)
 
 
 @contextmanager

@@ -21,10 +21,12 @@ class Pyramid:
     """Its coordinates are square: a pixel's (row, column) times `aspect`. Levels are made when first needed."""
 
     def __init__(self, image: Image | np.ndarray) -> None:
-        pixels, spacing = (image.pixels, image.spacing) if isinstance(image, Image) else (np.asarray(image), None)
+        image = image if isinstance(image, Image) else Image(np.asarray(image))
+        pixels, pixel = image.pixels, image.calibration.pixel
         _check(pixels)
-        self.aspect = np.divide(spacing, min(spacing)) if spacing else np.ones(2)
-        self.extent = pixels.shape * self.aspect
+        self.aspect = np.divide(pixel, min(pixel))
+        self.shape = pixels.shape
+        self.extent = self.aspect * pixels.shape
         self._levels = {0: pixels}
         self._top = int(np.log2(min(pixels.shape)))
         self._coarse = int(np.clip(np.log2(pixels.size / BLANK_SEARCH_PIXELS) / 2, 0, self._top))

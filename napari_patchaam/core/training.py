@@ -2,20 +2,17 @@
 
 import numpy as np
 
-from .alignment import align, placed
+from .alignment import align
 from .asm import Asm
 from .engine import Engine
 from .filters import Examples
 from .levels import Level, plan_levels
+from .portraits import Portraits
 from .prior import complete, learn_prior, principal_modes
 from .pyramid import Pyramid
 from .search import Locator, framing, spacing_for, whole_object
 from .topology import Topology
 from .variants import variants_for
-
-PORTRAIT = 15
-PORTRAIT_SIDE = 0.3
-"""Samples along the side of the grey patches that are shown to users, and that side in radii."""
 
 
 class Training:
@@ -27,7 +24,7 @@ class Training:
         self._framings: list[np.ndarray] = []
         self._whole: Examples | None = None
         self._parts: dict[Level, Examples] = {}
-        self._portraits = np.zeros((len(reference), PORTRAIT, PORTRAIT), np.float32)
+        self._portraits = Portraits(len(reference))
 
     def add(self, pyramid: Pyramid, shape: np.ndarray) -> None:
         pose = align(self.reference, shape)
@@ -36,10 +33,7 @@ class Training:
         for variant in variants_for(len(self.shapes), max(self.planned, len(self._framings))):
             for level in self.levels:
                 self._parts[level] = level.examples(pyramid, shape, self.topology, variant, self._parts.get(level))
-        portraits = pyramid.sample(np.nan_to_num(shape), pose.matrix * PORTRAIT_SIDE / PORTRAIT, (PORTRAIT, PORTRAIT))
-        portraits -= portraits.mean(axis=(1, 2), keepdims=True)
-        portraits *= placed(shape)[:, None, None] / (portraits.std(axis=(1, 2), keepdims=True) + np.float32(1e-30))
-        self._portraits += portraits
+        self._portraits.add(pyramid, shape, pose)
         self.shapes.append(shape)
 
     def arrays(self, flexibility: float) -> dict[str, np.ndarray]:
@@ -52,5 +46,5 @@ class Training:
         engine = Engine(locator, Asm(prior, self.levels, filters, self.topology))
         return engine.arrays() | {
             "principal_modes": principal_modes((aligned - prior.mean) / np.sqrt(max(len(aligned) - 1, 1))),
-            "portraits": self._portraits / len(aligned),
+            "portraits": self._portraits.means(),
         }

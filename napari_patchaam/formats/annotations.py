@@ -1,22 +1,24 @@
 """The landmark files that a user brings, matched to their images and to a template."""
 
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.image import Calibration, Spacing
+from .conventions import AS_THE_FORMAT_HAS_IT, AXIS_CONVENTIONS, PLAIN, Conventions
 from .folders import ImageIndex
-from .images import IMAGE_ENDINGS, image_info
+from .images import IMAGE_ENDINGS
+from .interpreting import Interpreted, Interpreter
 from .matching import Placed, check_points, place, space_outlines
-from .pixels import ImageInfo
-from .predictions import is_marked
-from .records import AS_THE_FORMAT_HAS_IT, EVERY_CONVENTION, PLAIN, Conventions, LandmarkFile, NotLandmarks, Record
+from .provenance import Provenance, Status
+from .records import LandmarkFile, NotLandmarks, Record
 from .registry import read_file
 from .template import Contour, Template
 from .text import listed
@@ -29,37 +31,49 @@ class Annotation:
     image: Path
     frame: int
     points: np.ndarray
+    provenance: Provenance
     source: Path
-    predicted: bool
-    """The file itself says that nobody has accepted these points."""
-    open: frozenset[str]
+    digest: str = ""
+    """Of the source."""
+    conventions: Conventions = AS_THE_FORMAT_HAS_IT
+    """Those with which to read the source again."""
+    open: frozenset[str] = frozenset()
     """The conventions that were assumed: neither the file nor the user has stated them."""
-    scale: float | None = None
+    calibration: Calibration | None = None
 
 
 @dataclass
 class Annotations:
     found: list[Annotation] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)
     """What was skipped, and why."""
+    others: list[InputError] = field(default_factory=list)
+    """Files that seem to be meant for something else, and why."""
     notes: list[str] = field(default_factory=list)
+    marked: set[tuple[Path, Path, int]] = field(default_factory=set)
+    """The source, image and frame of every sound record, whether or not it was used."""
 
 
 def load_annotations(
     files: Iterable[Path],
-    images: Iterable[Path] | ImageIndex,
+    images: Iterable[Path],
     template: Template,
     conventions: Conventions = AS_THE_FORMAT_HAS_IT,
     *,
-    spacing: tuple[float, float] | None = None,
+    root: Path | None = None,
+    remembered: Mapping[Path, Conventions] | None = None,
+    spacing: Spacing | None = None,
     reference: np.ndarray | None = None,
+    advice: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Annotations:
     """At most one annotation for each image and frame. A bad file or record never stops the others.
 
-    `spacing` serves images that have none. Outlines are spaced like the (N, 2) `reference`, if there is one.
+    `spacing` serves images that have none. Outlines are spaced like the (N, 2) `reference`, if there is one. `advice`
+    is that of `Interpreted.describe`.
     """
-    loader = _Loader(images if isinstance(images, ImageIndex) else ImageIndex(images), template, spacing)
+    index = ImageIndex(images, root)
+    loader, interpreter = _Loader(index, template), Interpreter(index, spacing, needs_image=True)
     paths = [Path(path) for path in files]
     masks = [path for path in paths if path.suffix.lower() in IMAGE_ENDINGS]
     others = [path for path in paths if path.suffix.lower() not in IMAGE_ENDINGS]
@@ -73,77 +87,73 @@ def load_annotations(
             if progress:
                 progress(done := done + 1, len(paths))
         # A choice is meant for the files that leave it open, if there are any; the others know better.
-        undecided = frozenset().union(*(file.open for file in read))
-        for file in read:
-            chosen = {name: getattr(conventions, name) for name in (EVERY_CONVENTION - undecided) | file.open}
-            loader.add(file, Conventions(match=conventions.match, **(chosen if batch is others else {})))
+        undecided = frozenset().union(*(file.open for file in read)) if batch is others else AXIS_CONVENTIONS
+        chosen = [
+            conventions.without(undecided - file.open).over((remembered or {}).get(file.path, AS_THE_FORMAT_HAS_IT))
+            for file in read
+        ]
+        for each in interpreter.interpret_all(list(map(Interpreted, read, chosen)), if_in_doubt=conventions):
+            loader.add(each, advice)
     return loader.finish(reference)
 
 
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
 class _Loader:
-    def __init__(self, index: ImageIndex, template: Template, spacing: tuple[float, float] | None) -> None:
-        self.index, self.template, self.spacing = index, template, spacing
+    def __init__(self, index: ImageIndex, template: Template) -> None:
+        self.index, self.template = index, template
         self.result, self.chains = Annotations(), template.topology.chains
         self.rivals: dict[tuple[Path, int], list[tuple[Annotation, Placed]]] = defaultdict(list)
         self.readings: dict[str, list[Path]] = defaultdict(list)
-        self.strangers: dict[Path, str] = {}
-        self.info: Callable[[Path], ImageInfo] = cache(image_info)
+        self.strangers: list[tuple[Path | None, InputError]] = []
+        self.digests: dict[Path, str] = {}
 
     def read(self, path: Path, unless: set[Path]) -> LandmarkFile | None:
         image = None
         with suppress(InputError):
             image, _ = self.index.beside(path) or (None, None)
         try:
-            return None if image in unless else read_file(path)
+            if image not in unless:
+                file = read_file(path)
+                self.digests[path] = file_digest(path)
+                return file
         except NotLandmarks as error:
-            if image:
-                self.strangers[image] = str(error)
-        except InputError as error:
-            self.result.problems.append(str(error))
+            self.strangers.append((image, error))
+        except (InputError, OSError) as error:
+            self.result.problems.append(InputError.of(error, path))
         return None
 
-    def add(self, file: LandmarkFile, chosen: Conventions) -> None:
-        used = chosen.over(file.conventions)
-        assumed = frozenset(name for name in file.open if getattr(chosen, name) is None)
-        if file.open or used.describe() != PLAIN.describe():
-            self.readings[describe_reading(file, chosen)].append(file.path)
-        for record in file.records:
-            with file.sparing(record.title if len(file.records) > 1 else ""):
-                image, frame = self._locate(file, record)
-                info = self.info(image)
-                if record.size and record.size != info.shape:
-                    sizes = (f"{columns} × {rows}" for rows, columns in (record.size, info.shape))
-                    raise InputError("it was made for an image of {}, but {name} is {}".format(*sizes, name=image.name))
-                in_pixels = record.in_pixels(used, info.shape[0], info.spacing or self.spacing)
-                placed = place(in_pixels, self.template, used.match, file.ends_abruptly and record is file.records[-1])
-                if not placed.outlines:
-                    placed.notes += check_points(placed.points, self.template.landmarks, info.shape, self.chains)
-                annotation = Annotation(image, frame, placed.points, file.path, record.predicted, assumed, record.scale)
-                self.rivals[image, frame].append((annotation, placed))
-                where = f"{file.path}: {record.title}" if len(file.records) > 1 else file.path
-                file.notes += [f"{where}: {note}" for note in placed.notes]
+    def add(self, each: Interpreted, advice: str | None) -> None:
+        file = each.file
+        if each.records and (file.open or each.used.describe() != PLAIN.describe()):
+            self.readings[each.describe(advice)].append(file.path)
+        for record in each.records:
+            with file.sparing(file.where(record)):
+                self._add(record, each)
         self.result.problems += file.problems
         self.result.notes += file.notes
 
-    def _locate(self, file: LandmarkFile, record: Record) -> tuple[Path, int]:
-        # A file for one image follows that image when both are renamed, though the name inside it does not.
-        own = file.format == "LabelMe" or not record.image
-        image, frame = (self.index.beside(file.path) if own else None) or (None, None)
-        if image is None and record.image:
-            image = self.index.named(record.image, file.path)
-        if image is None and record.image and all(other.image == record.image for other in file.records):
-            image, frame = self.index.beside(file.path) or (None, None)
-        if image is None:
-            raise InputError(f"there is no image named {record.image or file.path.stem}")
-        info, frame = self.info(image), record.frame if frame is None else frame
-        if info.frames == 1 and (len(file.records) == 1 or frame is None):
-            return image, 0  # Its slice may be that of a stack from which the image was taken.
-        if frame is None:
+    def _add(self, record: Record, each: Interpreted) -> None:
+        file, image, info = each.file, record.image_path, record.info
+        assert image is not None and info is not None
+        if info.frames > 1 and record.frame is None:
             raise InputError(
                 f"{image.name} has {info.frames} frames; add a frame column, or _frame0 to the file's name"
             )
-        info.check_frame(frame)
-        return image, frame
+        frame = record.frame or 0 if info.frames > 1 else 0
+        placed = place(record, self.template, each.chosen.match, file.ends_abruptly and record is each.records[-1])
+        if not placed.outlines and record.provenance.accepted:  # A fit that was not found may lie anywhere.
+            placed.notes += check_points(placed.points, self.template.landmarks, info.shape, self.chains)
+        source = file.path, self.digests[file.path], each.chosen, each.assumed
+        annotation = Annotation(
+            image, frame, placed.points, record.provenance.picked(placed.rows), *source, record.calibration
+        )
+        self.rivals[image, frame].append((annotation, placed))
+        self.result.marked.add((file.path, image, frame))
+        where = ": ".join(filter(None, [str(file.path), file.where(record)]))
+        file.notes += [f"{where}: {note}" for note in placed.notes]
 
     def finish(self, reference: np.ndarray | None) -> Annotations:
         result, winners = self.result, []
@@ -153,33 +163,29 @@ class _Loader:
             differing = [a for a, _ in rivals[1:] if not np.allclose(a.points, best.points, 0, 0.01, equal_nan=True)]
             if tied := [annotation.source for annotation in differing if _rank(annotation) == _rank(best)]:
                 elsewhere = "twice in this file" if set(tied) == {best.source} else f"also in {listed(tied)}"
-                result.problems.append(f"{best.source}: {image.name} is marked differently {elsewhere}; keep one")
+                result.problems.append(
+                    InputError(f"{image.name} is marked differently {elsewhere}; keep one", best.source)
+                )
                 continue
             result.notes += [f"{other.source}: not used, as {best.source} marks {image.name}" for other in differing]
             result.found.append(best)
             winners.append(placed)
         space_outlines(winners, self.template, reference)
         marked = {image for image, _ in self.rivals}
-        for image, message in self.strangers.items():
-            if image not in marked:  # Reports and DICOM converters' JSON also lie beside images.
-                (result.notes if ".json: " in message.lower() else result.problems).append(message)
+        for beside, error in self.strangers:
+            # Reports and DICOM converters' JSON also lie beside images.
+            expected = beside is not None and beside not in marked and Path(str(error.path)).suffix.lower() != ".json"
+            (result.problems if expected else result.others).append(error)
         if len(result.notes) > MOST_NOTES:
             result.notes[MOST_NOTES:] = [f"and {len(result.notes) - MOST_NOTES} more remarks"]
         result.notes[:0] = [f"{listed(paths, 1)}: {reading}" for reading, paths in self.readings.items()]
         return result
 
 
-def _rank(annotation: Annotation) -> tuple[bool, bool]:
+def _rank(annotation: Annotation) -> tuple[bool, bool, bool]:
     """Lowest for the one to use: hand work before predictions, and stated conventions before assumed ones."""
-    return annotation.predicted or bool(is_marked(annotation.points).any()), bool(annotation.open)
-
-
-def describe_reading(file: LandmarkFile, chosen: Conventions, flags: bool = True) -> str:
-    """The conventions that were used, and how to change those that were only assumed."""
-    options = {"origin": "--origin", "unit": "--unit", "y_up": "--y"}
-    assumed = [flag for name, flag in options.items() if name in file.open and getattr(chosen, name) is None]
-    advice = f"; the file cannot say, so check {', '.join(assumed) if flags else 'them on the image'}"
-    return f"read as {file.format}: {chosen.over(file.conventions).describe()}{advice if assumed else ''}"
+    status = annotation.provenance.status
+    return status is not Status.ACCEPTED, status is Status.PREDICTED, bool(annotation.open)
 
 
 def guess_template(files: Iterable[Path]) -> Template | None:

@@ -19,16 +19,26 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
     path = Path(path)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        _put_in_place(draft, path)
-    except OSError as error:
-        # The draft's name would mean nothing to the user.
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        with naming(path):
+            with draft.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            _put_in_place(draft, path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """An OSError in the block is of this file. That of a full disk names none, and a draft's name says nothing."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def _put_in_place(draft: Path, path: Path) -> Path:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from .records import LandmarkFile, NotLandmarks, Record
+from .provenance import KEY, Declaration
+from .records import LandmarkFile, NotLandmarks, Record, without_placeholders
 from .text import json_bytes, number
 
 
@@ -42,11 +43,11 @@ def _record(annotation: dict[str, Any], image: dict[str, Any], names: Sequence[s
     triples = values.reshape(-1, 3)
     rows, columns = image.get("height"), image.get("width")
     return Record(
-        np.where(triples[:, 2:] > 0, triples[:, :2], np.nan),
+        without_placeholders(np.where(triples[:, 2:] > 0, triples[:, :2], np.nan)),
         tuple(str(name).strip() for name in names),
         image=image["file_name"].strip(),
         size=(int(number(rows)), int(number(columns))) if rows and columns else None,
-        status=annotation.get("status"),
+        declared=Declaration.from_fields(annotation.get(KEY), annotation.get("status")),
     )
 
 
@@ -75,7 +76,7 @@ def write(records: Sequence[Record]) -> bytes:
                 "bbox": [*placed.min(axis=0).tolist(), *extent.tolist()],
                 "area": float(extent.prod()),
                 "iscrowd": 0,
-                **({"status": record.status} if record.status else {}),
+                **record.declaration(),
             }
         )
     return json_bytes({"images": [*images.values()], "categories": [*categories.values()], "annotations": annotations})

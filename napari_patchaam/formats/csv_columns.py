@@ -5,6 +5,8 @@ import unicodedata
 from dataclasses import dataclass, field
 
 from ..core.errors import InputError
+from . import provenance
+from .conventions import UNIT_NAMES
 from .records import NotLandmarks
 from .tables import Row
 from .text import folded, is_number
@@ -22,11 +24,35 @@ ROLES = {
     "frame": ("frame",),
     "slice": ("slice",),
     "contour": ("contour", "curve", "structure"),
-    "status": ("status",),
+    **{title: (folded(title),) for title in (*provenance.COLUMNS, provenance.KEY)},
+    "channel": ("ch",),
+    "visible": ("visible", "visibility", "is visible", "vis", "v", "present"),
+    "missing": ("missing", "is missing", "absent"),
+    "width": ("image width", "img width", "imagewidth", "original width", "orig width", "img w", "image w", "width"),
+    "height": (
+        *("image height", "img height", "imageheight", "original height", "orig height", "img h", "image h"),
+        "height",
+    ),
     "shape": ("shape type",),
     "index": ("index",),
 }
-UNIT = re.compile(r" ?[(\[]?\b(mm|cm|µm|μm|um|px|pixels?)\b[)\]]?$")
+UNITS = {
+    "px": "px|pixels?",
+    "mm": "mm",
+    "percent": "%|percent|pct",
+    "fraction": "fraction|frac|norm|normali[sz]ed|rel|relative",
+    "cm": "cm",
+    "µm": "[µμu]m",
+    "inches": "inch|inches",
+}
+"""By their spellings. The first four can be read."""
+UNIT = re.compile(rf"[ _]*[(\[]?(?<![^\W_])({'|'.join(UNITS.values())})[)\]]?$", re.IGNORECASE)
+IMAGE_SIZE = re.compile(r"(image |img )(size|shape|dims?|dimensions?)")
+NO_LANDMARK = re.compile(
+    r"(image|img|pixel|px|voxel|imager pixel)? ?(spacing|resolution|res|scale|size|dims?|dpi|pitch|zoom|magnification)"
+    r"( \w*m)?|(mm|um|px|pixels?) per \w+"
+)
+"""Pairs of columns, such as spacing_x and spacing_y, that describe the image."""
 WIDE = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -43,6 +69,8 @@ class Columns:
     roles: dict[str, int] = field(default_factory=dict)
     pairs: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For one row per image: each landmark's x and y columns."""
+    visibility: dict[str, int] = field(default_factory=dict)
+    """And the column that says whether it can be seen, where there is one."""
     axes: list[int] = field(default_factory=list)
     """napari's axis-0, axis-1 and so on."""
     header: list[str] = field(default_factory=list)
@@ -69,7 +97,7 @@ def _from_header(cells: list[str]) -> Columns | None:
     titles = [folded(cell.lstrip("#").replace("-", " ")) for cell in cells]
     plain = [UNIT.sub("", title) for title in titles]
     for column, title in enumerate(titles):  # Where a table has both pixels and mm, the pixels count.
-        if title.strip(")]").endswith("mm") and plain.count(plain[column]) > 1:
+        if _unit(title) not in (None, "px") and plain.count(plain[column]) > 1:
             plain[column] = title
     if "centroid size" in plain and "mirrored" in plain:
         raise NotLandmarks("this is a table of aligned shapes, not of landmarks on images")
@@ -89,24 +117,44 @@ def _from_header(cells: list[str]) -> Columns | None:
         measured = not {"area", "mean", "xm", "stddev"}.isdisjoint(plain)
         columns.imagej = (numbered or measured) and "name" not in columns.roles
     elif pairs := _pairs(cells):
-        columns.pairs, coordinates = pairs, [column for pair in pairs.values() for column in pair]
+        _take_pairs(columns, pairs, plain)
+        coordinates = [column for pair in columns.pairs.values() for column in pair]
         first = {"image": 0} if 0 not in coordinates and 0 not in columns.roles.values() else {}
         named = columns.roles.get("name", columns.roles.get("label"))
         columns.roles = (first if named is None else {"image": named}) | columns.roles
     else:
         return None
-    units = {
-        "mm" if m[1] == "mm" else "px" if m[1][0] == "p" else m[1] for c in coordinates if (m := UNIT.search(titles[c]))
-    }
-    if len(units) > 1 or units - {"mm", "px"}:
+    units = set(filter(None, (_unit(titles[column]) for column in coordinates)))
+    if len(units) > 1 or units - set(UNIT_NAMES):
         raise InputError(f"its coordinates are in {' and '.join(sorted(units))}; they must all be pixels or all mm")
     columns.unit = next(iter(units), None)
     return columns
 
 
+def _unit(title: str) -> str | None:
+    match = UNIT.search(title)
+    return match and next(unit for unit, spellings in UNITS.items() if re.fullmatch(spellings, match[1], re.I))
+
+
+def _take_pairs(columns: Columns, pairs: dict[str, tuple[int, int]], titles: list[str]) -> None:
+    column_of = {title: column for column, title in enumerate(titles)}
+    for name, pair in pairs.items():
+        word = folded(name.replace("-", " "))
+        if IMAGE_SIZE.fullmatch(word):
+            columns.roles["width"], columns.roles["height"] = pair
+        elif not NO_LANDMARK.fullmatch(word):
+            columns.pairs[name] = pair
+            forms = ("{0} {1}", "{1} {0}", "{0}.{1}", "{1}{0}")
+            spellings = (form.format(word, flag) for flag in ROLES["visible"] for form in forms)
+            if title := next((title for title in spellings if title in column_of), None):
+                columns.visibility[name] = column_of[title]
+    if not columns.pairs:
+        raise NotLandmarks("no landmarks found: its x and y columns describe the images")
+
+
 def _pairs(cells: list[str]) -> dict[str, tuple[int, int]]:
     """By the spelling that explains the most columns."""
-    plain = [re.sub(r"[ _]*[(\[]?(?<![^\W_])(mm|cm|px|pixels?)[)\]]?$", "", cell, flags=re.I) for cell in cells]
+    plain = [UNIT.sub("", cell) for cell in cells]
     spellings = [
         [
             (match["axis"].lower(), match["name"], column)
@@ -140,6 +188,8 @@ def _without_header(rows: list[Row]) -> tuple[Columns, list[Row]]:
     if not numeric or 2 * len(numeric) < len(rows) - numeric[0]:
         raise NotLandmarks("no landmarks found: a table needs columns named x and y, or x1, y1, x2, y2 and so on")
     above, rows = rows[: numeric[0]], rows[numeric[0] :]
+    if len(rows) > 1 and _is_numeric_header(rows[0], len(rows) - 1):
+        above, rows = [], rows[1:]
     used = [c for c in range(len(rows[0].cells)) if any(row.cells[c : c + 1] not in ([], [""]) for row in rows)]
     if above and sum(map(bool, above[-1].cells)) == len(used):
         titles = ", ".join(filter(None, above[-1].cells))[:80]
@@ -156,3 +206,18 @@ def _without_header(rows: list[Row]) -> tuple[Columns, list[Row]]:
     raise NotLandmarks(
         f"it has {len(used)} columns and no header: add one that names x and y, or x1, y1, x2, y2 and so on"
     )
+
+
+def _is_numeric_header(row: Row, following: int) -> bool:
+    """The numbers of the columns, as pandas writes them, or the numbers of points and of axes."""
+    cells = [cell for cell in row.cells if cell]
+    if len(cells) != 2 or not all(cell.isdecimal() for cell in cells):
+        return False
+    first, second = map(int, cells)
+    if (first, second) in ((0, 1), (following, 2), (2, following)):
+        return True
+    if second == 2 and following / 2 < first < following * 2 and following > 2:
+        raise InputError(
+            f"line {row.line}: it announces {first} points, but {following} follow; if it is a point, add a header"
+        )
+    return False

@@ -5,19 +5,25 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
+from . import provenance
+from .conventions import AXIS_CONVENTIONS, STORED, UPRIGHT
 from .csv_columns import Columns, find_columns
+from .csv_totals import without_totals
 from .imagej import AUTOMATIC_NAME
 from .images import IMAGE_ENDINGS
-from .records import EVERY_CONVENTION, PLAIN, LandmarkFile, Part, Record
+from .provenance import Declaration
+from .records import LandmarkFile, Part, Record, without_placeholders
 from .tables import Row, split_rows
 from .text import folded, is_number, listed, number, read_text
 
-SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
-STATISTICS = frozenset({"sd", "min", "max"})
+NO = frozenset({"0", "0.0", "false", "no", "n", "f"})
+YES = frozenset({"1", "1.0", "true", "yes", "y", "t"})
+NAPARI_CSV = "napari CSV"
 NAPARI_CLOSED = {"polygon": True, "path": False, "line": False}
 
 
@@ -28,32 +34,32 @@ def read(path: Path) -> LandmarkFile:
     _check_decimal_marks(rows, columns, semicolons=";" in text)
     if rows and not columns.pairs:
         _settle_roles(rows, columns)
-    title, undecided = _kind(columns)
-    file = LandmarkFile(path, title, open=undecided, ends_abruptly=not text.endswith(("\n", "\r")))
+    file = _kind(path, columns)
+    file.ends_abruptly = not text.endswith(("\n", "\r"))
     if columns.unit:
-        file.conventions, file.open = replace(PLAIN, unit=columns.unit), undecided - {"unit"}  # type: ignore[arg-type]
+        file.conventions = replace(file.conventions, unit=columns.unit)  # type: ignore[arg-type]
+        file.open, file.states_unit = file.open - {"unit"}, True
     if columns.pairs:
         for row in rows:
             with file.sparing(_cell(row, columns, "image")):
-                xy = [_point(row, columns, *pair) for pair in columns.pairs.values()]
-                file.add(_describe(Record(np.array(xy), tuple(columns.pairs)), row, columns))
+                file.add(_wide_record(row, columns))
         return file
     for image, group in _groups(rows, columns):
         with file.sparing(image):
-            file.add(_describe(_record(group, columns, file), group[0], columns))
+            file.add(_record(group, columns, file))
     return file
 
 
-def _kind(columns: Columns) -> tuple[str, frozenset[str]]:
+def _kind(path: Path, columns: Columns) -> LandmarkFile:
     if columns.pairs:
-        return "CSV, one row per image", EVERY_CONVENTION
+        return LandmarkFile(path, "CSV, one row per image", open=AXIS_CONVENTIONS, may_be_mm=True)
     if columns.axes:
-        return "napari CSV", frozenset()
+        return LandmarkFile(path, NAPARI_CSV, STORED, may_be_mm=True)
     if columns.imagej:
-        return "ImageJ Results", frozenset({"unit"})
+        return LandmarkFile(path, "ImageJ Results", STORED, open=frozenset({"unit"}), may_be_mm=True)
     if columns.header and columns.roles.keys() & {"name", "contour"}:
-        return "CSV", frozenset()
-    return "CSV, bare columns", EVERY_CONVENTION
+        return LandmarkFile(path, "CSV", UPRIGHT)
+    return LandmarkFile(path, "CSV, bare columns", open=AXIS_CONVENTIONS, may_be_mm=True)
 
 
 def _cell(row: Row, columns: Columns, role: str) -> str:
@@ -83,11 +89,7 @@ def _data(rows: list[Row], columns: Columns) -> list[Row]:
         named = "name" in columns.roles and not columns.pairs and len(row.cells) > min(coordinates)
         return (row.cells[0].startswith("#") and not named) or (alone and not named)
 
-    rows = [row for row in rows if not is_remark(row)]
-    summaries = SUMMARIES if "name" in columns.roles else SUMMARIES | STATISTICS  # "Sd" is also a landmark.
-    while rows and summaries.intersection(folded(cell).rstrip(":") for cell in rows[-1].cells):
-        rows.pop()
-    return rows
+    return without_totals([row for row in rows if not is_remark(row)], coordinates)
 
 
 def _check_decimal_marks(rows: list[Row], columns: Columns, semicolons: bool) -> None:
@@ -147,7 +149,8 @@ def _groups(rows: list[Row], columns: Columns) -> list[tuple[str, list[Row]]]:
     """The rows of each image and frame."""
     groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     image = ""
-    plane_columns = [*columns.axes[:-2], *(columns.roles[role] for role in ("frame", "slice") if role in columns.roles)]
+    plane_roles = [role for role in ("frame", "slice", "channel") if role in columns.roles]
+    plane_columns = [*columns.axes[:-2], *(columns.roles[role] for role in plane_roles)]
     planes = [map(_plane, _column(rows, column)) for column in plane_columns]
     for row, named, *plane in zip(rows, _column(rows, columns.roles.get("image")), *planes, strict=True):
         image = named or image  # Merged cells name the image only once.
@@ -181,7 +184,10 @@ def _point(row: Row, columns: Columns, x: int, y: int) -> tuple[float, float]:
 def _record(rows: list[Row], columns: Columns, file: LandmarkFile) -> Record:
     if len({*_column(rows, columns.roles.get("z"))} - {""}) > 1:
         raise InputError("its landmarks are three-dimensional: z varies")
-    xy = np.array([_point(row, columns, columns.roles["x"], columns.roles["y"]) for row in rows])
+    xy = without_placeholders([_point(row, columns, columns.roles["x"], columns.roles["y"]) for row in rows])
+    for role, absent in ("visible", NO), ("missing", YES):
+        if role in columns.roles:
+            xy[[cell.lower() in absent for cell in _column(rows, columns.roles[role])]] = np.nan
     halves = np.flatnonzero(np.isnan(xy).sum(axis=1) == 1)
     if len(halves) and columns.imagej:  # Each of its rows is a measurement of its own.
         xy[halves] = np.nan
@@ -200,18 +206,39 @@ def _record(rows: list[Row], columns: Columns, file: LandmarkFile) -> Record:
     names = tuple(name or None for name in _column(rows, columns.roles.get("name")))
     if columns.imagej and len(set(names)) == 1:
         names = ()  # One multi-point selection, or one slice's label.
-    return Record(xy, names, tuple(parts), ordered=not any(part.name for part in parts[1:]))
+    cells = {title: _column(rows, columns.roles[title]) for title in provenance.COLUMNS if title in columns.roles}
+    ordered, declared = not any(part.name for part in parts[1:]), Declaration.from_columns(cells)
+    return Record(xy, names, tuple(parts), ordered=ordered, declared=declared, **_about_image(rows[0], columns, xy))
 
 
-def _describe(record: Record, row: Row, columns: Columns) -> Record:
-    planes = [number(row.cells[c]) for c in columns.axes[:-2]]
+def _wide_record(row: Row, columns: Columns) -> Record:
+    xy = without_placeholders([_point(row, columns, *pair) for pair in columns.pairs.values()])
+    if columns.visibility:
+        xy[[_column([row], columns.visibility.get(name))[0].lower() in NO for name in columns.pairs]] = np.nan
+    declared = Declaration.from_text(_cell(row, columns, provenance.KEY), _cell(row, columns, "status"))
+    return Record(xy, tuple(columns.pairs), declared=declared, **_about_image(row, columns, xy))
+
+
+def _about_image(row: Row, columns: Columns, xy: np.ndarray) -> dict[str, Any]:
+    about = {"image": _cell(row, columns, "image") or None, "size": _stated_size(row, columns, xy)}
+    cells = [_cell(row, columns, role) for role in ("frame", "slice", "channel")]
+    if columns.imagej and sum(map(bool, cells)) > 1:
+        return about | {"position": tuple(round(number(cell)) - 1 if cell else 0 for cell in cells)}
+    planes = [number(row.cells[column]) for column in columns.axes[:-2]]
     if any(planes[:-1]):
         raise InputError("its points have more than three axes")
-    if cell := _cell(row, columns, "slice") or _cell(row, columns, "frame"):
+    if cell := cells[1] or cells[0] or (columns.imagej and cells[2]):
         planes.append(number(cell) - columns.imagej)  # ImageJ counts slices from 1.
-    return replace(
-        record,
-        image=_cell(row, columns, "image") or None,
-        frame=round(planes[-1]) if planes else None,
-        status=_cell(row, columns, "status") or None,
-    )
+    return about | {"frame": round(planes[-1]) if planes else None}
+
+
+def _stated_size(row: Row, columns: Columns, xy: np.ndarray) -> tuple[int, int] | None:
+    width, height = (_cell(row, columns, role) for role in ("width", "height"))
+    if not (is_number(width) and is_number(height)):
+        return None
+    size = np.array([number(width), number(height)])
+    # A plain "width" may be the specimen's, or a selection's.
+    plain = folded(columns.header[columns.roles["width"]]).startswith("width")
+    if (size < 1).any() or (size != size.round()).any() or (plain and (columns.imagej or (xy > size).any())):
+        return None
+    return int(size[1]), int(size[0])

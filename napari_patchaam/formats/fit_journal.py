@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from .atomic import replacing, write_whole
+from .atomic import naming, replacing, write_whole
 from .project_file import Part
 
 VERSION = 1
@@ -60,11 +60,15 @@ class Journal:
         return not (self.folder / file).exists() or self.current(file) is not None
 
     def write(self, entry: Entry, content: bytes) -> None:
-        with self._path.open("ab") as journal:
+        with naming(self._path), self._path.open("ab") as journal:
             journal.write(b"\n" + entry.model_dump_json().encode())
         self._entries[entry.file].append(entry)
         (self.folder / entry.file).parent.mkdir(parents=True, exist_ok=True)
         write_whole(self.folder / entry.file, content)
+
+    def put(self, file: str, content: bytes) -> None:
+        """Write a file that is no image's fit."""
+        self.write(Entry(file=file, digest=digest(content)), content)
 
     def compact(self) -> None:
         """Drop the entries of earlier runs."""

@@ -6,11 +6,13 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from natsort import natsorted, ns
 
 from ..core.errors import InputError
-from .images import IMAGE_ENDINGS, is_image
+from .conventions import Unsettled
+from .images import IMAGE_ENDINGS, UNREAD_ENDINGS, is_image
 from .label_masks import MASK_ENDINGS
 from .registry import LANDMARK_ENDINGS, WORKBOOK_ENDINGS
 from .text import listed
@@ -20,36 +22,55 @@ MASK_SUFFIX = re.compile(r"[ _.-](masks?|labels?|seg|segmentation|gt)$", re.IGNO
 # What people add to an image's stem. It may be all of the name in a folder with one image.
 SUFFIX = re.compile(r"(^|[ _.-])(landmarks?(_\w+)?|points|keypoints|lms?|annotations?|roi|roiset|results)$", re.I)
 FRAME_SUFFIX = re.compile(r"(.*)_frame(\d+)")
+SYSTEM_FOLDERS = frozenset({"__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN"})
+IMAGE_FOLDER = re.compile(r"(raw[ _-]?)?(images?|imgs?|photos?|pictures?|pics|scans|data|raw|png|jpe?g|tiff?|dicom)")
+"""Names that say nothing about whose images a folder holds."""
 IGNORE_MARKER = ".patchaam-ignore"
 """A subfolder with a file of this name holds our own output, not cases."""
 
 Key = tuple[str, ...]
 
 
-def scan_folder(folder: str | Path, skip: Iterable[Path] = ()) -> tuple[list[Path], list[Path]]:
-    """The images and the landmark files in and below a folder, in natural order and judged by name."""
-    root = Path(folder).resolve()
+class Contents(NamedTuple):
+    images: list[Path]
+    landmark_files: list[Path]
+    problems: list[InputError]
+    """What may be part of the study, but cannot be read."""
+
+
+def scan_folder(folder: str | Path, skip: Iterable[Path] = ()) -> Contents:
+    """What is in and below a folder, in natural order and judged by name."""
+    root, problems = Path(folder).resolve(), list[InputError]()
     seen = {root, *root.parents, *(Path(path).resolve() for path in skip)}
-    return sort_out(list(_walk(Path(folder), root, seen, top=True)))
 
+    def walk(parent: Path) -> Iterator[Path]:
+        try:
+            entries = natsorted(os.scandir(parent), key=lambda entry: entry.name, alg=ns.IGNORECASE)
+        except OSError as error:
+            problems.append(InputError.of(error, parent))
+            return
+        if parent != Path(folder) and any(entry.name == IGNORE_MARKER for entry in entries):
+            return
+        for entry in entries:
+            if entry.name.startswith((".", "~$")) or entry.name in SYSTEM_FOLDERS:
+                continue
+            path = parent / entry.name
+            if not entry.is_dir():
+                yield path
+            # A link is followed if it leads out of the root, to a folder that would not be listed anyway.
+            elif (real := path.resolve()) not in seen and not (entry.is_symlink() and real.is_relative_to(root)):
+                seen.add(real)
+                yield from walk(path)
 
-def _walk(folder: Path, root: Path, seen: set[Path], top: bool = False) -> Iterator[Path]:
-    try:
-        entries = natsorted(os.scandir(folder), key=lambda entry: entry.name, alg=ns.IGNORECASE)
-    except OSError:  # A drive's own folders, such as lost+found, cannot be listed.
-        return
-    if not top and any(entry.name == IGNORE_MARKER for entry in entries):
-        return
-    for entry in entries:
-        if entry.name.startswith((".", "~$", "__MACOSX")):
-            continue
-        path = folder / entry.name
-        if not entry.is_dir():
-            yield path
-        # A link is followed if it leads out of the root, to a folder that would not be listed anyway.
-        elif (real := path.resolve()) not in seen and not (entry.is_symlink() and real.is_relative_to(root)):
-            seen.add(real)
-            yield from _walk(path, root, seen)
+    paths = list(walk(Path(folder)))
+    images, files = sort_out(paths)
+    read = {*images, *files}
+    stems = {path.with_suffix("") for path in images}
+    for path in paths:
+        # A camera's raw file beside its JPEG is not a case of its own.
+        if path not in read and path.name.lower().endswith(tuple(UNREAD_ENDINGS)) and path.with_suffix("") not in stems:
+            problems.append(InputError("images of this kind cannot be read; save it as DICOM, PNG or TIFF", path))
+    return Contents(images, files, problems)
 
 
 def sort_out(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -80,6 +101,15 @@ def images_near(file: Path, names: Iterable[str] = ()) -> list[Path]:
     return sort_out(sorted(map(Path, unique)))[0]
 
 
+def namesakes(file: Path) -> list[Path]:
+    """The images that a landmark file lies beside and is named after, found without listing a large folder."""
+    stem = file.with_suffix("")
+    endings = [spelling for ending in IMAGE_ENDINGS for spelling in (ending, ending.upper())]
+    paths = [str(stem), *(f"{stem}{ending}" for ending in endings)]
+    found = {path.lower(): Path(path) for path in paths if os.path.isfile(path)}  # noqa: PTH113
+    return [path for path in found.values() if path != file and is_image(path)]
+
+
 def sidecar_stems(images: Iterable[Path]) -> dict[Path, str]:
     """What to call each image's landmark file: its stem or, where that is not its own, its whole name."""
     keys = {image: (image.parent, _plain(_stem(image))) for image in images}
@@ -94,7 +124,9 @@ def file_name(text: str) -> str:
 
 
 class ImageIndex:
-    def __init__(self, images: Iterable[Path]) -> None:
+    def __init__(self, images: Iterable[Path], root: Path | None = None) -> None:
+        """`root` is the folder in which the user has said that the images are, so its name proves nothing."""
+        self._root_depth = len(root.absolute().parts) if root else 0
         self._by_folder: dict[Key, list[Path]] = defaultdict(list)
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         self._by_tail: dict[str, dict[Key, list[Path]]] = {}
@@ -106,19 +138,38 @@ class ImageIndex:
                 self._by_name[name].append(image)
         self._folder_names = {name for folder in self._by_folder for name in folder[-1:]}
 
-    def named(self, name: str, file: Path) -> Path | None:
+    def knows(self, name: str) -> bool:
+        return _plain(name) in self._by_name or _as_number(name) in self._by_name
+
+    def near(self, file: Path) -> list[Path]:
+        """The images in a file's folder or, if it has none, all; in natural order."""
+        images = self._by_folder.get(self._folder(file)) or [i for each in self._by_folder.values() for i in each]
+        return natsorted(images, key=str, alg=ns.IGNORECASE)
+
+    def named(self, name: str, file: Path, any_folder: bool = False) -> Path | None:
         """The image that a record in `file` names, perhaps by a path on another computer or with another ending."""
         *folders, last = (part for part in re.split(r"[\\/]", _plain(name.strip())) if part != ".")
         whole = _key(os.path.join(*self._folder(file), *folders))  # noqa: PTH118
         relative = not re.match(r"[\\/]|[a-z]:", name, re.IGNORECASE)
         # "left/1.png" never means "right/1.png".
-        shortest = 1 if relative and folders and folders[-1] in self._folder_names else 0
+        shortest = 1 if relative and folders and folders[-1] in self._folder_names and not any_folder else 0
         tails = [whole, *(tuple(folders[len(folders) - n :]) for n in range(len(folders), shortest - 1, -1))]
         for spelling in dict.fromkeys([last, _stem(Path(last)), _as_number(last)]):
             for tail in tails:
                 if found := self._ending_in(tail, spelling):
-                    return self._only(found, name, file)
+                    image = self._only(found, name, file)
+                    if len(tail) < len(folders) and not any_folder:
+                        self._check_folders(image, folders, name, file)
+                    return image
         return None
+
+    def _check_folders(self, image: Path, stated: list[str], name: str, file: Path) -> None:
+        """The folders between a landmark file and its image may be all that tells one patient from another."""
+        folder = self._folder(image)
+        shared = os.path.commonprefix([self._folder(file), folder])  # noqa: RUF071
+        below = folder[max(len(shared), self._root_depth) :]
+        if any(part not in stated and not IMAGE_FOLDER.fullmatch(part) for part in below):
+            raise Unsettled(f"there is no image {name}, only {image}", "pair", ("name",), "if that is the one")
 
     def beside(self, file: Path) -> tuple[Path, int | None] | None:
         """The image, and perhaps the frame, after which a file is named."""

@@ -13,6 +13,8 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from ..core.errors import InputError
 from ..core.limits import MAX_TEXT_BYTES
+from .conventions import STORED
+from .provenance import KEY, Declaration
 from .reading import blaming
 from .records import LandmarkFile, NotLandmarks, Record, Shape
 from .text import listed, read_bytes
@@ -22,6 +24,10 @@ CLOSED_BY_TYPE = {
     **dict.fromkeys([ROI_TYPE.LINE, ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE, ROI_TYPE.ANGLE], False),
     **dict.fromkeys([ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED], True),
 }
+CORNER = 0.5
+"""Area selections count from the first pixel's corner; points and lines from its centre."""
+Position = int | tuple[int, int, int]
+"""A slice, counted from 1, or 0 for none; or else as `Record.position`."""
 # The ROI Manager names a selection after its slice and place, unless the user renames it.
 AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d+)+")
 
@@ -54,8 +60,8 @@ def _decode(data: bytes) -> ImagejRoi:
 
 
 def _file(path: Path, title: str, rois: list[tuple[str | None, ImagejRoi]]) -> LandmarkFile:
-    file = LandmarkFile(path, title)
-    shapes: dict[int, list[Shape]] = defaultdict(list)
+    file = LandmarkFile(path, title, STORED, states_unit=True)
+    shapes: dict[Position, list[Shape]] = defaultdict(list)
     others = []
     for name, roi in rois:
         if roi.composite or roi.roitype in CLOSED_BY_TYPE:
@@ -70,30 +76,43 @@ def _file(path: Path, title: str, rois: list[tuple[str | None, ImagejRoi]]) -> L
     if others:
         file.notes.append(f"{path}: {len(others)} selections are not landmarks: {listed(sorted(set(others)))}")
     if len(shapes) == 2 and 0 in shapes:  # Position 0 shows on every slice, so there is just one image.
-        shapes = {max(shapes): [shape for group in shapes.values() for shape in group]}
-    for position in sorted(shapes):
-        with file.sparing(f"slice {position}" if position else ""):
-            file.add(replace(Record.of_shapes(shapes[position]), frame=position - 1 if position else None))
+        shapes = {max(shapes, key=bool): [shape for group in shapes.values() for shape in group]}
+    declared = _declared([roi for _, roi in rois])
+    for position in sorted(shapes, key=lambda position: np.ravel(position).tolist()):
+        with file.sparing(f"slice {position}" if position and isinstance(position, int) else ""):
+            record = Record.of_shapes(shapes[position], declared=declared)
+            if isinstance(position, tuple):
+                file.add(replace(record, position=position))
+            else:
+                file.add(replace(record, frame=position - 1 if position else None))
     return file
 
 
-def _by_position(roi: ImagejRoi) -> Iterator[tuple[int, np.ndarray]]:
-    """The vertices on each slice, counted from 1; 0 if the selection has none."""
+def _declared(rois: list[ImagejRoi]) -> Declaration | None:
+    """Each selection declares its own points, so that it may be removed or replaced."""
+    each = [found for roi in rois if (found := Declaration.from_text(str(roi.properties.get(KEY, ""))))]
+    places = [found.predicted for found in each if found.predicted is not None]
+    return replace(each[0], predicted=np.concatenate(places)) if places else None
+
+
+def _by_position(roi: ImagejRoi) -> Iterator[tuple[Position, np.ndarray]]:
     xy = np.asarray(roi.coordinates(), float).reshape(-1, 2)
     if roi.composite and np.array_equal(xy[0], xy[-1]):
         xy = xy[:-1]
-    if roi.z_position > 1 and roi.t_position > 1:
-        raise InputError("its selections lie in a hyperstack of both slices and time points")
-    positions = np.full(len(xy), max(roi.position, roi.z_position, roi.t_position, 0))
+    if roi.composite or CLOSED_BY_TYPE[roi.roitype]:
+        xy = xy - CORNER
     if roi.counter_positions is not None and np.any(roi.counter_positions):
-        positions = np.asarray(roi.counter_positions)
-    for position in np.unique(positions):
-        yield int(position), xy[positions == position]
+        for position in np.unique(roi.counter_positions):
+            yield int(position), xy[roi.counter_positions == position]
+    elif max(roi.t_position, roi.z_position, roi.c_position) > 0:
+        yield (max(roi.t_position - 1, 0), max(roi.z_position - 1, 0), max(roi.c_position - 1, 0)), xy
+    else:
+        yield max(roi.position, 0), xy
 
 
 def write_roi(record: Record) -> bytes:
     whole = len(record.parts) == 1 and record.parts[0].indices == tuple(range(len(record.xy)))
-    return _encode(Shape(None, record.xy, record.parts[0].closed if whole else None), record.frame)
+    return _encode(Shape(None, record.xy, record.parts[0].closed if whole else None), record)
 
 
 def write_set(record: Record) -> bytes:
@@ -105,16 +124,25 @@ def write_set(record: Record) -> bytes:
             entry = re.sub(r"[^\w -]", "_", name)
             entry += f"-{place}" * (entry in taken)
             taken.add(entry)
-            archive.writestr(zipfile.ZipInfo(f"{entry}.roi"), _encode(shape._replace(name=name), record.frame))
+            archive.writestr(zipfile.ZipInfo(f"{entry}.roi"), _encode(shape._replace(name=name), record))
     return data.getvalue()
 
 
-def _encode(shape: Shape, frame: int | None) -> bytes:
+def _encode(shape: Shape, record: Record) -> bytes:
     if np.isnan(shape.xy).any():
         raise InputError("a .roi file cannot mark a landmark as missing; write a RoiSet (.zip) instead")
-    roi = ImagejRoi.frompoints(shape.xy.astype(np.float32))
+    offset = CORNER if shape.closed else 0
+    stored = (shape.xy + offset).astype(np.float32)
+    roi = ImagejRoi.frompoints(stored)
     roi.roitype = {None: ROI_TYPE.POINT, False: ROI_TYPE.POLYLINE, True: ROI_TYPE.POLYGON}[shape.closed]
     roi.options |= ROI_OPTIONS.SUB_PIXEL_RESOLUTION
     roi.name = shape.name or ""
-    roi.position = 0 if frame is None else frame + 1
+    if record.frame is not None and record.info and record.info.hyperstack:
+        position = np.unravel_index(record.frame, record.info.hyperstack)
+        roi.t_position, roi.z_position, roi.c_position = (int(index) + 1 for index in position)
+    elif record.frame is not None:
+        roi.position = record.frame + 1
+    if not record.provenance.accepted:
+        rows = (shape.xy[:, None] == record.xy).all(axis=2).argmax(axis=1)
+        roi.properties = {KEY: record.provenance.picked(rows).text(stored.astype(float) - offset)}
     return roi.tobytes()

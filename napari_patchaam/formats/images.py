@@ -12,7 +12,15 @@ from .pixels import ImageInfo, grey
 from .reading import blaming
 
 DICOM_ENDINGS = frozenset({".dcm", ".dicom", ".dic", ".ima"})
-IMAGE_ENDINGS = DICOM_ENDINGS | {".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp"}
+IMAGE_ENDINGS = DICOM_ENDINGS | {
+    *(".png", ".tif", ".tiff", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".dib"),
+    *(".webp", ".pgm", ".ppm", ".pbm", ".pnm"),
+}
+UNREAD_ENDINGS = frozenset(
+    {".gif", ".heic", ".heif", ".avif", ".jp2", ".j2k", ".jxl", ".tga", ".psd", ".pcx", ".exr", ".raw", ".img"}
+    | {".dng", ".cr2", ".cr3", ".nef", ".arw", ".nii", ".nii.gz", ".nrrd", ".mha", ".mhd", ".czi", ".nd2", ".lif"}
+)
+"""Of images that cannot be read here. They are reported, lest a study silently lack them."""
 FIRST_DICOM_TAGS = frozenset(bytes([group, 0, element, 0]) for group in (2, 8) for element in (0, 1, 5, 8, 0x16))
 """Old files have no preamble, and begin with one of these."""
 
@@ -20,7 +28,7 @@ FIRST_DICOM_TAGS = frozenset(bytes([group, 0, element, 0]) for group in (2, 8) f
 def read_image(path: str | Path, frame: int | None = None) -> Image:
     """One frame, by default the first, as a grey plane: upright, rescaled, and with dense tissue bright."""
     pixels, header = _read(Path(path), frame or 0, labels=False)
-    return Image(_plain(grey(pixels)), header.spacing, header.spacing_source)
+    return Image(_plain(grey(pixels)), header.calibration)
 
 
 def read_labels(path: str | Path, frame: int | None = None) -> np.ndarray:
@@ -28,20 +36,20 @@ def read_labels(path: str | Path, frame: int | None = None) -> np.ndarray:
     pixels, _ = _read(Path(path), frame or 0, labels=True)
     labels = _plain(grey(pixels))
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
-        raise InputError(f"{path}: not a label mask: save it as grey or with a palette, one whole number for each part")
+        raise InputError("not a label mask: save it as grey or with a palette, one whole number for each part", path)
     return labels.astype(np.int32) if labels.dtype.kind == "f" else labels
 
 
-def image_info(path: str | Path) -> ImageInfo:
-    """Size, frames and spacing, from the header alone."""
+def image_info(path: str | Path, frame: int | None = None) -> ImageInfo:
+    """Size, frames and a frame's pixel size, from the header alone."""
     with blaming(path, "image"):
-        return _reader(Path(path)).info(Path(path))
+        return _reader(Path(path)).info(Path(path), frame or 0)
 
 
 def frame_count(path: str | Path) -> int:
     with blaming(path, "image"):
         reader = _reader(Path(path))
-        return 1 if reader is pictures else reader.info(Path(path)).frames
+        return 1 if reader is pictures else reader.info(Path(path), 0).frames
 
 
 def is_image(path: str | Path) -> bool:
@@ -93,6 +101,6 @@ def _reader(path: Path) -> ModuleType:
         from . import tiff
 
         return tiff
-    if start.startswith((b"\x89PNG", b"\xff\xd8\xff", b"BM")):
+    if start[:2] in pictures.OPENERS:
         return pictures
-    raise InputError("not a DICOM, PNG, TIFF, JPEG or BMP image")
+    raise InputError("not a DICOM, PNG, TIFF, JPEG, BMP, WebP or Netpbm image")

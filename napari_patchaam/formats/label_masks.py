@@ -19,7 +19,7 @@ def read(path: Path) -> LandmarkFile:
 
     if path.suffix.lower() not in MASK_ENDINGS:
         raise NotLandmarks("an image, not a landmark file; label masks are PNG, TIFF or BMP")
-    file = LandmarkFile(path, "Label mask")
+    file = LandmarkFile(path, "Label mask", states_unit=True)
     info = image_info(path)
     for frame in range(info.frames):
         labels = read_labels(path, frame)

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
+from .conventions import UPRIGHT
+from .provenance import KEY, Declaration
 from .records import LandmarkFile, Record, Shape
 from .text import json_bytes, listed, number
 
+CONVENTIONS = replace(UPRIGHT, origin=0.5)
 CLOSED_BY_TYPE = {"point": None, "points": None, "line": False, "linestrip": False, "polygon": True}
 
 
@@ -18,7 +21,7 @@ def claims(content: dict[str, Any]) -> bool:
 
 
 def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
-    file = LandmarkFile(path, "LabelMe")
+    file = LandmarkFile(path, "LabelMe", CONVENTIONS, named_after_image=True)
     with file.sparing(""):
         shapes, others = [], []
         for shape in content["shapes"]:
@@ -35,7 +38,8 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
         rows, columns = content.get("imageheight"), content.get("imagewidth")
         size = (int(number(rows)), int(number(columns))) if rows and columns else None
         status = "predicted" if (content.get("flags") or {}).get("predicted") is True else None
-        file.add(replace(Record.of_shapes(shapes), image=content.get("imagepath"), size=size, status=status))
+        declared = Declaration.from_fields(content.get(KEY), status)
+        file.add(Record.of_shapes(shapes, image=content.get("imagepath"), size=size, declared=declared))
     return file
 
 
@@ -49,11 +53,12 @@ def write(record: Record) -> bytes:
     return json_bytes(
         {
             "version": "5.0.1",
-            "flags": {"predicted": True} if record.predicted else {},
+            "flags": {},
             "shapes": shapes,
             "imagePath": record.title,
             "imageData": None,
             "imageHeight": rows,
             "imageWidth": columns,
+            **record.declaration(),
         }
     )

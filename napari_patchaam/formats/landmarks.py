@@ -1,19 +1,22 @@
 """Reading and writing the landmarks of one image, in any format."""
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..core.errors import InputError
-from . import csv_writers
+from ..core.image import Spacing
 from .atomic import write_whole
-from .folders import ImageIndex, images_near
+from .conventions import AS_THE_FORMAT_HAS_IT, Conventions
+from .coordinates import are_fractions
+from .folders import ImageIndex, images_near, namesakes
 from .images import image_info
+from .interpreting import Interpreter
 from .matching import check_points, place, space_outlines
+from .pairing import Pairing
 from .reading import blaming
-from .records import AS_THE_FORMAT_HAS_IT, Conventions, LandmarkFile, Record
+from .records import LandmarkFile, Record
 from .registry import FORMATS, format_for, read_file
 from .template import Template
 
@@ -26,62 +29,62 @@ def read_landmarks(
     frame: int | None = None,
     conventions: Conventions = AS_THE_FORMAT_HAS_IT,
     image_height: int | None = None,
-    spacing: tuple[float, float] | None = None,
+    spacing: Spacing | None = None,
 ) -> np.ndarray:
     """(N, 2) row, column in the template's order; NaN where there is none.
 
-    `image` and `frame` pick from a file that holds many. Files that count y up, or in mm, need the image's height
-    or spacing: from the arguments, from `image`, or from an image beside the file.
+    `image` and `frame` pick from a file that holds many. The points are checked against `image`, or an image beside
+    the file. Without either, files that count y up, or in mm, need `image_height` or `spacing`.
     """
     file = read_file(path)
     with blaming(path):
-        record = _pick(file, image, frame)
-        used = conventions.over(file.conventions)
-        source = Path(image) if image and Path(image).is_file() else None
-        if source is None and ((used.y_up and image_height is None) or (used.unit == "mm" and spacing is None)):
-            source = image_of(record, file.path, ImageIndex(images_near(file.path, [record.image or ""])))
-        info = image_info(source) if source else None
-        shape = info.shape if info else record.size
-        record = record.in_pixels(
-            used, image_height or (shape and shape[0]), spacing or (info and info.spacing) or None
-        )
-        placed = place(record, template, used.match, file.ends_abruptly and len(file.records) == 1)
+        whole = len(file.records) == 1
+        file.records, file.problems = [_pick(file, image, frame, conventions)], []
+        images = Path(image) if image and Path(image).is_file() else _images_for(file, conventions)
+        read = Interpreter(images, spacing, image_height).interpret(file, conventions)
+        if not read.records:
+            raise file.problems[0]
+        (record,) = read.records
+        placed = place(record, template, conventions.match, file.ends_abruptly and whole)
         space_outlines([placed], template)
-        if info:
-            placed.notes += check_points(placed.points, template.landmarks, info.shape, template.topology.chains)
+        if record.info:
+            placed.notes += check_points(placed.points, template.landmarks, record.info.shape, template.topology.chains)
     for note in placed.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
     return placed.points
 
 
-def image_of(record: Record, file: Path, index: ImageIndex) -> Path | None:
-    if record.image:
-        return index.named(record.image, file)
-    return (index.beside(file) or (None, None))[0]
+def _images_for(file: LandmarkFile, conventions: Conventions) -> ImageIndex:
+    """Listing the folder for each of its files would be quadratic, so that is left for those that need their image."""
+    (record,), used = file.records, conventions.over(file.conventions)
+    needs_image = record.image or used.y_up or used.unit != "px" or are_fractions(record)
+    return ImageIndex(namesakes(file.path) or (images_near(file.path, [record.image or ""]) if needs_image else []))
 
 
-def _pick(file: LandmarkFile, image: str | Path | None, frame: int | None) -> Record:
+def _pick(file: LandmarkFile, image: str | Path | None, frame: int | None, conventions: Conventions) -> Record:
     records = file.records
     names = {record.image.replace("\\", "/"): record.image for record in records if record.image}
     if image is not None and (len(names) > 1 or (names and file.problems)):
-        listed = {file.path.parent / name: original for name, original in names.items()}
-        wanted = ImageIndex(listed).named(str(image), file.path)
-        records = [record for record in records if wanted and record.image == listed[wanted]]
+        if Path(image).is_file() and all(name.isdecimal() for name in names):
+            # Only the images around it can tell names from the numbers of the rows.
+            pairing = Pairing(file, ImageIndex(images_near(Path(image).with_name(file.path.name))), conventions)
+            if shift := pairing.shift():
+                raise shift
+            records = [record for record in records if pairing.image_of(record) == (Path(image), None)]
+        else:
+            listed = {file.path.parent / name: original for name, original in names.items()}
+            wanted = ImageIndex(listed).named(str(image), file.path, conventions.pair == "name")
+            records = [record for record in records if wanted and record.image == listed[wanted]]
     elif file.problems:
-        raise InputError(file.problems[0])
+        raise file.problems[0]
     if frame is not None:
         records = [record for record in records if record.frame in (frame, None)]
     if not records:
-        odd = [problem for problem in file.problems if image and Path(image).stem in problem]
-        raise InputError(odd[0] if odd else f"it has no landmarks for {image or f'frame {frame}'}")
+        faulty = (problem for problem in file.problems if image and Path(image).stem in problem.part)
+        raise next(faulty, InputError(f"it has no landmarks for {image or f'frame {frame}'}"))
     if len(records) > 1:
         raise InputError(f"it holds {len(records)} sets of landmarks; choose one by its image or frame")
     return records[0]
-
-
-def landmark_csv(points: np.ndarray, template: Template) -> bytes:
-    """A name,x,y table."""
-    return csv_writers.write_one(Record.of(points, template))
 
 
 def write_landmarks(
@@ -97,9 +100,8 @@ def write_landmarks(
     chosen = format_for(path, format)
     if format is None and chosen is FORMATS["csv"]:
         chosen = FORMATS["csv-single"]
-    record = replace(Record.of(points, template), image=Path(image).name if image else Path(path).stem)
-    if image and Path(image).is_file():
-        record = replace(record, size=image_info(image).shape)
+    info = image_info(image) if image and Path(image).is_file() else None
+    record = Record.of(points, template, image=Path(image).name if image else Path(path).stem, info=info)
     with blaming(path):
-        data = chosen.encode([record], image_height)
+        data = chosen.encode([record], image_height, predictions=True)
     write_whole(path, data)

@@ -4,10 +4,9 @@ import math
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..core.errors import InputError
-from .records import LandmarkFile, Part, Record
+from .provenance import KEY, Declaration
+from .records import LandmarkFile, Part, Record, without_placeholders
 from .text import json_bytes, number
 
 
@@ -35,7 +34,8 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
                     names[indices[0]] = str(label["label"])
                 elif mask:
                     parts.append(Part(label["label"], indices, len(mask) > 2 and {mask[0], mask[-1]} in edges))
-        file.add(Record(np.array(xy), tuple(map(names.get, range(len(xy)))), tuple(parts), tuple(subsets)))
+        in_order, declared = tuple(map(names.get, range(len(xy)))), Declaration.from_fields(content.get(KEY))
+        file.add(Record(without_placeholders(xy), in_order, tuple(parts), tuple(subsets), declared=declared))
     return file
 
 
@@ -64,4 +64,4 @@ def write(record: Record) -> bytes:
     labels = [{"label": name, "mask": [index]} for index, name in enumerate(record.labels)]
     labels += [{"label": part.name, "mask": list(part.indices)} for part in record.parts if part.name]
     group = {"labels": labels, "landmarks": {"points": points, "connectivity": edges}}
-    return json_bytes({"version": 3, "groups": {"LJSON": group}})
+    return json_bytes({"version": 3, "groups": {"LJSON": group}, **record.declaration()})

@@ -9,31 +9,41 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.plausibility import check_shape
 from ..core.topology import Chain
+from .conventions import Match, Unsettled
+from .coordinates import MARGIN
 from .records import Part, Record
 from .template import Template
 from .text import folded, listed
 
 NUMBERED = re.compile(r"(?:l|lm|p|pt|point|landmark|kp|keypoint)?[ .-]?(\d+)(?:\.0+)?")
-# A structure may be cut off by the edge of the film; further out, the file or its conventions are wrong.
-MARGIN = 0.05
+FREE_HAND = ("match", ("outlines",), "if it was drawn free-hand")
 
 
 @dataclass
 class Placed:
     points: np.ndarray
     """(N, 2) row, column."""
+    rows: np.ndarray
+    """(N,) each landmark's place in the record, or -1. On a free-hand outline, that of its first vertex."""
     outlines: dict[int, np.ndarray] = field(default_factory=dict)
     """Free-hand outlines by contour, which `space_outlines` turns into points."""
     notes: list[str] = field(default_factory=list)
 
 
-def place(record: Record, template: Template, match: str = "names", ends_abruptly: bool = False) -> Placed:
+def place(record: Record, template: Template, match: Match | None = None, ends_abruptly: bool = False) -> Placed:
     """From a record in pixels."""
-    placed = Placed(np.full((len(template.landmarks), 2), np.nan))
+    placed = Placed(np.full((len(template.landmarks), 2), np.nan), np.full(len(template.landmarks), -1))
     points = record.xy[:, ::-1]
+
+    def take_outline(contour: int, part: Part) -> None:
+        placed.outlines[contour] = points[list(part.indices)]
+        placed.rows[list(template.topology.chains[contour].indices)] = part.indices[0]
+
     if record.traced:
-        placed.outlines = {k: points[list(p.indices)] for k, p in _mask_parts(record, template, match).items()}
+        for k, part in _mask_parts(record, template, match).items():
+            take_outline(k, part)
         absent = [contour.name for k, contour in enumerate(template.contours) if k not in placed.outlines]
         placed.notes += [f"it has no outline for {listed(absent)}"] * bool(absent)
         return placed
@@ -44,12 +54,10 @@ def place(record: Record, template: Template, match: str = "names", ends_abruptl
     for k, part in _named_parts(record, template, match):
         contour = template.contours[k]
         if match == "outlines":
-            placed.outlines[k] = points[list(part.indices)]
+            take_outline(k, part)
         elif len(part.indices) != len(contour.landmarks):
-            raise InputError(
-                f"{part.name!r} has {len(part.indices)} points, but the template's contour has "
-                f"{len(contour.landmarks)}; if it was drawn free-hand, use --match outlines"
-            )
+            counts = f"{len(part.indices)} points, but the template's contour has {len(contour.landmarks)}"
+            raise Unsettled(f"{part.name!r} has {counts}", *FREE_HAND)
         for position, index in enumerate(part.indices):
             labels[index] = None if match == "outlines" else contour.landmarks[position]
     lookup = _lookup(template.landmarks)
@@ -64,14 +72,15 @@ def place(record: Record, template: Template, match: str = "names", ends_abruptl
         if not np.array_equal(points[rows[target]], points[row], equal_nan=True):
             raise InputError(f"the landmark {template.landmarks[target]!r} is given twice, at different places")
     placed.points[list(rows)] = points[list(rows.values())]
+    placed.rows[list(rows)] = list(rows.values())
     given = set(rows).union(lookup[name] for k in placed.outlines for name in template.contours[k].landmarks)
     absent = [name for index, name in enumerate(template.landmarks) if index not in given]
     extra = [
         label for row, label in enumerate(labels) if label and targets[row] is None and not np.isnan(points[row, 0])
     ]
     if not given or (absent and extra):
-        advice = "" if given else "; to take them in order, use --match order"
-        raise InputError(f"it names {listed(extra)}, where the template has {listed(absent)}{advice}")
+        cause = f"it names {listed(extra)}, where the template has {listed(absent)}"
+        raise InputError(cause) if given else Unsettled(cause, "match", ("order",), "to take them in order")
     if absent and ends_abruptly and max(given) == len(given) - 1:
         raise InputError(f"the file is truncated: it stops after {len(given)} of {len(template.landmarks)} landmarks")
     if absent:
@@ -112,18 +121,18 @@ def _unnamed_order(
 def _in_order(record: Record, template: Template, order: Sequence[int]) -> Placed:
     count = len(template.landmarks)
     if len(order) == count:
-        return Placed(record.xy[list(order), ::-1])
+        return Placed(record.xy[list(order), ::-1], np.array(order))
     subsets = [subset for subset in record.subsets if len(subset) == count]
     if len(subsets) > 1:
         raise InputError(f"it has {len(subsets)} groups of {count} landmarks; keep only one")
     if not subsets:
-        advice = "; if its outlines were drawn free-hand, use --match outlines" * bool(record.parts)
-        raise InputError(f"it has {len(order)} landmarks, but the template has {count}{advice}")
+        cause = f"it has {len(order)} landmarks, but the template has {count}"
+        raise Unsettled(cause, *FREE_HAND) if record.parts else InputError(cause)
     note = f"its other {len(order) - count} points are left out, as the template has {count}"
-    return Placed(record.xy[list(subsets[0]), ::-1], notes=[note])
+    return Placed(record.xy[list(subsets[0]), ::-1], np.array(subsets[0]), notes=[note])
 
 
-def _named_parts(record: Record, template: Template, match: str) -> list[tuple[int, Part]]:
+def _named_parts(record: Record, template: Template, match: Match | None) -> list[tuple[int, Part]]:
     """The record's lines that are the template's contours, unless their points have names of their own."""
     parts = [part for part in record.parts if not (record.names and all(record.names[i] for i in part.indices))]
     lookup = _lookup(tuple(contour.name for contour in template.contours))
@@ -137,17 +146,15 @@ def _named_parts(record: Record, template: Template, match: str) -> list[tuple[i
     return pairs
 
 
-def _mask_parts(record: Record, template: Template, match: str) -> dict[int, Part]:
+def _mask_parts(record: Record, template: Template, match: Match | None) -> dict[int, Part]:
     closed = [k for k, contour in enumerate(template.contours) if contour.closed]
     labels = {template.contours[k].label for k in closed} - {None}
     if not labels:
         if len(closed) == len(record.parts) and (len(closed) == 1 or match == "order"):
             return dict(zip(closed, record.parts, strict=True))
-        raise InputError(
-            f"its outlines are {listed(part.name for part in record.parts)}: "
-            'give each contour of the template a "label", '
-            "or use --match order if they are in the same order"
-        )
+        names = listed(part.name for part in record.parts)
+        cause = f'its outlines are {names}: give each contour of the template a "label"'
+        raise Unsettled(cause, "match", ("order",), "or if they are in the same order")
     found: dict[int, Part] = {}
     for label in labels:
         contours = [k for k in closed if template.contours[k].label == label]
@@ -215,4 +222,6 @@ def check_points(
         shared = [together.intersection(line.indices) for line in lines]
         if set().union(*shared) != together or any(len(own) > 1 for own in shared):
             notes.append(text)
+    if shape is not None and len(placed) > 1:
+        check_shape(points, shape)
     return notes

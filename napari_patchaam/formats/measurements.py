@@ -1,15 +1,16 @@
 """The values of a template's measurements."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core import measure as geometry
+from ..core.image import Calibration, Plane, Spacing
 from ..core.topology import Chain
 from .template import Measurement, Template
 
-DECIMALS = {"": 3, "mm²": 0, "px²": 0}
+DECIMALS = {"": 3, "mm²": 0, "px²": 0, "units": 3, "units²": 3}
 NO_LINES = np.empty((0, 2, 2))
 
 
@@ -19,11 +20,13 @@ class Value:
     value: float
     """NaN if one of its landmarks is missing."""
     unit: str
-    """mm, mm², px, px², °, or empty for a ratio."""
+    """The calibration's, or its square; °; or empty for a ratio."""
     lines: np.ndarray
     """(L, 2, 2) row, column: what to draw on the image."""
     anchor: np.ndarray
     """(2,) where to write it."""
+    plane: Plane = Plane.UNSTATED
+    """Where a length or an area holds."""
 
     @property
     def text(self) -> str:
@@ -33,11 +36,11 @@ class Value:
         return f"{self.value:.{DECIMALS.get(self.unit, 1)}f}{gap}{self.unit}"
 
 
-def measure(template: Template, points: np.ndarray, spacing: tuple[float, float] | None = None) -> list[Value]:
-    """In mm if there is a (row, column) spacing, and otherwise in pixels."""
+def measure(template: Template, points: np.ndarray, spacing: Spacing | Calibration | None = None) -> list[Value]:
+    """`spacing` is (row, column) in mm, or an image's `calibration`. Without it, values are in pixels."""
     if not template.measurements:
         return []
-    points = np.asarray(points, float)
+    points, calibration = np.asarray(points, float), Calibration.of(spacing)
     index = {name: i for i, name in enumerate(template.landmarks)}
     chains = {contour.name: chain for contour, chain in zip(template.contours, template.topology.chains, strict=True)}
     values: dict[str, Value] = {}
@@ -45,17 +48,17 @@ def measure(template: Template, points: np.ndarray, spacing: tuple[float, float]
         if entry.kind in ("ratio", "difference"):
             values[entry.name] = _derived(entry, *(values[name] for name in entry.inputs))
         elif entry.kind in ("distance", "angle"):
-            values[entry.name] = _direct(entry, points[[index[name] for name in entry.inputs]], False, spacing)
+            values[entry.name] = _direct(entry, points[[index[name] for name in entry.inputs]], False, calibration)
         else:
             used: list[Chain] = [chains[name] for name in entry.inputs]
             along = points[[i for chain in used for i in chain.indices]]
-            values[entry.name] = _direct(entry, along, used[0].closed, spacing)
-    return list(values.values())
+            values[entry.name] = _direct(entry, along, used[0].closed, calibration)
+    return [value if value.unit in ("", "°") else replace(value, plane=calibration.plane) for value in values.values()]
 
 
-def _direct(entry: Measurement, points: np.ndarray, closed: bool, spacing: tuple[float, float] | None) -> Value:
-    scale, unit = (np.array(spacing), "mm") if spacing is not None else (np.ones(2), "px")
-    unit = {"angle": "°", "area": f"{unit}²"}.get(entry.kind, unit)
+def _direct(entry: Measurement, points: np.ndarray, closed: bool, calibration: Calibration) -> Value:
+    scale = np.array(calibration.pixel)
+    unit = {"angle": "°", "area": f"{calibration.unit}²"}.get(entry.kind, calibration.unit)
     if not np.isfinite(points).all():
         return Value(entry.name, math.nan, unit, NO_LINES, np.full(2, np.nan))
     if entry.kind == "area":

@@ -42,16 +42,17 @@ def read_model(path: str | Path) -> tuple[Header, dict[str, np.ndarray]]:
             size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             with np.lib.npyio.NpzFile(file) as archive:
                 if size > MAX_MODEL_BYTES:
-                    raise InputError(f"{path}: the model unpacks to {size:,} bytes; the limit is {MAX_MODEL_BYTES:,}")
+                    raise InputError(f"the model unpacks to {size:,} bytes; the limit is {MAX_MODEL_BYTES:,}", path)
                 header = archive["header"].tobytes()
                 version = Stamp.model_validate_json(header).version
                 if version > VERSION:
                     raise InputError(
-                        f"{path}: the model is of format {version}, newer than this release's {VERSION}; "
-                        "upgrade napari-patchaam"
+                        f"the model is of format {version}, newer than this release's {VERSION}; "
+                        "upgrade napari-patchaam",
+                        path,
                     )
                 return Header.model_validate_json(header), {name: archive[name] for name in archive if name != "header"}
         except InputError:
             raise
         except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, NotImplementedError) as error:
-            raise InputError(f"{path}: not a model, or a damaged one ({str(error).splitlines()[0]})") from error
+            raise InputError(f"not a model, or a damaged one ({str(error).splitlines()[0]})", path) from error

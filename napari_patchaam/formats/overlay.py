@@ -15,7 +15,6 @@ from PIL import ImageColor, ImageDraw, ImageFont
 
 from ..core.image import Image
 from ..core.topology import Topology
-from .atomic import write_whole
 
 # After Okabe and Ito's colours for colour-blind readers, without the dark ones.
 CONTOUR_COLOURS = ("#56b4e9", "#e69f00", "#00c896", "#e58fbe", "#ff7033", "#9d9dff", "#b5e853", "#7fe7e0")
@@ -23,6 +22,8 @@ COLOURS = (*CONTOUR_COLOURS, "#f0e442")
 WHITE = 255 - len(COLOURS)
 *CONTOUR_INKS, LONE_INK = range(WHITE + 1, 256)
 PALETTE = np.vstack([np.linspace((0, 0, 0), 255, WHITE + 1).round(), *map(ImageColor.getrgb, COLOURS)]).astype(np.uint8)
+MARGIN = 0.06
+"""What a picture shows around the object, as a share of its longer side."""
 SIDE, TILE, SHEET_COLUMNS, LINE_HEIGHT = 1000, 300, 6, 22
 
 
@@ -33,17 +34,30 @@ def draw_overlay(
     truth: np.ndarray | None = None,
     caption: str = "",
     side: int = SIDE,
+    whole_image: bool = False,
 ) -> Pillow.Image:
-    """The image in its true proportions, `side` pixels along its longer side. `truth` is drawn thin and white."""
+    """The object in its true proportions, `side` pixels along its longer side. `truth` is drawn thin and white."""
     image = image if isinstance(image, Image) else Image(image)
-    extent = np.multiply(image.pixels.shape, image.spacing or 1)
+    pixel, size = np.array(image.calibration.pixel), np.array(image.pixels.shape)
+    surround = None if whole_image else _surround((points if truth is None else truth) * pixel) / pixel
+    low = np.zeros(2, int) if surround is None else surround.min(axis=0).clip(0, size - 1).astype(int)
+    high = size if surround is None else np.ceil(surround.max(axis=0) + 1).clip(low + 1, size).astype(int)
+    extent = (high - low) * pixel
     shape = np.maximum(np.round(extent * side / extent.max()), 1).astype(int)
-    picture = _background(image.pixels, (int(shape[1]), int(shape[0])))
+
+    def in_picture(places: np.ndarray) -> np.ndarray:
+        return ((places - low + 0.5) * shape / (high - low) - 0.5)[:, ::-1].clip(-side, 2 * side).round()
+
+    picture = _background(image.pixels[low[0] : high[0], low[1] : high[1]], (int(shape[1]), int(shape[0])))
+    if surround is not None:
+        shown = Pillow.new("1", picture.size)
+        ImageDraw.Draw(shown).polygon(in_picture(surround).ravel().tolist(), 1)
+        picture = Pillow.composite(picture, Pillow.new("L", picture.size), shown)
     pen = ImageDraw.Draw(picture)
     for landmarks, fixed_colour in ((truth, WHITE), (points, None)):
         if landmarks is None:
             continue
-        xy = ((landmarks + 0.5) * shape / image.pixels.shape - 0.5)[:, ::-1].clip(-side, 2 * side).round()
+        xy = in_picture(landmarks)
         width = 1 if fixed_colour else 2
         for k, chain in enumerate(topology.chains):
             colour = fixed_colour or CONTOUR_INKS[k % len(CONTOUR_INKS)]
@@ -86,8 +100,14 @@ def picture_bytes(picture: Pillow.Image) -> bytes:
     return data.getvalue()
 
 
-def save_picture(path: str | Path, picture: Pillow.Image) -> None:
-    write_whole(path, picture_bytes(picture))
+def _surround(points: np.ndarray) -> np.ndarray:
+    """A convex outline that runs a margin outside the points. A box would take in the image's corners."""
+    points = points[np.isfinite(points[:, 0])]
+    if not len(points):
+        return np.zeros((3, 2))
+    angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+    normals = np.column_stack([np.sin(angles), np.cos(angles)])
+    return points[(points @ normals.T).argmax(axis=0)] + MARGIN * np.ptp(points, axis=0).max() * normals
 
 
 def _background(pixels: np.ndarray, size: tuple[int, int]) -> Pillow.Image:

@@ -1,15 +1,25 @@
 """What the image readers share: the header, its limits, and the way to one upright grey plane."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.limits import MAX_PIXELS
+from ..core.image import Calibration, Spacing
+from ..core.limits import MAX_FRAMES, MAX_PIXELS
 
 T = TypeVar("T")
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in JPEG
+# What each EXIF or TIFF orientation does to the stored picture, in this order.
+TRANSPOSED, COLUMNS_REVERSED, ROWS_REVERSED = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
+
+
+class NotAnImage(InputError):
+    """A sound file of an image format that holds something else, such as a DICOM report."""
 
 
 @dataclass(frozen=True)
@@ -17,20 +27,59 @@ class ImageInfo:
     shape: tuple[int, int]
     """(rows, columns) of one upright frame."""
     frames: int = 1
-    spacing: tuple[float, float] | None = None
-    """(row, column) in mm."""
-    spacing_source: str | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+    """Of the frame that was asked for."""
+    orientation: int = 1
+    """EXIF's or TIFF's; 1 if the pixels are stored upright."""
+    hyperstack: tuple[int, int, int] | None = None
+    """ImageJ's numbers of time points, slices and channels. Frames run through the last of these first."""
 
     def __post_init__(self) -> None:
         rows, columns = self.shape
         if rows * columns > MAX_PIXELS:
             raise InputError(f"{columns} × {rows} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels")
+        if self.frames > MAX_FRAMES:
+            raise InputError(f"{self.frames:,} frames is over the limit of {MAX_FRAMES:,}")
         if min(rows, columns, self.frames) < 1:
             raise InputError("the image has no pixels")
+
+    @property
+    def spacing(self) -> Spacing | None:
+        return self.calibration.spacing
+
+    @property
+    def stored_shape(self) -> tuple[int, int]:
+        return turned(self.shape, self.orientation)
 
     def check_frame(self, frame: int) -> None:
         if not 0 <= frame < self.frames:
             raise InputError(f"there is no frame {frame}: its frames are 0 to {self.frames - 1}")
+
+    def to_upright(self, xy: np.ndarray) -> np.ndarray:
+        """(K, 2) x, y in the stored pixels, as they lie in the upright picture."""
+        return self._reversed(xy[:, ::-1] if self.orientation in TRANSPOSED else xy)
+
+    def to_stored(self, xy: np.ndarray) -> np.ndarray:
+        xy = self._reversed(xy)
+        return xy[:, ::-1] if self.orientation in TRANSPOSED else xy
+
+    def _reversed(self, xy: np.ndarray) -> np.ndarray:
+        reversed_axes = [self.orientation in COLUMNS_REVERSED, self.orientation in ROWS_REVERSED]
+        return np.where(reversed_axes, np.subtract(self.shape[::-1], 1) - xy, xy)
+
+
+def kept_while_unchanged(parse: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Keeps the last files' results. A stack is read frame by frame, and parsing it for each would be quadratic."""
+
+    @lru_cache(maxsize=2)
+    def parse_version(path: Path, *version: int) -> T:
+        return parse(path)
+
+    def parse_once(path: Path) -> T:
+        status = path.stat()
+        return parse_version(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    return parse_once
 
 
 def grey(pixels: np.ndarray) -> np.ndarray:
@@ -52,15 +101,15 @@ def inverted(pixels: np.ndarray, bits: int) -> np.ndarray:
 
 def turned(pair: tuple[T, T], orientation: int) -> tuple[T, T]:
     """A (row, column) pair of the stored picture, for the upright one."""
-    return (pair[1], pair[0]) if orientation in (5, 6, 7, 8) else pair
+    return (pair[1], pair[0]) if orientation in TRANSPOSED else pair
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """Applies an EXIF or TIFF orientation, 1 to 8."""
-    if orientation in (5, 6, 7, 8):
+    if orientation in TRANSPOSED:
         pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
+    if orientation in COLUMNS_REVERSED:
         pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
+    if orientation in ROWS_REVERSED:
         pixels = pixels[::-1]
     return pixels

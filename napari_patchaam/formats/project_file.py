@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12
 
 from ..core.errors import InputError
+from .conventions import Conventions
 from .template import Template
 
 Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -84,7 +85,7 @@ class Landmark(TypedDict):
 
 class CaseFile(Versioned):
     model_config = ConfigDict(ser_json_inf_nan="constants")
-    VERSION = 2
+    VERSION = 3
 
     image: str
     """Relative to the image folder, with forward slashes."""
@@ -97,17 +98,24 @@ class CaseFile(Versioned):
     group: str | None = None
     mirrored: bool = False
     spacing: tuple[Millimetres, Millimetres] | None = None
+    spacing_unit: Literal["mm", "units"] = "mm"
     spacing_source: str | None = None
     accepted_by: str | None = None
     accepted_at: str | None = None
     proposed_by: str | None = None
     source: str | None = None
     source_digest: str | None = None
+    source_conventions: Conventions | None = None
+    as_imported: bool = False
     landmarks: dict[str, Landmark]
+    read_as: int = Field(default=VERSION, exclude=True)
+    """The version that the file on disk has."""
 
     def upgraded(self) -> Self:
-        """Version 1 kept no reason."""
-        return super().upgraded().model_copy(update={"why_not_found": "" if self.found else "the object was not found"})
+        """Version 1 kept no reason, and version 2 knew an import only by who had accepted it."""
+        reason = "" if self.found else self.why_not_found or "the object was not found"
+        fields = {"why_not_found": reason, "as_imported": self.accepted_by == f"file {self.source}"}
+        return super().upgraded().model_copy(update={**fields, "read_as": self.version})
 
 
 class _AnyVersion(BaseModel):
@@ -124,10 +132,10 @@ def read(path: Path, kind: type[File]) -> File:
 def decode(content: bytes, kind: type[File], path: Path) -> File:
     try:
         if (version := _AnyVersion.model_validate_json(content).version) > kind.VERSION:
-            raise NewerVersion(f"{path}: saved by a newer release (format {version}); update napari-patchaam")
+            raise NewerVersion(f"saved by a newer release (format {version}); update napari-patchaam", path)
         file = kind.model_validate_json(content)
     except ValidationError as error:
-        raise InputError(f"{path}: damaged: {first_cause(error)}") from error
+        raise InputError(f"damaged: {first_cause(error)}", path) from error
     return file if version == kind.VERSION else file.upgraded()
 
 

@@ -3,10 +3,8 @@
 import re
 from pathlib import Path
 
-import numpy as np
-
 from ..core.errors import InputError
-from .records import LandmarkFile, NotLandmarks, Record, check_count
+from .records import LandmarkFile, NotLandmarks, Record, check_count, without_placeholders
 from .text import digits, pair, read_text
 
 
@@ -22,7 +20,9 @@ def read(path: Path) -> LandmarkFile:
     xy = [pair(line) for line in body.splitlines() if line.strip()]
     if len(xy) != count:
         raise InputError(f"n_points is {count}, but {len(xy)} points follow")
-    return LandmarkFile(path, ".pts", open=frozenset({"origin", "unit"}), records=[Record(np.array(xy))])
+    return LandmarkFile(
+        path, ".pts", open=frozenset({"origin", "unit"}), may_be_mm=True, records=[Record(without_placeholders(xy))]
+    )
 
 
 def write(record: Record) -> bytes:

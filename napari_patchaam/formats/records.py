@@ -1,48 +1,32 @@
 """What every landmark format is read into and written from."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
+from ..core.image import Calibration
 from ..core.limits import MAX_LANDMARKS
+from .conventions import PLAIN, Conventions
+from .pixels import ImageInfo
+from .provenance import KEY, Declaration, Provenance
 from .template import Template
 
-EVERY_CONVENTION = frozenset({"origin", "unit", "y_up"})
+PLACEHOLDERS = (0, 9999, 99999)
+"""Written for both coordinates of a point that is missing, as is any whole number below 0."""
+PADDING = 1e30
+"""Beyond this lie the extremes of single precision, with which arrays are padded."""
 
 
 class NotLandmarks(InputError):
     """The file is of another kind altogether, rather than a faulty landmark file."""
-
-
-@dataclass(frozen=True)
-class Conventions:
-    """How to read a file's numbers. None leaves the choice to the format."""
-
-    origin: float | None = None
-    """The coordinate of the first pixel's centre: 0, 1, or 0.5 for tools that count from its corner."""
-    unit: Literal["px", "mm"] | None = None
-    y_up: bool | None = None
-    match: Literal["names", "order", "outlines"] = "names"
-    """"order" ignores names; "outlines" spaces the template's landmarks evenly along free-hand outlines."""
-
-    def over(self, defaults: "Conventions") -> Self:
-        unset = [name for name in EVERY_CONVENTION if getattr(self, name) is None]
-        return replace(self, **{name: getattr(defaults, name) for name in unset})
-
-    def describe(self) -> str:
-        unit = "mm" if self.unit == "mm" else "pixels"
-        return f"{unit}, counted from {self.origin or 0:g}, y {'up' if self.y_up else 'down'}"
-
-
-PLAIN = Conventions(origin=0, unit="px", y_up=False)
-AS_THE_FORMAT_HAS_IT = Conventions()
 
 
 class Part(NamedTuple):
@@ -76,11 +60,22 @@ class Record:
     """Its outlines come from a mask, so their vertices are not landmarks."""
     image: str | None = None
     frame: int | None = None
+    position: tuple[int, int, int] | None = None
+    """ImageJ's time point, slice and channel, from 0. Only the image can tell which frame that is."""
     size: tuple[int, int] | None = None
-    """(rows, columns) of the image."""
+    """(rows, columns) of the image, as the file states it."""
     scale: float | None = None
     """TPS's length of a pixel, in a unit that the file does not name."""
-    status: str | None = None
+    remarks: Mapping[str, str] = field(default_factory=dict)
+    """TPS's other lines, such as ID and VARIABLES."""
+    declared: Declaration | None = None
+    provenance: Provenance = None  # type: ignore[assignment]
+    """If it is not given, it is worked out at once: converting the points would hide it."""
+    image_path: Path | None = None
+    info: ImageInfo | None = None
+    """With `image_path`, the image itself, once it is found."""
+    calibration: Calibration | None = None
+    """A pixel size that the file or the user gives in place of the image's."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "xy", np.asarray(self.xy, float).reshape(-1, 2))
@@ -91,17 +86,19 @@ class Record:
         blank = np.isnan(self.xy)
         if (halves := np.flatnonzero(blank[:, 0] != blank[:, 1])).size:
             raise InputError(f"the landmark {self.labels[halves[0]]!r} has only one of x and y")
+        if self.provenance is None:
+            object.__setattr__(self, "provenance", Provenance.of(self.xy, self.declared))
 
     @classmethod
-    def of(cls, points: np.ndarray, template: Template) -> Self:
+    def of(cls, points: np.ndarray, template: Template, **fields: Any) -> Self:
         if np.shape(points) != (len(template.landmarks), 2):
             raise InputError(f"points of shape {np.shape(points)} for a template of {len(template.landmarks)}")
         chains = zip(template.contours, template.topology.chains, strict=True)
         parts = tuple(Part(contour.name, chain.indices, chain.closed, contour.label) for contour, chain in chains)
-        return cls(np.asarray(points)[:, ::-1], template.landmarks, parts)
+        return cls(np.asarray(points)[:, ::-1], template.landmarks, parts, **fields)
 
     @classmethod
-    def of_shapes(cls, shapes: Sequence["Shape"]) -> Self:
+    def of_shapes(cls, shapes: Sequence["Shape"], **fields: Any) -> Self:
         names: list[str | None] = []
         parts = []
         for name, xy, closed in shapes:
@@ -109,7 +106,9 @@ class Record:
                 parts.append(Part(name, tuple(range(len(names), len(names) + len(xy))), bool(closed)))
             names += [name if len(xy) == 1 else None] * len(xy)
         ordered = len(shapes) == 1 or not any(shape.name for shape in shapes)
-        return cls(np.concatenate([shape.xy for shape in shapes]), tuple(names), tuple(parts), ordered=ordered)
+        return cls(
+            np.concatenate([shape.xy for shape in shapes]), tuple(names), tuple(parts), ordered=ordered, **fields
+        )
 
     def shapes(self) -> Iterator["Shape"]:
         """Lines whose vertices have no names of their own, and every other point that is not missing."""
@@ -125,20 +124,6 @@ class Record:
                 yield Shape(part.name, self.xy[list(part.indices)], part.closed)
             elif not drawn[index]:
                 yield Shape(labels[index], self.xy[[index]], None)
-
-    def in_pixels(self, conventions: Conventions, height: int | None, spacing: tuple[float, float] | None) -> Self:
-        """Counted from 0, with y down."""
-        xy, image = self.xy, f"its image {self.image}" if self.image else "its image"
-        if conventions.unit == "mm":
-            if spacing is None:
-                raise InputError(f"its points are in mm, but the spacing of {image} is not known; give --spacing")
-            xy = xy / spacing[::-1]
-        xy = xy - (conventions.origin or 0)
-        if conventions.y_up:
-            if height is None:
-                raise InputError(f"y counts up from the bottom, so {image} must be beside it, or give --image-height")
-            xy = xy * (1, -1) + (0, height - 1)
-        return replace(self, xy=np.round(xy, 8)) if conventions.describe() != PLAIN.describe() else self
 
     @property
     def labels(self) -> list[str]:
@@ -158,9 +143,13 @@ class Record:
         """The image's name, with "#3" for a frame."""
         return (self.image or "") + ("" if self.frame is None else f"#{self.frame}")
 
+    def declaration(self) -> dict[str, Any]:
+        """For a JSON format; empty if the points are accepted."""
+        return {} if self.provenance.accepted else {KEY: self.provenance.fields(self.xy)}
+
     @property
-    def predicted(self) -> bool:
-        return (self.status or "").lower() in ("new", "predicted", "edited")
+    def image_shape(self) -> tuple[int, int] | None:
+        return self.info.shape if self.info else self.size
 
 
 class Shape(NamedTuple):
@@ -180,8 +169,14 @@ class LandmarkFile:
     open: frozenset[str] = frozenset()
     """The conventions that the file cannot state."""
     records: list[Record] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    """One message for each record that was left out."""
+    states_unit: bool = False
+    """Its unit is beyond doubt: a header names it, or its program knows no other."""
+    may_be_mm: bool = False
+    """Its program writes mm, without saying so, for an image that has a pixel size."""
+    named_after_image: bool = False
+    """The file's own name comes before the name in it, which does not follow when both files are renamed."""
+    problems: list[InputError] = field(default_factory=list)
+    """One for each record that was left out."""
     notes: list[str] = field(default_factory=list)
     ends_abruptly: bool = False
     """Its last line has no line end, as when a copy was cut short."""
@@ -194,14 +189,30 @@ class LandmarkFile:
     @contextmanager
     def sparing(self, where: str) -> Iterator[None]:
         """A fault in the block costs one record, not the file."""
-        prefix = f"{self.path}: {where}: " if where else f"{self.path}: "
         try:
             yield
+        except InputError as error:
+            self.problems.append(error.within(self.path, where).with_traceback(None))
         except KeyError as error:
-            self.problems.append(f"{prefix}{error} is absent")
+            self.problems.append(InputError(f"{error} is absent").within(self.path, where))
         except (ValueError, TypeError, IndexError, AttributeError) as error:
-            cause = error if isinstance(error, InputError) else f"malformed ({error})"
-            self.problems.append(prefix + str(cause).removeprefix(f"{self.path}: "))
+            self.problems.append(InputError(f"malformed ({error})").within(self.path, where))
+
+    def where(self, record: Record) -> str:
+        """What tells a record from the file's others, in a message."""
+        return record.title if len(self.records) > 1 else ""
+
+
+def is_placeholder(xy: np.ndarray) -> np.ndarray:
+    """(K,) which points stand for "missing", in formats that must have two numbers for each."""
+    x, y = xy.T
+    return ((x == y) & (np.isin(x, PLACEHOLDERS) | ((x < 0) & (x == x.round())))) | (np.abs(xy) > PADDING).any(axis=1)
+
+
+def without_placeholders(xy: ArrayLike) -> np.ndarray:
+    points = np.array(xy, float).reshape(-1, 2)
+    points[is_placeholder(points)] = np.nan
+    return points
 
 
 def check_count(count: int) -> None:

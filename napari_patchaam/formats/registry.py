@@ -7,9 +7,11 @@ from typing import Any
 
 from ..core.errors import InputError
 from . import coco, csv_landmarks, csv_writers, imagej, label_masks, labelme, ljson, pts, tps
+from .conventions import PLAIN, STORED, Conventions, Unsettled
+from .coordinates import from_pixels
 from .images import IMAGE_ENDINGS
 from .reading import blaming
-from .records import PLAIN, Conventions, LandmarkFile, NotLandmarks, Record
+from .records import LandmarkFile, NotLandmarks, Record
 from .text import lower_keys, read_json
 
 
@@ -23,11 +25,15 @@ class Format:
     named: bool = True
     """Whether it stores the landmarks' names, or only their order."""
     conventions: Conventions = PLAIN
+    declares: bool = True
+    """Whether it can say that points are predictions."""
 
-    def encode(self, records: Sequence[Record], image_height: int | None = None) -> bytes:
-        """From records in pixels, counted from 0, y down."""
-        if self.conventions.y_up:
-            records = [_y_up(record, image_height) for record in records]
+    def encode(self, records: Sequence[Record], image_height: int | None = None, predictions: bool = False) -> bytes:
+        """From records in upright pixels. A format that cannot declare `predictions` gets them only on request."""
+        if not (self.declares or predictions or all(record.provenance.accepted for record in records)):
+            cause = f"no one has accepted these points, and the format “{self.title}” cannot say so"
+            raise Unsettled(cause, "predictions", condition="to write them all the same")
+        records = [from_pixels(record, self.conventions, image_height) for record in records]
         return self.writer(records if self.many else records[0])
 
 
@@ -36,17 +42,17 @@ FORMATS = {
     "csv": Format("CSV: image, name, x, y", (".csv",), csv_writers.write_long, many=True),
     "csv-single": Format("CSV: name, x, y", (".csv",), csv_writers.write_one),
     "csv-wide": Format("CSV, one row per image", (".csv",), csv_writers.write_wide, many=True),
-    "csv-napari": Format("napari CSV", (".csv",), csv_writers.write_napari),
-    "csv-imagej": Format("ImageJ Results", (".csv",), csv_writers.write_imagej, many=True),
-    "bare": Format("Two bare columns", (".txt", ".tsv"), csv_writers.write_bare, named=False),
-    "pts": Format(".pts", (".pts",), pts.write, named=False),
+    "csv-napari": Format("napari CSV", (".csv",), csv_writers.write_napari, conventions=STORED),
+    "csv-imagej": Format("ImageJ Results", (".csv",), csv_writers.write_imagej, many=True, conventions=STORED),
+    "bare": Format("Two bare columns", (".txt", ".tsv"), csv_writers.write_bare, named=False, declares=False),
+    "pts": Format(".pts", (".pts",), pts.write, named=False, declares=False),
     "tps": Format("TPS", (".tps",), tps.write, many=True, named=False, conventions=tps.CONVENTIONS),
     "ljson": Format("LJSON", (".ljson",), ljson.write),
-    "roi": Format("ImageJ ROI", (".roi",), imagej.write_roi, named=False),
-    "roiset": Format("ImageJ RoiSet", (".zip",), imagej.write_set),
+    "roi": Format("ImageJ ROI", (".roi",), imagej.write_roi, named=False, conventions=STORED),
+    "roiset": Format("ImageJ RoiSet", (".zip",), imagej.write_set, conventions=STORED),
     "coco": Format("COCO keypoints", (".json",), coco.write, many=True),
-    "labelme": Format("LabelMe", (".json",), labelme.write),
-    "mask": Format("Label mask", (".png",), label_masks.write),
+    "labelme": Format("LabelMe", (".json",), labelme.write, conventions=labelme.CONVENTIONS),
+    "mask": Format("Label mask", (".png",), label_masks.write, declares=False),
 }
 
 
@@ -82,7 +88,7 @@ def read_file(path: str | Path) -> LandmarkFile:
             raise NotLandmarks(f"not a landmark file; those end in {', '.join(READERS)}, or are label masks")
         file = reader(path)
         if not file.records:
-            raise InputError(file.problems[0] if file.problems else "it has no landmarks")
+            raise file.problems[0] if file.problems else InputError("it has no landmarks")
     return file
 
 
@@ -90,17 +96,10 @@ def format_for(path: str | Path, key: str | None = None) -> Format:
     """The format that `key` names, or else the one that the path's ending picks."""
     if key is not None:
         if key not in FORMATS:
-            raise InputError(f"{path}: unknown format {key!r}; choose from {', '.join(FORMATS)}")
+            raise InputError(f"unknown format {key!r}; choose from {', '.join(FORMATS)}", path)
         return FORMATS[key]
     for candidate in FORMATS.values():
         if Path(path).suffix.lower() in candidate.endings:
             return candidate
     endings = dict.fromkeys(ending for candidate in FORMATS.values() for ending in candidate.endings)
-    raise InputError(f"{path}: its ending names no landmark format; choose from {', '.join(endings)}")
-
-
-def _y_up(record: Record, image_height: int | None) -> Record:
-    height = record.size[0] if record.size else image_height
-    if height is None:
-        raise InputError(f"TPS counts y up from the bottom: give the image {record.image or ''} or --image-height")
-    return record.in_pixels(tps.CONVENTIONS, height, None)  # The flip is its own inverse.
+    raise InputError(f"its ending names no landmark format; choose from {', '.join(endings)}", path)

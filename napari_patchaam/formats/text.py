@@ -33,9 +33,9 @@ def read_bytes(path: str | Path) -> bytes:
 def read_text(path: str | Path) -> str:
     match = from_bytes(read_bytes(path), cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
     if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{path}: not a text file; save it as UTF-8 text")
+        raise InputError("not a text file; save it as UTF-8 text", path)
     if not text.strip():
-        raise InputError(f"{path}: the file is empty")
+        raise InputError("the file is empty", path)
     return text
 
 
@@ -43,16 +43,16 @@ def read_json(path: str | Path) -> Any:
     try:
         return json.loads(read_text(path), object_pairs_hook=lambda pairs: _without_repeats(path, pairs))
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}: damaged or truncated JSON at line {error.lineno}: {error.msg}") from error
+        raise InputError(f"damaged or truncated JSON at line {error.lineno}: {error.msg}", path) from error
     except RecursionError as error:
-        raise InputError(f"{path}: the JSON is nested too deeply") from error
+        raise InputError("the JSON is nested too deeply", path) from error
 
 
 def _without_repeats(path: str | Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for key, value in pairs:
         if key in entries and entries[key] != value:
-            raise InputError(f"{path}: the key {key!r} is given twice, with different values")
+            raise InputError(f"the key {key!r} is given twice, with different values", path)
         entries[key] = value
     return entries
 

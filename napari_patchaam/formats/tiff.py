@@ -1,87 +1,100 @@
 """TIFF, through tifffile. Every page of the first page's size is a frame."""
 
+from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import NamedTuple
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from ..core.errors import InputError
-from .pixels import ImageInfo, inverted, turned, upright
+from .pixels import ImageInfo, inverted, kept_while_unchanged, turned, upright
+from .tiff_calibration import calibrations
 
-MM_PER_UNIT = {"nm": 1e-6, "µm": 1e-3, "um": 1e-3, "micron": 1e-3, "\\u00B5m": 1e-3, "mm": 1.0, "cm": 10.0}
+DECODED_TO_RGB = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+"""tifffile leaves other YCbCr pixels as they are."""
 
 
-def info(path: Path) -> ImageInfo:
-    with TiffFile(path) as tiff:
-        return _info(tiff)
+class Frame(NamedTuple):
+    info: ImageInfo
+    offset: int | None
+    """Of its page in the file; None if it has no page of its own."""
+    series: int
+    position: int
+
+
+def info(path: Path, frame: int) -> ImageInfo:
+    return _frame(path, frame).info
 
 
 def read(path: Path, frame: int, labels: bool) -> tuple[np.ndarray, ImageInfo]:
+    header, offset, series, position = _frame(path, frame)
     with TiffFile(path) as tiff:
-        header = _info(tiff)
-        header.check_frame(frame)
-        for series in _stacks(tiff):
-            if frame < _length(series):
-                break
-            frame -= _length(series)
-        page = series.keyframe
-        if series.is_truncated:  # ImageJ describes only the first page of a very large stack.
-            pixels = series.asarray(out="memmap").reshape(-1, *page.shape)[frame].copy()
+        if offset is None:
+            page, pixels = _from_series(tiff.series[series], position)
         else:
-            stored = series[frame]
-            if stored is None or max(np.add(stored.dataoffsets, stored.databytecounts)) > tiff.filehandle.size:
+            tiff.filehandle.seek(offset)
+            page = TiffPage(tiff, index=0)
+            if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
                 raise InputError("the file is truncated")
-            pixels = stored.asarray()
-        if "S" in page.axes:
-            pixels = np.moveaxis(pixels, page.axes.index("S"), -1)
-        if page.photometric == PHOTOMETRIC.PALETTE:
-            pixels = pixels if labels or page.colormap is None else page.colormap.T[pixels]
-        elif page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):
-            pixels = pixels[..., 0] if "S" in page.axes else pixels
-            if page.photometric == PHOTOMETRIC.MINISWHITE and not labels:
-                pixels = inverted(pixels, page.bitspersample)
-        elif page.photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
-            raise InputError(f"its colours are {PHOTOMETRIC(page.photometric).name}; save it as grey or RGB")
-        return upright(pixels, _orientation(tiff)), header
+            pixels = page.asarray()
+        return upright(_displayed(pixels, page, labels), header.orientation), header
 
 
-def _stacks(tiff: TiffFile) -> list[TiffPageSeries]:
-    return [series for series in tiff.series if series.keyframe.shape == tiff.series[0].keyframe.shape]
+def _frame(path: Path, frame: int) -> Frame:
+    frames = _frames(path)
+    frames[0].info.check_frame(frame)
+    return frames[frame]
+
+
+@kept_while_unchanged
+def _frames(path: Path) -> list[Frame]:
+    with TiffFile(path) as tiff:
+        if not tiff.series:
+            raise InputError("the file is truncated: it has no pages")
+        first, orientation = tiff.series[0].keyframe, int(tiff.pages.first.tags.valueof("Orientation", 1))
+        lengths = {k: _length(series) for k, series in enumerate(tiff.series) if series.keyframe.shape == first.shape}
+        shape, count = turned((first.imagelength, first.imagewidth), orientation), sum(lengths.values())
+        common = ImageInfo(shape, count, orientation=orientation, hyperstack=_hyperstack(tiff, count))
+        frames, sizes = [], calibrations(tiff)
+        for k, length in lengths.items():
+            header = replace(common, calibration=replace(sizes[k], pixel=turned(sizes[k].pixel, orientation)))
+            frames += [Frame(header, _offset(tiff.series[k], position), k, position) for position in range(length)]
+        return frames
 
 
 def _length(series: TiffPageSeries) -> int:
     return series.size // series.keyframe.size
 
 
-def _orientation(tiff: TiffFile) -> int:
-    return int(tiff.pages.first.tags.valueof("Orientation", 1))
+def _offset(series: TiffPageSeries, position: int) -> int | None:
+    page = None if series.is_truncated else series[position]
+    return page.offset if page is not None and page.offset and page.parent is series.parent else None
 
 
-def _info(tiff: TiffFile) -> ImageInfo:
-    if not tiff.series:
-        raise InputError("the file is truncated: it has no pages")
-    page, orientation = tiff.series[0].keyframe, _orientation(tiff)
-    spacing, source = _calibration(tiff)
-    return ImageInfo(
-        turned((page.imagelength, page.imagewidth), orientation),
-        sum(map(_length, _stacks(tiff))),
-        spacing and turned(spacing, orientation),
-        source,
-    )
+def _from_series(series: TiffPageSeries, position: int) -> tuple[TiffPage, np.ndarray]:
+    page = series.keyframe
+    if series.is_truncated:  # ImageJ describes only the first page of a very large stack.
+        return page, series.asarray(out="memmap").reshape(-1, *page.shape)[position].copy()
+    if (stored := series[position]) is None:
+        raise InputError("the file is truncated")
+    return page, stored.asarray()
 
 
-def _calibration(tiff: TiffFile) -> tuple[tuple[float, float] | None, str | None]:
-    """A plain resolution is a size for printing, not the size of the object, so only these two count."""
-    if unit := MM_PER_UNIT.get((tiff.imagej_metadata or {}).get("unit", "")):
-        across, down = tiff.pages.first.resolution
-        if across > 0 and down > 0:
-            return (unit / down, unit / across), "ImageJ"
-    if tiff.ome_metadata and (sizes := ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")) is not None:
-        down, across = (
-            float(sizes.get(f"PhysicalSize{axis}", 0)) * MM_PER_UNIT.get(sizes.get(f"PhysicalSize{axis}Unit", "µm"), 0)
-            for axis in "YX"
-        )
-        if across > 0 and down > 0:
-            return (down, across), "OME"
-    return None, None
+def _hyperstack(tiff: TiffFile, frames: int) -> tuple[int, int, int] | None:
+    times, slices, channels = ((tiff.imagej_metadata or {}).get(name, 1) for name in ("frames", "slices", "channels"))
+    return (times, slices, channels) if times * slices * channels == frames > max(times, slices, channels) else None
+
+
+def _displayed(pixels: np.ndarray, page: TiffPage, labels: bool) -> np.ndarray:
+    if "S" in page.axes:
+        pixels = np.moveaxis(pixels, page.axes.index("S"), -1)
+    colours = page.photometric
+    if colours == PHOTOMETRIC.PALETTE:
+        return pixels if labels or page.colormap is None else page.colormap.T[pixels]
+    if colours == PHOTOMETRIC.RGB or (colours == PHOTOMETRIC.YCBCR and page.compression in DECODED_TO_RGB):
+        return pixels
+    if colours not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.YCBCR):
+        raise InputError(f"its colours are {PHOTOMETRIC(colours).name}; save it as grey or RGB")
+    brightness = pixels[..., 0] if "S" in page.axes else pixels
+    return inverted(brightness, page.bitspersample) if colours == PHOTOMETRIC.MINISWHITE and not labels else brightness

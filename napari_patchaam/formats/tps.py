@@ -9,10 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
-from .records import PLAIN, LandmarkFile, NotLandmarks, Part, Record, check_count
+from .conventions import STORED
+from .provenance import KEY, Declaration
+from .records import LandmarkFile, NotLandmarks, Part, Record, check_count, without_placeholders
 from .text import digits, number, pair, read_text
 
-CONVENTIONS = replace(PLAIN, y_up=True)
+CONVENTIONS = replace(STORED, y_up=True)
+STRUCTURE = ("CURVES", "OUTLINES", "SCALE")
 
 
 def read(path: Path) -> LandmarkFile:
@@ -27,8 +30,6 @@ def read(path: Path) -> LandmarkFile:
             if place > 1 and not specimen.endswith("\n") and specimen.count("=") < specimens[place - 2].count("="):
                 raise InputError("the file is truncated: it stops short of this specimen's last lines")
             file.add(_specimen(specimen))
-    if any(record.scale for record in file.records):
-        file.notes.append(f"{path}: SCALE= is not applied; the points stay in pixels")
     return file
 
 
@@ -53,20 +54,24 @@ def _specimen(text: str) -> Record:
     curves = int(values.get("CURVES", 0))
     if len(runs) - 1 != curves + int(values.get("OUTLINES", 0)):
         raise InputError(f"CURVES={curves}, but {len(runs) - 1} curves follow")
-    xy = np.array([point for _, _, points in runs for point in points]).reshape(-1, 2)
+    xy = without_placeholders([point for _, _, points in runs for point in points])
     if not len(xy):
         raise InputError("it has no landmarks")
-    xy[(xy == -1).all(axis=1)] = np.nan
     ends = np.cumsum([count for _, count, _ in runs])
     parts = tuple(Part(None, tuple(range(ends[i], ends[i + 1])), i >= curves) for i in range(len(runs) - 1))
     scale = number(values.get("SCALE"))
+    comment, _, declaration = values.get("COMMENT", "").partition(f"{KEY}:")
+    declared = Declaration.from_text(declaration, comment)
+    remarks = {key: value for key, value in values.items() if key not in STRUCTURE}
+    remarks["COMMENT"] = "" if declared and not declaration else comment.strip()
     return Record(
         xy,
         parts=tuple(part for part in parts if part.indices),
         subsets=(range(ends[0]),),
         image=values.get("IMAGE") or values.get("ID"),
-        scale=None if math.isnan(scale) else scale,
-        status=values.get("COMMENT"),
+        scale=scale if scale > 0 else None,
+        remarks=remarks,
+        declared=declared,
     )
 
 
@@ -82,11 +87,17 @@ def write(records: Sequence[Record]) -> bytes:
         lines += [f"LM={fixed}", *points[:fixed]] + [f"CURVES={len(curves)}"] * bool(curves)
         for curve in curves:
             lines += [f"POINTS={len(curve.indices)}", *(points[i] for i in curve.indices)]
-        values = {
-            "IMAGE": " ".join(record.title.splitlines()),
-            "ID": str(place),
-            "COMMENT": record.status,
-            "SCALE": record.scale and digits(record.scale),
-        }
-        lines += [f"{key}={value}" for key, value in values.items() if value]
+        lines += [f"{key}={value}" for key, value in _values(record, place).items() if value]
     return "".join(f"{line}\r\n" for line in lines).encode()
+
+
+def _values(record: Record, place: int) -> dict[str, str]:
+    values = {"IMAGE": "", "ID": str(place), **record.remarks}
+    if record.title != record.remarks.get("ID") or values["IMAGE"]:
+        values["IMAGE"] = " ".join(record.title.splitlines())
+    if not record.provenance.accepted:
+        values["COMMENT"] = f"{values.get('COMMENT', '')} {KEY}:{record.provenance.text()}".strip()
+    calibration = record.calibration or (record.info.calibration if record.info else None)
+    known = calibration.pixel[0] if calibration and calibration.spacing and calibration.aspect == 1 else None
+    scale = record.scale or known
+    return values | {"SCALE": digits(scale) if scale else ""}

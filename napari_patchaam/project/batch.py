@@ -14,14 +14,13 @@ import joblib
 from natsort import natsorted
 
 from ..core.errors import InputError
-from ..formats.fit_journal import Entry, Journal, digest
+from ..formats.fit_journal import Entry, Journal
 from ..formats.tables import table_bytes
 from .batch_plan import Task, plan
 from .batch_worker import fit_one, model_id_of, serve, worker_model
 from .catalogue import Progress
 from .home import claim, fingerprint
 from .index import stamp
-from .messages import naming_file
 
 SUMMARY_STEM = "patchaam-summary"
 IMAGES_PER_WORKER = 40
@@ -60,12 +59,12 @@ def fit_files(
     model_path, output = Path(model).absolute(), Path(output)
     version = stamp(model_path)
     if model_path.is_dir():
-        raise InputError(f"{model}: a folder, where the model file should be")
+        raise InputError("a folder, where the model file should be", model)
     tasks, failures = plan(inputs)
     if not tasks:
         return BatchReport(problems=list(failures.values()))
     if output.exists() and not output.is_dir():
-        raise InputError(f"{output}: not a folder")
+        raise InputError("not a folder", output)
     if jobs is not None:
         jobs = min(joblib.effective_n_jobs(jobs), math.ceil(len(tasks) / IMAGES_PER_WORKER))
     # Only the workers read the model and import the fitter, all at the same time; that takes seconds.
@@ -73,7 +72,7 @@ def fit_files(
     model_id, *_ = parallel()(joblib.delayed(model_id_of)(model_path, version) for _ in range(jobs or 1))
     output.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        stack.callback(claim(output / ".patchaam-lock", f"{output}: another run is writing to this folder").release)
+        stack.callback(claim(output / ".patchaam-lock", "another run is writing to this folder").release)
         run = _Run(Journal(output), model_id)
         for path, message in failures.items():
             run.skip(Task(path, 0, ""), "failed", message)
@@ -86,7 +85,7 @@ def fit_files(
                     progress(done, len(due))
         except BrokenExecutor as error:
             cause = "a worker was killed, perhaps for lack of memory; run it again with fewer jobs to carry on"
-            raise InputError(f"{output}: {cause}") from error
+            raise InputError(cause, output) from error
         finally:
             worker_model.cache_clear()
             run.finish()
@@ -120,7 +119,7 @@ class _Run:
                 self.skip(task, "kept", f"{path}: not overwritten, as it is the fit of another image, {entry.image}")
                 return False
         except OSError as error:
-            self.skip(task, "failed", naming_file(error.filename or task.image, error))
+            self.skip(task, "failed", str(InputError.of(error, error.filename or task.image)))
             return False
         return True
 
@@ -131,7 +130,7 @@ class _Run:
             try:
                 self.journal.write(*outcome)
             except (FileExistsError, NotADirectoryError, PermissionError) as error:
-                self.skip(task, "failed", naming_file(error.filename, error))
+                self.skip(task, "failed", str(InputError.of(error, error.filename)))
                 return
             self.report.fitted += 1
             self._note_not_found(task, outcome[0])
@@ -161,7 +160,7 @@ class _Run:
         try:
             if (entry and entry.image) or not self.journal.may_write(name):
                 return False
-            self.journal.write(Entry(file=name, digest=digest(content)), content)
+            self.journal.put(name, content)
         except PermissionError:
             if not (self.journal.folder / name).exists():
                 raise

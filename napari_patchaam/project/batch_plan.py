@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ..core.errors import InputError
 from ..formats.folders import file_name, scan_folder, sidecar_stems
 from ..formats.images import frame_count
-from .messages import name_fault, naming_file
+from ..formats.pixels import NotAnImage
+from .messages import name_fault
 
 
 class Task(NamedTuple):
@@ -23,15 +24,18 @@ def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], dict[Path, str]]:
     """The tasks, and a message for each input that cannot be one."""
     roots: dict[Path, Path] = {}
     failures: dict[Path, str] = {}
-    for path in (Path(os.path.abspath(given)) for given in inputs):  # noqa: PTH100 (a link keeps its own name)
+    given = dict.fromkeys(Path(os.path.abspath(path)) for path in inputs)  # noqa: PTH100 (a link keeps its own name)
+    for path in given:
         if not path.exists():
             failures[path] = f"{path}: no such file or folder"
         elif not path.is_dir():
             roots.setdefault(path, path.parent)
-        elif images := scan_folder(path)[0]:
-            roots |= dict.fromkeys(images, path)
         else:
-            failures[path] = f"{path}: no images in this folder"
+            images, _, problems = scan_folder(path)
+            roots |= dict.fromkeys(images, path)
+            failures |= {Path(str(problem.path)): str(problem) for problem in problems}
+            if not images:
+                failures.setdefault(path, f"{path}: no images in this folder")
 
     stems = sidecar_stems(list(roots))
     names = {image: (image.parent.relative_to(root) / stems[image]).as_posix() for image, root in roots.items()}
@@ -46,12 +50,13 @@ def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], dict[Path, str]]:
     tasks: dict[str, Task] = {}
     for image, name in names.items():
         if fault := name_fault(str(image)):
-            failures[Path(fault.rpartition(": ")[0])] = fault
+            failures[Path(str(fault.path))] = str(fault)
             continue
         try:
             frames = frame_count(image)
         except (InputError, OSError) as error:
-            failures[image] = naming_file(image, error)
+            if image in given or not isinstance(error, NotAnImage):
+                failures[image] = str(InputError.of(error, image))
             continue
         for frame in range(frames):
             task = Task(image, frame, f"{name}_frame{frame}.csv" if frames > 1 else f"{name}.csv")

@@ -15,12 +15,12 @@ import psutil
 from ..core.errors import InputError
 from ..formats.fit_journal import Entry, digest
 from ..formats.images import read_image
-from ..formats.landmarks import landmark_csv
-from ..formats.predictions import mark
+from ..formats.provenance import Provenance
+from ..formats.records import Record
+from ..formats.registry import FORMATS
 from .batch_plan import Task
 from .home import fingerprint
 from .index import Stamp, stamp
-from .messages import naming_file
 
 if TYPE_CHECKING:
     from .model import Model
@@ -51,10 +51,10 @@ def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[E
         image_print = fingerprint(task.image)
         fit = model.fit(read_image(task.image, frame=task.frame))
     except (InputError, OSError) as error:
-        return task, naming_file(task.image, error)
+        return task, str(InputError.of(error, task.image))
     except MemoryError:
         return task, f"{task.image}: not enough memory"
-    content = landmark_csv(mark(fit.points), model.template)
+    content = FORMATS["csv-single"].encode([Record.of(fit.points, model.template, provenance=Provenance.of_fit(fit))])
     entry = Entry(
         file=task.file,
         digest=digest(content),
@@ -78,5 +78,5 @@ def worker_model(path: Path, version: Stamp) -> "Model":
 
     model = load_model(path)
     if stamp(path) != version:
-        raise InputError(f"{path}: the model was replaced during the run")
+        raise InputError("the model was replaced during the run", path)
     return model

@@ -3,32 +3,20 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import IntEnum, StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from ..core.errors import InputError
-from ..formats.predictions import mark
+from ..core.image import Calibration
+from ..formats.conventions import Conventions
 from ..formats.project_file import CaseFile, Landmark
+from ..formats.provenance import STATE_NAMES, Provenance, State, Status
 
 GONE = "the image is gone"
 REPLACED = "the image was replaced after its landmarks were placed"
-
-
-class State(IntEnum):
-    UNPLACED = 0
-    MISSING = 1
-    PREDICTED = 2
-    PINNED = 3
-
-
-class Status(StrEnum):
-    NEW = "new"
-    PREDICTED = "predicted"
-    EDITED = "edited"
-    ACCEPTED = "accepted"
+CONTESTED = "two copies of the project hold different hand work on it"
 
 
 class Summary(NamedTuple):
@@ -48,6 +36,10 @@ class Summary(NamedTuple):
     file: str | None = None
     problem: str | None = None
     why_not_found: str = ""
+    source: str | None = None
+    as_imported: bool = False
+    rivals: tuple[str, ...] = ()
+    """Other files for this case that hold different hand work."""
 
     @classmethod
     def of(cls, record: CaseFile, file: str) -> Self:
@@ -57,7 +49,17 @@ class Summary(NamedTuple):
             digest = digest_of(points, record.mirrored, record.spacing, record.fingerprint)
         shown = (Status(record.status), record.doubt, record.found, record.group, record.mirrored)
         digests = (record.fingerprint, digest, record.source_digest)
-        return cls(record.image, record.frame, *shown, *digests, file, why_not_found=record.why_not_found)
+        return cls(
+            record.image,
+            record.frame,
+            *shown,
+            *digests,
+            file,
+            None,
+            record.why_not_found,
+            record.source,
+            record.as_imported,
+        )
 
     @property
     def trains(self) -> bool:
@@ -86,7 +88,8 @@ class Case:
     group: str | None = None
     mirrored: bool = False
     spacing: tuple[float, float] | None = None
-    """Set for this case alone; `Snapshot.spacing` gives the one that applies."""
+    """Set for this case alone; `Snapshot.calibration` gives the one that applies."""
+    spacing_unit: Literal["mm", "units"] = "mm"
     spacing_source: str | None = None
     accepted_by: str | None = None
     accepted_at: str | None = None
@@ -94,6 +97,10 @@ class Case:
     source: str | None = None
     """The user's landmark file that the points came from."""
     source_digest: str | None = None
+    source_conventions: Conventions | None = None
+    """How that file was read; None if it came in before that was recorded."""
+    as_imported: bool = False
+    """No one has worked on the landmarks since, so they follow the file."""
     fingerprint: str | None = None
     """Of the image that the points were placed on."""
     retired: Mapping[str, Landmark] = field(default_factory=dict)
@@ -123,9 +130,12 @@ class Case:
         return self.status in (Status.EDITED, Status.ACCEPTED)
 
     @property
-    def marked_points(self) -> np.ndarray:
-        """The points for writing out: those that no one has set or accepted bear the signature of predictions."""
-        return np.where(self.held[:, None], self.points, mark(self.points))
+    def provenance(self) -> Provenance:
+        return Provenance(self.status, self.states, self.why_not_found)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.spacing and Calibration(self.spacing, self.spacing_unit, self.spacing_source)
 
     def next_unplaced(self, after: int = -1) -> int | None:
         """The first unplaced landmark after the given one, going round to those that were skipped."""
@@ -150,14 +160,14 @@ class Case:
     def to_record(self) -> CaseFile:
         # Checked here for all points at once: pydantic would take as long over them as all the rest of a save.
         if not np.isfinite(self.points[self.placed]).all():
-            raise InputError(f"{self.path}: a placed landmark has no position")
+            raise InputError("a placed landmark has no position", self.path)
         landmarks: dict[str, Any] = dict(self.retired)
         points = zip(*self.points.T[::-1].tolist(), strict=True)
         covariances = zip(*self.covariances[:, (1, 0, 0), (1, 1, 0)].T.tolist(), strict=True)
         states, flags, doubts = (array.tolist() for array in (self.states, self.frozen, self.point_doubts))
         columns = (self.keys, states, points, flags, doubts, covariances)
         for key, state, xy, frozen, doubt, covariance in zip(*columns, strict=True):
-            if (name := _STATE_NAMES[state]) == "unplaced":
+            if (name := STATE_NAMES[state]) == "unplaced":
                 continue
             landmark = landmarks[key] = {"state": name} if name == "missing" else {"state": name, "xy": xy}
             if frozen:
@@ -169,8 +179,7 @@ class Case:
         return record.model_copy(update={"landmarks": landmarks})
 
 
-_PLAIN_FIELDS = tuple(CaseFile.model_fields.keys() - {"version", "status", "landmarks"})
-_STATE_NAMES = tuple(state.name.lower() for state in State)
+_PLAIN_FIELDS = tuple(CaseFile.model_fields.keys() - {"version", "read_as", "status", "landmarks"})
 _UNPLACED_ROW = (0, 0, 0, np.nan, np.nan, 0, 0, 0, 0)
 
 
@@ -179,7 +188,7 @@ def _row(landmark: Landmark) -> tuple[float, ...]:
     state = landmark["state"] if "xy" in landmark else "missing"
     x, y = (np.nan, np.nan) if state == "missing" else landmark["xy"]
     xx, xy, yy = landmark.get("covariance", (0, 0, 0))
-    return _STATE_NAMES.index(state), landmark.get("frozen", False), landmark.get("doubt", 0.0), y, x, yy, xy, xy, xx
+    return STATE_NAMES.index(state), landmark.get("frozen", False), landmark.get("doubt", 0.0), y, x, yy, xy, xy, xx
 
 
 def blank_record(summary: Summary) -> CaseFile:

@@ -11,10 +11,11 @@ from ..core.errors import InputError
 from ..formats import project_file
 from ..formats.folders import scan_folder
 from ..formats.images import frame_count
+from ..formats.pixels import NotAnImage
 from ..formats.project_file import CaseFile, NewerVersion
-from .case import GONE, REPLACED, Status, Summary, case_id
+from .case import CONTESTED, GONE, REPLACED, Status, Summary, case_id
 from .home import Home, fingerprint
-from .index import Index, stamp
+from .index import Index, Stamp, stamp
 from .messages import name_fault
 
 Progress = Callable[[int, int], None]
@@ -32,15 +33,18 @@ class Catalogue:
     renamed: list[str] = field(default_factory=list)
     """Cases whose files still hold their image's former name."""
     problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def scan(self, progress: Progress | None = None) -> None:
-        self.images, named = map(self._by_name, scan_folder(self.folder, skip=[self.home.path]))
-        self.landmark_files = list(named.values())
+        contents = scan_folder(self.folder, skip=[self.home.path])
+        self.problems += map(str, contents.problems)
+        self.images = self._by_name(contents.images)
+        self.landmark_files = list(self._by_name(contents.landmark_files).values())
         files = [e for e in os.scandir(self.home.cases) if _is_case_file(e.name)] if self.home.cases.is_dir() else []
         known, self.index = self.index, Index.empty()
         self.index.sources = dict(known.sources)
         total = len(self.images) + len(files)
-        for done, (name, path) in enumerate(self.images.items()):
+        for done, (name, path) in enumerate(list(self.images.items())):
             if progress and done % 64 == 0:
                 progress(done, total)
             self._list_image(name, path, known)
@@ -60,16 +64,21 @@ class Catalogue:
     def _by_name(self, paths: list[Path]) -> dict[str, Path]:
         named = {self.relative(path): path for path in paths}
         faults = {name: fault for name in named if (fault := name_fault(name))}
-        self.problems += faults.values()
+        self.problems += map(str, faults.values())
         return {name: path for name, path in named.items() if name not in faults}
 
     def _list_image(self, name: str, path: Path, known: Index) -> None:
         try:
             now, before = stamp(path), known.images.get(name)
             self.index.images[name] = before if before and before[0] == now else (now, frame_count(path), None)
+        except NotAnImage as error:
+            self.notes.append(str(error))
+            del self.images[name]
+            return
         except (InputError, OSError) as error:
-            self.problems.append(str(error))
-            self.summaries[name] = Summary(name, problem=str(error).removeprefix(f"{path}: "))
+            problem = InputError.of(error, path)
+            self.problems.append(str(problem))
+            self.summaries[name] = Summary(name, problem=problem.cause)
             return
         frames = self.index.images[name][1]
         for frame in range(frames):
@@ -104,9 +113,7 @@ class Catalogue:
     def _match(self) -> None:
         """Give each case file its image: the one it names, or else the one with the content it was made on."""
         strays = []
-        # Hand work and then the newest first, for when a file-syncing service has left two files for one case.
-        rank = {status: i for i, status in enumerate(Status)}
-        for _, summary in sorted(self.index.cases.values(), key=lambda c: (-max(rank[c[1].status], 1), -c[0][1])):
+        for _, summary in sorted(self.index.cases.values(), key=_precedence, reverse=True):
             now = self._fingerprint(summary.image)
             if now is not None and summary.fingerprint in (None, now):
                 self._attach(summary)
@@ -133,11 +140,28 @@ class Catalogue:
 
     def _attach(self, summary: Summary, id: str | None = None) -> str:
         id = id or self.id_of(summary.image, summary.frame)
-        if (other := self.summaries.get(id)) and other.file and summary.file:
-            self._set_aside(summary.file, f"{self.home.cases / summary.file}: a second file for the case {id}")
-        else:
+        first = self.summaries.get(id)
+        if not (first and first.file and summary.file):
             self.summaries[id] = summary
+        elif _is_hand_work(summary) and self._work(summary.file) not in map(self._work, (first.file, *first.rivals)):
+            self.summaries[id] = first._replace(rivals=(*first.rivals, summary.file), problem=CONTESTED)
+            self.problems.append(f"{self.folder / summary.image}: {CONTESTED}; choose one in the viewer")
+        else:
+            self.index.cases.pop(summary.file)
+            if not self.read_only:
+                kept = self.home.set_aside(summary.file)
+                self.notes.append(f"{kept}: a second file for the case {id}, with no other hand work, was set aside")
         return id
+
+    def _work(self, file: str) -> dict[str, object]:
+        """What a person has put into a case file: all its points if they accepted it, or else those that they set."""
+        record = project_file.read(self.home.cases / file, CaseFile)
+        accepted = record.status == Status.ACCEPTED
+        return {
+            key: landmark.get("xy")
+            for key, landmark in record.landmarks.items()
+            if accepted or landmark["state"] != "predicted"
+        }
 
     def _keep(self, stray: Summary) -> None:
         """List a case whose image is not there, so that its points are still in view and return with the image."""
@@ -151,6 +175,17 @@ class Catalogue:
         self._attach(stray._replace(problem=None if stray.status is Status.NEW else problem), id)
         if stray.status in (Status.EDITED, Status.ACCEPTED):
             self.problems.append(f"{self.folder / stray.image}: {problem}; its landmarks are kept but do not train")
+
+
+def _is_hand_work(summary: Summary) -> bool:
+    """Done in the project: an import can be made again from its file."""
+    return summary.status in (Status.EDITED, Status.ACCEPTED) and not summary.as_imported
+
+
+def _precedence(entry: tuple[Stamp, Summary]) -> tuple[bool, int, int]:
+    """Among several files for one case, as when two copies of a project are merged. The newest breaks a tie."""
+    (_, modified), summary = entry
+    return _is_hand_work(summary), {Status.EDITED: 1, Status.ACCEPTED: 2}.get(summary.status, 0), modified
 
 
 def _is_case_file(name: str) -> bool:

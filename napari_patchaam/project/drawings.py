@@ -79,7 +79,7 @@ def _are_names(names: Sequence[Sequence[str | None]], drawings: Sequence[Drawing
         name, count = Counter(each).most_common(1)[0]
         if None in each or count > 1:
             fault = "one has no name" if None in each else f"{count} are named {name!r}"
-            raise InputError(f"{drawing.name}: points and shapes are matched by name, but {fault}")
+            raise InputError(f"points and shapes are matched by name, but {fault}", drawing.name)
     return True
 
 
@@ -111,14 +111,14 @@ def _from_points(drawings: Sequence[Drawing], templates: Sequence[Template]) -> 
 def _from_strokes(drawings: Sequence[Drawing]) -> tuple[Template, list[np.ndarray]]:
     for drawing in drawings:
         if any(not np.ptp(stroke.vertices, axis=0).any() for stroke in drawing.strokes):
-            raise InputError(f"{drawing.name}: one of its shapes is a single point")
+            raise InputError("one of its shapes is a single point", drawing.name)
     names = [[stroke.name for stroke in drawing.strokes] for drawing in drawings]
     cases: list[list[np.ndarray | None]]
     if _are_names(names, drawings):
         titles = _all_names(names)
         closed = {stroke.name: stroke.closed for drawing in drawings for stroke in drawing.strokes}
         if mixed := {s.name for drawing in drawings for s in drawing.strokes if s.closed != closed[s.name]}:
-            raise InputError(f"{listed(map(str, mixed))}: open on one image, but closed on another")
+            raise InputError("open on one image, but closed on another", listed(map(str, mixed)))
         by_name = [{stroke.name: stroke.vertices for stroke in drawing.strokes} for drawing in drawings]
         cases = [[case.get(title) for title in titles] for case in by_name]
         return _spaced(drawings, cases, [(title, closed[title], None) for title in titles])

@@ -8,8 +8,11 @@ from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
 from ..core.fit import Fit
-from ..formats.predictions import is_marked
-from .case import GONE, Case, State, Status
+from ..core.image import Calibration
+from ..formats.annotations import Annotation
+from ..formats.coordinates import SCALE_SOURCE
+from ..formats.provenance import State, Status
+from .case import CONTESTED, GONE, Case
 
 Indices = int | Sequence[int] | np.ndarray
 _FOUND = {"found": True, "why_not_found": ""}
@@ -17,7 +20,7 @@ _FOUND = {"found": True, "why_not_found": ""}
 
 def place(case: Case, index: int, point: ArrayLike) -> Case:
     if np.shape(point) != (2,) or not np.isfinite(point).all():
-        raise InputError(f"{case.path}: {point!r} is not a position")
+        raise InputError(f"{point!r} is not a position", case.path)
     points = case.points.copy()
     points[index] = point
     return _edit(case, _chosen(case, index), State.PINNED, points)
@@ -40,7 +43,7 @@ def freeze(case: Case, indices: Indices, frozen: bool) -> Case:
     now = np.where(_chosen(case, indices) & (case.states != State.UNPLACED), frozen, case.frozen)
     if np.array_equal(now, case.frozen):
         return case
-    return case.changed(frozen=now, status=case.status if case.has_hand_work else Status.EDITED)
+    return case.changed(frozen=now, status=case.status if case.has_hand_work else Status.EDITED, as_imported=False)
 
 
 def clear(case: Case) -> Case:
@@ -53,14 +56,17 @@ def clear(case: Case) -> Case:
 
 def accept(case: Case, annotator: str) -> Case:
     if case.problem == GONE:
-        raise InputError(f"{case.path}: {GONE}")
+        raise InputError(GONE, case.path)
+    if case.problem == CONTESTED:
+        raise InputError(f"{CONTESTED}; choose one of them first", case.path)
     if not case.placed.any():
-        raise InputError(f"{case.path}: no landmark is placed, so there is nothing to accept")
+        raise InputError("no landmark is placed, so there is nothing to accept", case.path)
     if case.status is Status.ACCEPTED and case.problem is None:
         return case
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     # Accepting vouches for the points on the image as it is now, so its fingerprint is taken afresh.
-    return case.changed(status=Status.ACCEPTED, accepted_by=annotator, accepted_at=now, fingerprint=None, **_FOUND)
+    signed = {"accepted_by": annotator, "accepted_at": now, "as_imported": False}
+    return case.changed(status=Status.ACCEPTED, fingerprint=None, **signed, **_FOUND)
 
 
 def unaccept(case: Case) -> Case:
@@ -74,24 +80,40 @@ def mirror(case: Case, mirrored: bool) -> Case:
     return (case if case.has_hand_work else clear(case)).changed(mirrored=mirrored)
 
 
-def bring_in(case: Case, points: ArrayLike, *, accepted_by: str, predicted: bool = False) -> Case:
-    """The case with points from a file. They count as accepted unless the file or the points say otherwise."""
-    points = _checked(case, points)
-    given, marked = np.isfinite(points).all(axis=1), predicted_points(points)
-    if predicted and not marked.any():
-        marked = given
-    ours = marked.any()
-    states = np.select([marked, given], [State.PREDICTED, State.PINNED], State.UNPLACED if ours else State.MISSING)
+def calibrate(case: Case, calibration: Calibration | None) -> Case:
+    if calibration == case.calibration:
+        return case
+    if calibration is None:
+        return case.changed(spacing=None, spacing_unit="mm", spacing_source=None)
+    return case.changed(spacing=calibration.pixel, spacing_unit=calibration.unit, spacing_source=calibration.source)
+
+
+def bring_in(case: Case, annotation: Annotation, source: str | None, accepted_by: str) -> Case:
+    """The case as a landmark file has it. It will follow its `source`, if that lies in the project's folder."""
+    provenance, points = annotation.provenance, _checked(case, annotation.points)
+    # A point that has not moved was placed on the image as it was then, whatever else has changed in its file.
+    same_image = case.has_hand_work and (annotation.digest == case.source_digest or shares_a_point(case, points))
+    fingerprint = case.fingerprint if same_image else None
+    states = np.where(np.isfinite(points[:, 0]), provenance.states, np.minimum(provenance.states, State.MISSING))
     case = _with_landmarks(clear(case), states, points)
-    if ours:
-        return case.changed(status=Status.EDITED if (given & ~marked).any() else Status.PREDICTED)
-    return accept(case, accepted_by)
+    if provenance.accepted:
+        case = accept(case, accepted_by)
+    else:
+        reason = provenance.why_not_found
+        case = case.changed(status=provenance.status, found=not reason, why_not_found=reason)
+    if case.spacing_source in (None, SCALE_SOURCE):
+        case = calibrate(case, annotation.calibration)
+    return case.changed(
+        source=source,
+        source_digest=annotation.digest,
+        source_conventions=annotation.conventions,
+        as_imported=source is not None,
+        fingerprint=fingerprint,
+    )
 
 
-def predicted_points(points: np.ndarray) -> np.ndarray:
-    """(N,) which points of a file are our predictions. In a large collection, a lone signature turns up by chance."""
-    marked = is_marked(points)
-    return marked & (marked.sum() > 1)
+def shares_a_point(case: Case, points: np.ndarray) -> bool:
+    return bool(np.isclose(case.points, points, rtol=0, atol=1e-3).all(axis=1).any())
 
 
 def take_fit(case: Case, fit: Fit, model_id: str) -> Case:
@@ -121,7 +143,7 @@ def _chosen(case: Case, indices: Indices) -> np.ndarray:
 def _checked(case: Case, points: ArrayLike) -> np.ndarray:
     points = np.asarray(points, float)
     if points.shape != case.points.shape:
-        raise InputError(f"{case.path}: the template has {len(case.keys)} landmarks, not an array of {points.shape}")
+        raise InputError(f"the template has {len(case.keys)} landmarks, not an array of {points.shape}", case.path)
     return points
 
 
@@ -148,4 +170,5 @@ def _with_landmarks(case: Case, states: np.ndarray, points: np.ndarray) -> Case:
         status=Status.EDITED if states.any() else Status.NEW,
         accepted_by=None,
         accepted_at=None,
+        as_imported=False,
     )

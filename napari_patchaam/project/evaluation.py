@@ -1,11 +1,12 @@
 """Cross-validation: fit each annotated case with models that have not seen it, nor any case of its group."""
 
+import hashlib
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, count, starmap
+from itertools import chain, compress, count, starmap
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,16 +17,17 @@ from scipy.cluster.hierarchy import DisjointSet
 from ..core.alignment import placed
 from ..core.errors import Cancelled, InputError
 from ..core.image import Image
+from ..core.plausibility import check_shape, comparable
 from ..core.presets import settle_options
 from ..formats.images import image_info, read_image
+from ..formats.reading import blaming
 from ..formats.template import Template
 from .case import Case
 from .catalogue import Progress
 from .evaluation_results import Evaluation, Example, Outcome
-from .messages import naming_file
-from .model import Model, build_model
+from .model import NOTHING_IN_COMMON, Model, build_model
 from .project import Project
-from .snapshot import Snapshot, mirror_points
+from .snapshot import Snapshot, check_image, mirror_points
 
 Presets = str | Iterable[str] | Mapping[str, Mapping[str, Any]]
 Sizes = Iterable[int] | Literal["auto"]
@@ -48,7 +50,8 @@ def evaluate(
     """Cross-validate presets, side by side, on the same folds.
 
     `images` given as paths are read one at a time. `presets` are names, or `{label: {"preset": name, **options}}`.
-    Cases with equal `groups` stay in one fold; None is no group. `sizes` are numbers of training cases to try besides
+    Cases with equal `groups` stay in one fold; None is no group. So do identical images.
+    `sizes` are numbers of training cases to try besides
     all those of the other folds; "auto" is 1, 2, 4, 8 and so on. `progress(done, total)` may raise `Cancelled`.
     `jobs` is the number of folds to work on at once, each in a thread, from which `progress` is then called.
     """
@@ -60,16 +63,22 @@ def evaluate(
         image = read_image(source) if isinstance(source := images[index], str | Path) else source
         return image if isinstance(image, Image) else Image(np.asarray(image))
 
-    examples = []
+    examples, ties = [], []
     for index, shape in enumerate(shapes):
         if names is None:
             name = Path(source).name if isinstance(source := images[index], str | Path) else f"case {index + 1}"
         else:
             name = names[index]
         if np.shape(shape) != (expected := (len(template.landmarks), 2)):
-            raise InputError(f"{name}: its shape is an array of {np.shape(shape)}, but the template needs {expected}")
-        group = f"case {index}" if groups is None or groups[index] is None else f"group {groups[index]}"
-        examples.append(Example(name, group, np.asarray(shape, float), partial(load, index)))
+            raise InputError(f"its shape is an array of {np.shape(shape)}, but the template needs {expected}", name)
+        image, points = load(index), np.asarray(shape, float)
+        if placed(points).sum() >= 2:
+            with blaming(name):
+                check_shape(points, image.pixels.shape)
+        group = None if groups is None or groups[index] is None else str(groups[index])
+        ties.append((content_of(image), group))
+        examples.append(Example(name, "", points, partial(load, index)))
+    examples = [replace(example, group=group) for example, group in zip(examples, linked_groups(ties), strict=True)]
     return _cross_validate(examples, template, presets, folds, sizes, seed, jobs, progress)
 
 
@@ -92,32 +101,48 @@ def evaluate_project(
         shape = mirror_points(case.points, image_info(case.path).shape[1]) if case.mirrored else case.points
         return Example(case.id, group, shape, lambda: snapshot.oriented(case)[0])
 
-    def problem_of(case: Case) -> str | None:
+    def content_or_problem(case: Case) -> bytes | InputError:
         if progress:
             progress(0, len(cases))
         try:
-            snapshot.oriented(case)
+            check_image(case)
+            image = snapshot.image(case)
+            Model.prepare(image)
+            if case.placed.sum() >= 2:
+                check_shape(case.points, image.pixels.shape)
         except (InputError, OSError) as error:
-            return naming_file(case.path, error)
-        return None
+            return InputError.of(error, case.path)
+        return content_of(image)
 
     cases = snapshot.training_cases()
-    problems = joblib.Parallel(jobs, require="sharedmem")(map(joblib.delayed(problem_of), cases))
-    cases = [case for case, problem in zip(cases, problems, strict=True) if problem is None]
-    if len(cases) < 2 and any(problems):
-        raise InputError(next(filter(None, problems)))
-    examples = list(map(example, cases, linked_groups([(case.path, case.group) for case in cases])))
+    contents = joblib.Parallel(jobs, require="sharedmem")(map(joblib.delayed(content_or_problem), cases))
+    problems = [content for content in contents if isinstance(content, InputError)]
+    usable = {case: content for case, content in zip(cases, contents, strict=True) if isinstance(content, bytes)}
+    if len(usable) < 2 and problems:
+        raise problems[0]
+    groups = linked_groups([(case.path, case.group, content) for case, content in usable.items()])
+    examples = list(map(example, usable, groups))
     evaluation = _cross_validate(examples, snapshot.template, presets, folds, sizes, seed, jobs, progress)
-    return replace(evaluation, problems=tuple(filter(None, problems)))
+    return replace(evaluation, problems=(*map(str, problems), *evaluation.problems))
 
 
-def linked_groups(cases: Sequence[tuple[object, str | None]]) -> list[str]:
-    """A group for each (file, user's group or None), such that cases which share either one share it."""
-    links = DisjointSet([("file", file) for file, _ in cases] + [("group", group) for _, group in cases])
-    for file, group in cases:
-        if group is not None:
-            links.merge(("file", file), ("group", group))
-    return [repr(links["file", file]) for file, _ in cases]
+def content_of(image: Image) -> bytes:
+    """The same for identical images, whatever their names and file formats."""
+    pixels = image.pixels
+    if pixels.dtype != np.uint8:
+        small = pixels.clip(0, 255).astype(np.uint8)
+        pixels = small if np.array_equal(small, pixels) else pixels.astype(np.float32)
+    return hashlib.sha1(np.ascontiguousarray(pixels).data, usedforsecurity=False).digest()
+
+
+def linked_groups(cases: Sequence[Sequence[object]]) -> list[str]:
+    """A group for each case's ties, such as its file and its patient. Cases that share any but None share it."""
+    links, first_with = DisjointSet(range(len(cases))), dict[tuple[int, object], int]()
+    for index, ties in enumerate(cases):
+        for kind, tie in enumerate(ties):
+            if tie is not None:
+                links.merge(first_with.setdefault((kind, tie), index), index)
+    return [str(links[index]) for index in range(len(cases))]
 
 
 def assign_folds(groups: Sequence[str], folds: int, random: np.random.Generator) -> np.ndarray:
@@ -128,9 +153,7 @@ def assign_folds(groups: Sequence[str], folds: int, random: np.random.Generator)
     if folds < 2:
         raise InputError(f"cross-validation needs at least 2 folds, not {folds}")
     if len(members) < 2:
-        raise InputError(
-            f"cross-validation needs annotated cases from at least 2 files or groups, and there are {len(members)}"
-        )
+        raise InputError(f"cross-validation needs cases from at least 2 different images or groups, not {len(members)}")
     whole = list(members.values())
     assigned, filled = np.empty(len(groups), int), np.zeros(min(folds, len(whole)), int)
     for indices in sorted((whole[i] for i in random.permutation(len(whole))), key=len, reverse=True):
@@ -151,6 +174,9 @@ def _cross_validate(
 ) -> Evaluation:
     recipes, random, topology = _recipes(presets), np.random.default_rng(seed), template.topology
     examples = [example for example in examples if placed(example.shape).sum() >= 2]
+    joined = comparable(np.array([example.shape for example in examples])) if examples else ()
+    apart = [f"{example.name}: {NOTHING_IN_COMMON}" for example, kept in zip(examples, joined, strict=True) if not kept]
+    examples = list(compress(examples, joined))
     fold_of = assign_folds([example.group for example in examples], folds, random)
     pools = [random.permutation(np.flatnonzero(fold_of != fold)) for fold in range(fold_of.max() + 1)]
     limits = _training_limits(sizes, [len(pool) for pool in pools])
@@ -185,7 +211,7 @@ def _cross_validate(
         stopped.set()  # joblib cannot stop the other threads when one fails
     outcomes = chain.from_iterable(results)
     order = {example: index for index, example in enumerate(examples)}
-    return Evaluation(template, tuple(sorted(outcomes, key=lambda outcome: order[outcome.example])))
+    return Evaluation(template, tuple(sorted(outcomes, key=lambda outcome: order[outcome.example])), tuple(apart))
 
 
 def _recipes(presets: Presets) -> Mapping[str, Mapping[str, Any]]:
@@ -217,6 +243,9 @@ def _training_limits(sizes: Sizes, pools: list[int]) -> dict[int, int | None]:
 def _build(
     examples: list[Example], template: Template, recipe: Mapping[str, Any], advance: Callable[[], None]
 ) -> Model:
+    # The case that joined two others may be among those held out.
+    examples = list(compress(examples, comparable(np.array([example.shape for example in examples]))))
+
     def images() -> Iterator[Image]:
         for example in examples:
             yield example.load()

@@ -1,43 +1,45 @@
 """An evaluation as files: tables, a plot, and pictures of fit over truth."""
 
+import io
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from ..formats.atomic import replacing
+from ..formats.fit_journal import Journal
 from ..formats.folders import IGNORE_MARKER, file_name
-from ..formats.overlay import draw_overlay, save_picture
-from ..formats.tables import write_table
+from ..formats.overlay import draw_overlay, picture_bytes
+from ..formats.tables import table_bytes
 from .evaluation_results import Evaluation
 
 _PLOT = "errors.png"
 
 
-def write_report(evaluation: Evaluation, folder: str | Path, pictures: bool = True) -> list[Path]:
+def write_report(
+    evaluation: Evaluation, folder: str | Path, pictures: bool = True, whole_image: bool = False
+) -> list[Path]:
     """Write the report, in place of an earlier one, and return its files.
 
-    If `folder` holds anything else, the report goes in its subfolder "evaluation".
+    If `folder` holds anything else, or a report that was edited, it goes in the subfolder "evaluation".
     """
     folder = Path(folder)
-    while folder.is_dir() and any(folder.iterdir()) and not _is_report(folder):
+    while folder.is_dir() and any(folder.iterdir()) and not _is_untouched_report(Journal(folder)):
         folder /= "evaluation"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / IGNORE_MARKER).touch()
-    with replacing(folder / _PLOT) as file:
-        plot(evaluation).savefig(file, format="png", dpi=130)
-    written = [folder / _PLOT]
-    for table in evaluation.summary, evaluation.cases, evaluation.contours, evaluation.landmarks:
-        path = folder / f"{table.__name__}.csv"
-        if rows := table():
-            write_table(path, list(rows[0]), [list(row.values()) for row in rows])
-            written.append(path)
-        else:
-            path.unlink(missing_ok=True)
-    for stale in folder.glob("pictures/*/[0-9]* *.fit.png"):
-        stale.unlink()
-    return written + (_write_pictures(evaluation, folder / "pictures") if pictures else [])
+    journal, written = Journal(folder), []
+    for name, content in chain(_tables(evaluation), _pictures(evaluation, whole_image) if pictures else ()):
+        if journal.may_write(name):
+            journal.put(name, content)
+            written.append(name)
+    for name in set(journal.files()).difference(written):
+        if journal.current(name):
+            (folder / name).unlink()
+    journal.compact()
+    return [folder / name for name in written]
 
 
 def plot(evaluation: Evaluation) -> Figure:
@@ -65,21 +67,31 @@ def plot(evaluation: Evaluation) -> Figure:
     return figure
 
 
-def _is_report(folder: Path) -> bool:
-    return (folder / IGNORE_MARKER).exists() and (folder / _PLOT).exists()
+def _is_untouched_report(journal: Journal) -> bool:
+    present = [name for name in journal.files() if (journal.folder / name).exists()]
+    return _PLOT in journal.files() and all(map(journal.current, present))
 
 
-def _write_pictures(evaluation: Evaluation, folder: Path) -> list[Path]:
+def _tables(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
+    """And the plot."""
+    picture = io.BytesIO()
+    plot(evaluation).savefig(picture, format="png", dpi=130)
+    yield _PLOT, picture.getvalue()
+    for table in evaluation.summary, evaluation.cases, evaluation.contours, evaluation.landmarks:
+        if rows := table():
+            yield f"{table.__name__}.csv", table_bytes(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _pictures(evaluation: Evaluation, whole_image: bool) -> Iterator[tuple[str, bytes]]:
     """One for each preset and case, from the models with the most training cases, numbered worst first."""
-    topology, largest, written = evaluation.template.topology, evaluation.largest_size, []
+    topology, largest = evaluation.template.topology, evaluation.largest_size
     for preset in evaluation.presets:
         outcomes = [o for o in evaluation.outcomes if (o.preset, o.size) == (preset, largest)]
-        subfolder = folder / file_name(preset)
-        subfolder.mkdir(parents=True, exist_ok=True)
         for rank, outcome in enumerate(sorted(outcomes, key=lambda o: -np.nan_to_num(o.error)), 1):
             example = outcome.example
             caption = f"{example.name}\n{preset}: {outcome.error:.2f} {outcome.unit}; the truth is white"
-            path = subfolder / f"{rank:0{len(str(len(outcomes)))}} {file_name(example.name)}.fit.png"
-            save_picture(path, draw_overlay(example.load(), topology, outcome.points, example.shape, caption))
-            written.append(path)
-    return written
+            name = f"{rank:0{len(str(len(outcomes)))}} {file_name(example.name)}.fit.png"
+            picture = draw_overlay(
+                example.load(), topology, outcome.points, example.shape, caption, whole_image=whole_image
+            )
+            yield f"pictures/{file_name(preset)}/{name}", picture_bytes(picture)

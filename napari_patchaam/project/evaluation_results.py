@@ -48,13 +48,13 @@ class Outcome:
     @classmethod
     def of(cls, example: Example, model: tuple[str, int, int], fit: Fit, image: Image, topology: Topology) -> "Outcome":
         """Score a fit. `model` is its preset, size and fold."""
-        found, true = np.stack([fit.points, example.shape]) * (image.spacing or 1)
+        found, true = np.stack([fit.points, example.shape]) * image.calibration.pixel
         measures = metrics.contour_distance, metrics.hausdorff, metrics.dice
         contours = [[measure(found, true, chain) for measure in measures] for chain in topology.chains]
         return cls(
             example,
             *model,
-            unit="mm" if image.spacing else "px",
+            unit=image.calibration.unit,
             points=fit.points,
             doubt=fit.doubt,
             found=fit.found,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import joblib
@@ -10,7 +11,7 @@ from PIL.Image import Image as Picture
 
 from ..core.errors import InputError
 from ..core.masks import filled
-from ..formats.fit_journal import Entry, Journal, digest
+from ..formats.fit_journal import Journal
 from ..formats.folders import IGNORE_MARKER, file_name, sidecar_stems
 from ..formats.images import image_info
 from ..formats.label_masks import mask_bytes
@@ -18,7 +19,6 @@ from ..formats.overlay import TILE, contact_sheet, draw_overlay, picture_bytes
 from .case import Case, Status
 from .convert import Report
 from .export_tables import Row, landmark_table, measurement_table, shape_tables
-from .messages import naming_file
 from .project import Project
 from .snapshot import Snapshot
 
@@ -43,20 +43,22 @@ def export_project(
     parts: Collection[str] = tuple(PARTS),
     *,
     accepted_only: bool = False,
+    whole_image: bool = False,
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Report:
     """Every case that has landmarks. A file that no export wrote, or that was edited since, is never replaced.
 
-    In a worker, pass `project.snapshot()`. `jobs` is the number of threads that draw the pictures.
+    In a worker, pass `project.snapshot()`. `jobs` is the number of threads that draw the pictures. These show
+    only the object unless `whole_image` is asked for, as names are often burnt into the corners.
     """
     check_parts(parts)
     snapshot = project if isinstance(project, Snapshot) else project.snapshot()
     wanted = {Status.ACCEPTED} if accepted_only else set(Status) - {Status.NEW}
     ids = [id for id, summary in snapshot.summaries.items() if summary.status in wanted]
     if not ids:
-        raise InputError(f"{snapshot.folder}: no case {'is accepted' if accepted_only else 'has landmarks'} yet")
-    export = _Export(snapshot, Path(folder), set(parts))
+        raise InputError(f"no case {'is accepted' if accepted_only else 'has landmarks'} yet", snapshot.folder)
+    export = _Export(snapshot, Path(folder), set(parts), whole_image)
     with joblib.Parallel(jobs, require="sharedmem") as parallel:
         # In rounds, so that pictures do not pile up in memory in front of a slow disk.
         size = 4 * joblib.effective_n_jobs(jobs)
@@ -80,15 +82,16 @@ class _Drawn:
 
 
 class _Export:
-    def __init__(self, snapshot: Snapshot, folder: Path, parts: set[str]) -> None:
+    def __init__(self, snapshot: Snapshot, folder: Path, parts: set[str], whole_image: bool) -> None:
         inside = folder.resolve().is_relative_to(snapshot.folder.resolve())
         if inside and not (folder / IGNORE_MARKER).exists() and any(folder.glob("[!.]*")):
-            raise InputError(f"{folder}: it holds the project's own files; export to a new or empty folder")
+            raise InputError("it holds the project's own files; export to a new or empty folder", folder)
         folder.mkdir(parents=True, exist_ok=True)
         if inside or not any(folder.iterdir()):  # The marker must not hide anything but our output.
             (folder / IGNORE_MARKER).touch()
         self.snapshot, self.template, self.topology = snapshot, snapshot.template, snapshot.template.topology
         self.journal, self.parts, self.report = Journal(folder), parts, Report()
+        self.whole_image = whole_image
         self.stems = sidecar_stems(Path(summary.image) for summary in snapshot.summaries.values())
         self.rows: list[Row] = []
         self.tiles: list[tuple[Picture, str]] = []
@@ -102,7 +105,7 @@ class _Export:
             case = self.snapshot.case(id)
             if case.problem:
                 return f"{case.path}: not exported: {case.problem}"
-            drawn = _Drawn(Row.of(case, *self.snapshot.spacing(case)))
+            drawn = _Drawn(Row.of(case, self.snapshot.calibration(case)))
             stem = self.stems[Path(case.image)] + ("" if case.id == case.image else f"_frame{case.frame}")
             name = PurePosixPath(case.status.value, case.image).with_name(stem)
             if "masks" in self.parts:
@@ -110,7 +113,7 @@ class _Export:
             if "overlays" in self.parts:
                 self._overlay(case, f"overlays/{name}.png", drawn)
         except (InputError, OSError) as error:
-            return str(error)
+            return str(InputError.of(error, self.snapshot.folder / self.snapshot.summary(id).image))
         return drawn
 
     def add(self, drawn: _Drawn | str) -> None:
@@ -159,8 +162,9 @@ class _Export:
         image = self.snapshot.image(case)
         doubt = "" if case.doubt is None or case.status is Status.ACCEPTED else f", doubt {case.doubt:.2f}"
         caption = f"{case.id}\n{case.status.value}{doubt}{'' if case.found else f': {case.why_not_found}'}"
-        drawn.files[name] = picture_bytes(draw_overlay(image, self.topology, case.points, caption=caption))
-        drawn.tiles.append((draw_overlay(image, self.topology, case.points, side=TILE), caption))
+        draw = partial(draw_overlay, image, self.topology, case.points, whole_image=self.whole_image)
+        drawn.files[name] = picture_bytes(draw(caption=caption))
+        drawn.tiles.append((draw(side=TILE), caption))
 
     def _sheet(self) -> None:
         self.sheets += 1
@@ -171,12 +175,12 @@ class _Export:
         path = self.journal.folder / name
         try:
             if self.journal.may_write(name):
-                self.journal.write(Entry(file=name, digest=digest(content)), content)
+                self.journal.put(name, content)
                 self.report.written.append(path)
             else:
                 self.report.problems.append(f"{path}: left as it is, since it was edited or is not from an export")
         except PermissionError as error:
-            self.report.problems.append(f"{naming_file(path, error)}; is it open in another program?")
+            self.report.problems.append(f"{InputError.of(error, path)}; is it open in another program?")
             self.locked.add(path)
 
     def _remove_outdated(self) -> None:

@@ -6,11 +6,17 @@ from typing import Self
 
 import numpy as np
 
+from ..core.image import Calibration
 from ..core.measure_shapes import analyse_shapes
+from ..formats.conventions import PLAIN
+from ..formats.coordinates import from_pixels
+from ..formats.csv_writers import write_long
 from ..formats.measurements import measure
+from ..formats.provenance import Provenance
+from ..formats.records import Record
 from ..formats.tables import table_bytes
 from ..formats.template import Template
-from .case import Case, State
+from .case import Case
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,49 +24,49 @@ class Row:
     """What the tables need of a case."""
 
     id: str
-    status: str
     points: np.ndarray
-    states: np.ndarray
+    provenance: Provenance
     doubt: float | None
-    found: bool
-    why_not_found: str
     mirrored: bool
     group: str | None
     model: str | None
-    spacing: tuple[float, float] | None
-    spacing_source: str | None
+    calibration: Calibration
 
     @classmethod
-    def of(cls, case: Case, spacing: tuple[float, float] | None, source: str | None) -> Self:
-        about = (case.doubt, case.found, case.why_not_found, case.mirrored, case.group, case.proposed_by)
-        return cls(case.id, case.status.value, case.marked_points, case.states, *about, spacing, source)
+    def of(cls, case: Case, calibration: Calibration) -> Self:
+        about = (case.doubt, case.mirrored, case.group, case.proposed_by)
+        return cls(case.id, case.points.round(6), case.provenance, *about, calibration)
+
+    @property
+    def found(self) -> bool:
+        return not self.provenance.why_not_found
 
     def opening(self) -> list[object]:
-        return [self.id, self.status, self.doubt, _yes(self.found), self.group]
+        return [self.id, self.provenance.status.value, self.doubt, _yes(self.found), self.group]
 
     def closing(self) -> list[object]:
-        return [*(self.spacing or (None, None)), self.spacing_source, self.model, self.why_not_found]
+        spacing, source = self.calibration.spacing or (None, None), self.calibration.source
+        return [*spacing, source, self.model, self.provenance.why_not_found, *self.plane()]
+
+    def plane(self) -> list[object]:
+        return [self.calibration.plane.value if self.calibration.spacing else None, self.calibration.magnification]
 
 
 OPENING = ("image", "status", "doubt", "found", "group")
-CLOSING = ("row spacing (mm)", "column spacing (mm)", "spacing source", "model", "why not found")
+PLANE = ("lengths are", "magnification")
+CLOSING = ("row spacing (mm)", "column spacing (mm)", "spacing source", "model", "why not found", *PLANE)
 
 
 def landmark_table(rows: Sequence[Row], template: Template) -> bytes:
-    states = [state.name.lower() for state in State]
-    cells = (
-        (row.id, name, x, y, row.status, states[state])
-        for row in rows
-        for name, (y, x), state in zip(
-            template.landmarks, row.points.round(6).tolist(), row.states.tolist(), strict=True
-        )
-    )
-    return table_bytes(("image", "name", "x", "y", "status", "state"), cells)
+    records = (Record(row.points[:, ::-1], template.landmarks, image=row.id, provenance=row.provenance) for row in rows)
+    return write_long([from_pixels(record, PLAIN) for record in records], declare=True)
 
 
 def measurement_table(rows: Sequence[Row], template: Template) -> bytes:
     """One row for each case. Millimetres and pixels never share a column."""
-    values = [{(v.name, v.unit): _rounded(v.value) for v in measure(template, row.points, row.spacing)} for row in rows]
+    values = [
+        {(v.name, v.unit): _rounded(v.value) for v in measure(template, row.points, row.calibration)} for row in rows
+    ]
     order = [measurement.name for measurement in template.measurements]
     columns = sorted({key for case in values for key in case}, key=lambda key: (order.index(key[0]), key[1]))
     titles = [f"{name} ({unit})" if unit else name for name, unit in columns]
@@ -76,25 +82,26 @@ def shape_tables(rows: Sequence[Row], template: Template, notes: list[str]) -> I
     results: dict[str, list[object]] = {}
     shares = np.empty(0)
     if usable:
-        shapes = [row.points * (row.spacing or 1) * (1, -1 if row.mirrored else 1) for row in usable]
+        shapes = [row.points * row.calibration.pixel * (1, -1 if row.mirrored else 1) for row in usable]
         analysis = analyse_shapes(np.array(shapes))
         shares = analysis.shares
         for row, size, scores, points in zip(
             usable, analysis.sizes, analysis.scores, analysis.coordinates, strict=True
         ):
             numbers = np.r_[scores, points[:, ::-1].ravel()].round(8).tolist()
-            results[row.id] = [_rounded(size), "mm" if row.spacing else "px", *numbers]
+            results[row.id] = [_rounded(size), row.calibration.unit, *numbers]
     modes = [f"mode {number}" for number in range(1, len(shares) + 1)]
     coordinates = [f"{name}_{axis}" for name in template.landmarks for axis in "xy"]
-    header = (*OPENING, "mirrored", "centroid size", "unit", *modes, *coordinates)
+    header = (*OPENING, "mirrored", "centroid size", "unit", *modes, *coordinates, *PLANE)
     blank: list[object] = [None] * (2 + len(modes) + len(coordinates))
-    cells = ([*row.opening(), _yes(row.mirrored), *results.get(row.id, blank)] for row in rows)
+    cells = ([*row.opening(), _yes(row.mirrored), *results.get(row.id, blank), *row.plane()] for row in rows)
     yield "shapes.csv", table_bytes(header, cells)
     yield "shape_modes.csv", table_bytes(("mode", "share of variance"), zip(modes, shares.round(6), strict=True))
 
 
 def _rounded(value: float) -> float:
-    return round(value, 4)
+    """To four decimals, or to eight for a small value in a large unit."""
+    return round(value, 4 if abs(value) >= 0.1 else 8)
 
 
 def _yes(value: bool) -> str:

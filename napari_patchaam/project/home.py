@@ -4,10 +4,12 @@ import errno
 import hashlib
 import os
 import shutil
+import stat
 import tempfile
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path, PurePosixPath
 
 import filelock
@@ -15,9 +17,10 @@ import platformdirs
 
 from ..core.errors import InputError
 from ..formats import project_file
-from ..formats.atomic import write_whole
+from ..formats.atomic import naming, write_whole
 from ..formats.folders import IGNORE_MARKER, file_name
 from ..formats.project_file import CaseFile, NewerVersion, ProjectFile
+from ..formats.provenance import Status
 from .case import digest_of
 
 HOME_NAME = "patchaam-project"
@@ -40,16 +43,24 @@ class Home:
     def index(self) -> Path:
         return self.path / "index.json"
 
+    @property
+    def exists(self) -> bool:
+        return any((self.path / name).exists() for name in PROJECT_FILES)
+
     def model(self, model_id: str) -> Path:
         return self.models / f"{model_id}.paam"
 
     def lock(self) -> filelock.BaseFileLock:
-        lock = claim(self.path / "lock", f"{self.path}: this project is already open in another window")
+        """PermissionError if this user may not change the project."""
         for folder in (self.path, self.cases, self.models):
-            folder.mkdir(exist_ok=True)
-            for draft in folder.glob(".*.tmp"):  # left by a process that was killed while saving
-                draft.unlink()
-        (self.path / IGNORE_MARKER).touch()
+            _make_like_parent(folder)
+            _try_writing(folder)
+        lock = claim(self.path / "lock", "this project is already open in another window")
+        with suppress(OSError):
+            for folder in (self.path, self.cases, self.models):
+                for draft in folder.glob(".*.tmp"):  # left by a process that was killed while saving
+                    draft.unlink()
+            (self.path / IGNORE_MARKER).touch(exist_ok=False)
         return lock
 
     def read(self, problems: list[str]) -> ProjectFile:
@@ -84,43 +95,48 @@ class Home:
 
     def set_aside(self, file: str) -> Path:
         """Move a case file out of the way, for the user to rescue what they can."""
-        (self.path / "set-aside").mkdir(exist_ok=True)
-        return (self.cases / file).replace(self.path / "set-aside" / file)
+        _make_like_parent(folder := self.path / "set-aside")
+        names = (folder / f"{Path(file).stem}{f' ({number})' * (number > 1)}.json" for number in count(1))
+        return (self.cases / file).replace(next(name for name in names if not name.exists()))
+
+
+class Busy(InputError):
+    """Another process holds the lock."""
 
 
 def claim(path: Path, refusal: str) -> filelock.BaseFileLock:
     """A lock that is held. The system lets go of it when the process ends, however it ends."""
-    lock = filelock.FileLock(path, timeout=0, thread_local=False)
+    # Whoever may write to the folder may take the lock, whoever made it.
+    lock = filelock.FileLock(path, timeout=0, mode=path.parent.stat().st_mode & 0o666, thread_local=False)
     try:
-        lock.acquire()
+        with naming(path):
+            lock.acquire()
     except filelock.Timeout:
-        raise InputError(refusal) from None
+        raise Busy(refusal, path.parent) from None
     return lock
 
 
 def find_home(folder: Path, create: bool) -> Home:
-    """Beside the images; or among the user's data if the image folder is, or once was, read-only."""
+    """Beside the images; or among the user's data if the folder has no project and is, or once was, read-only."""
     beside = folder / HOME_NAME
     root = platformdirs.user_data_path("napari-patchaam", appauthor=False) / "projects"
     away = root / f"{file_name(folder.name)}-{digest_of(str(folder))}"
-    if away.is_dir():
-        return Home(away)
-    writable = _can_write(beside) if create else os.access(beside, os.W_OK)
-    if writable and (beside / PROJECT_FILES[0]).exists():
+    shared = Home(beside).exists
+    private = away if os.path.isdir(away) else None  # noqa: PTH112 (False where it may not be looked at)
+    if private is None and not (shared and os.access(beside, os.W_OK)):
+        private = next((home for home in root.glob("*") if _has_moved_to(home, folder)), None)
+    if shared and not (private and _has_own_work(Home(private), Home(beside))):
         return Home(beside)
-    moved = next((home for home in root.glob("*") if _has_moved_to(home, folder)), None)
-    if not create:
-        return Home(moved or beside)
-    if writable:
-        if moved:  # a copy of the images; the drive that they came from may yet come back
-            _copy_files(moved, beside)
+    if private == away or not create:
+        return Home(private or beside)
+    if not shared and _can_write(beside):
+        if private:  # a copy of the images; the drive that they came from may yet come back
+            _copy_files(private, beside)
         return Home(beside)
-    if not moved:
-        root.mkdir(parents=True, exist_ok=True)
-        moved = Path(tempfile.mkdtemp(dir=root))  # so that a copy which fails halfway is never taken for the project
-        _copy_files(beside, moved)
-    moved.rename(away)
-    (away / "folder.txt").write_text(str(folder), encoding="utf-8")
+    if private:
+        private.rename(away)
+    away.mkdir(parents=True, exist_ok=True)
+    write_whole(away / "folder.txt", str(folder).encode())
     return Home(away)
 
 
@@ -140,15 +156,49 @@ def fingerprint(path: Path) -> str:
     return f"{size}-{digest.hexdigest()[:16]}"
 
 
+def is_refusal(error: OSError) -> bool:
+    return error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+
+
 def _can_write(folder: Path) -> bool:
     try:
-        folder.mkdir(exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        _make_like_parent(folder)
+        _try_writing(folder)
     except OSError as error:
-        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        if is_refusal(error):
             return False
         raise
     return True
+
+
+def _try_writing(folder: Path) -> None:
+    with naming(folder):
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def _make_like_parent(folder: Path) -> None:
+    """Whoever may write to the images' folder may work in its project, whatever its maker's umask."""
+    if not folder.is_dir():
+        folder.mkdir()
+        parent = folder.parent.stat().st_mode
+        with suppress(OSError):  # Some network drives have no such permissions.
+            folder.chmod(folder.stat().st_mode | (0 if parent & stat.S_ISVTX else parent & 0o077))
+
+
+def _has_own_work(private: Home, shared: Home) -> bool:
+    """Whether a project among the user's data holds hand work that the folder's own lacks."""
+    copied = max((file.stat().st_mtime_ns for file in private.path.glob("folder.txt")), default=0)
+    for file in private.cases.glob("*.json"):
+        twin, changed = shared.cases / file.name, file.stat().st_mtime_ns
+        if twin.exists() and (
+            twin.read_bytes() == file.read_bytes() or changed <= min(copied, twin.stat().st_mtime_ns)
+        ):
+            continue
+        with suppress(InputError):
+            record = project_file.read(file, CaseFile)
+            if record.status in (Status.EDITED, Status.ACCEPTED) and not record.as_imported:
+                return True
+    return False
 
 
 def _copy_files(source: Path, target: Path) -> None:
@@ -157,7 +207,7 @@ def _copy_files(source: Path, target: Path) -> None:
         copy = target / file.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
         if file.name != "folder.txt":
-            shutil.copyfile(file, copy)
+            write_whole(copy, file.read_bytes())
 
 
 def _has_moved_to(home: Path, folder: Path) -> bool:

@@ -24,7 +24,7 @@ def stamp(path: Path | os.DirEntry) -> Stamp:
 
 
 class Index(BaseModel):
-    version: Literal[2]
+    version: Literal[3]
     images: dict[str, tuple[Stamp, int, str | None]] = {}
     """The number of frames, and the fingerprint if it was needed."""
     cases: dict[str, tuple[Stamp, Summary]] = {}
@@ -33,7 +33,7 @@ class Index(BaseModel):
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(version=2)
+        return cls(version=3)
 
     @classmethod
     def load(cls, home: Home) -> Self:

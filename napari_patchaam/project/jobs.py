@@ -15,7 +15,6 @@ from ..formats.project_file import Settings
 from . import edits
 from .case import Case
 from .history import Step
-from .messages import naming_file
 from .model import Model
 from .snapshot import Snapshot, load_image, mirror_image, mirror_points
 
@@ -115,7 +114,7 @@ class FitJob:
         return self._result(self.proposer.model.fit(view.prepared, **self._guides(view)), view)
 
     def _needs(self) -> tuple:
-        return self.case.id, self.case.mirrored, self.case.spacing, self.settings.spacing
+        return self.case.id, self.case.mirrored, self.case.calibration, self.settings.spacing
 
     def _current(self, view: View | None) -> View:
         return view if view and view.made_for == self._needs() else self.prepare()
@@ -163,7 +162,7 @@ def _attempt(job: FitJob) -> Result | str:
     try:
         return job.run()
     except (InputError, OSError) as error:
-        return naming_file(job.case.path, error)
+        return str(InputError.of(error, job.case.path))
 
 
 def _scattered(values: np.ndarray, rows: np.ndarray, count: int, fill: float) -> np.ndarray:

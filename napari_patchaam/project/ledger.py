@@ -143,7 +143,7 @@ class Ledger:
         ids = list(self._unsaved)
         paths = [self._home.cases / str(self._summaries[id].file) for id in ids]
         for id, path, _ in zip(ids, paths, write_each(paths, list(self._unsaved.values())), strict=True):
-            self._index.cases[path.name] = stamp(path), self._summaries[id]._replace(problem=None)
+            self._index.cases[path.name] = stamp(path), self._summaries[id]._replace(problem=None, rivals=())
             self._index_unsaved = True
             del self._unsaved[id]
 
@@ -193,7 +193,7 @@ class Ledger:
         The `cases` that the records were made from spare the listeners reading them back.
         """
         if self._closed:
-            raise InputError(f"{self.folder}: the project is closed")
+            raise InputError("the project is closed", self.folder)
         if step is not None:
             for id in records:
                 if id not in step.cases:
@@ -230,7 +230,8 @@ class Ledger:
                 problem = None if record.fingerprint in (None, fingerprint(self.folder / record.image)) else REPLACED
             except OSError:
                 problem = GONE
-        self._summaries[id] = Summary.of(record, before.file or case_file_name(record.image))._replace(problem=problem)
+        summary = Summary.of(record, before.file or case_file_name(record.image))
+        self._summaries[id] = summary._replace(problem=problem, rivals=before.rivals)
         self._counts[before.status] -= 1
         self._counts[self._summaries[id].status] += 1
         self._unsaved[id] = project_file.encode(record)

@@ -3,9 +3,10 @@
 import hashlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,14 @@ from ..core.engine import Engine
 from ..core.errors import InputError
 from ..core.fit import Fit
 from ..core.image import Image
+from ..core.limits import MAX_ELONGATION, MAX_PIXELS
 from ..core.method import Fitter
+from ..core.plausibility import check_shape, comparable
+from ..core.portraits import FEWEST_FOR_PORTRAITS, PORTRAIT_SIDE
 from ..core.presets import PRESETS, settle_options
 from ..core.prior import Pins, complete
 from ..core.pyramid import Pyramid
-from ..core.training import PORTRAIT_SIDE, Training
+from ..core.training import Training
 from ..formats.model_file import Header, read_model, write_model
 from ..formats.template import Template
 
@@ -30,6 +34,7 @@ AnyImage = Image | np.ndarray | Pyramid
 
 FEWEST_TO_LEARN_FROM = 10
 """With fewer cases the reference shape is still unsettled, and building anew is quick."""
+NOTHING_IN_COMMON = "it has fewer than two landmarks in common with the other cases, so it cannot be aligned with them"
 METHOD_PREFIX = "method_"
 
 
@@ -54,11 +59,21 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        """A short hash of all that decides a fit."""
-        digest = hashlib.sha256(self._header.model_dump_json(include={"preset", "options"}).encode())
+        """A short hash of all that decides a fit and its names, this release included."""
+        deciding: Any = {"preset": True, "options": True, "template": {"landmarks", "contours"}}
+        digest = hashlib.sha256(f"{release()} {self._header.model_dump_json(include=deciding)}".encode())
         for name in sorted(self._arrays):
             digest.update(self._arrays[name].tobytes())
         return digest.hexdigest()[:12]
+
+    def with_measurements(self, template: Template) -> "Model":
+        """This model with those of the template's measurements that it has the landmarks for, in place of its own."""
+        measured = self.template.keeping_valid_measurements(measurements=template.measurements)
+        if measured == self.template:
+            return self
+        model = copy(self)
+        model.template, model._header = measured, self._header.model_copy(update={"template": measured})
+        return model
 
     def save(self, path: str | Path) -> None:
         write_model(path, self._header, self._arrays)
@@ -66,7 +81,10 @@ class Model:
     @staticmethod
     def prepare(image: AnyImage) -> Pyramid:
         """Pass the result in place of the image, to any model, and repeated fits share the work of reducing it."""
-        return image if isinstance(image, Pyramid) else Pyramid(image)
+        pyramid = image if isinstance(image, Pyramid) else Pyramid(image)
+        if (elongation := pyramid.extent.max() / pyramid.extent.min()) > MAX_ELONGATION:
+            raise InputError(f"the image is {elongation:.0f} times as long as wide; the limit is {MAX_ELONGATION}")
+        return pyramid
 
     def fit(self, image: AnyImage, start: ArrayLike | None = None, pins: Mapping[int, ArrayLike] | None = None) -> Fit:
         """Find and fit the object or, given (N, 2) `start` points, refine those. Pinned points end at their pins."""
@@ -133,6 +151,9 @@ class Model:
         pyramid, points = self.prepare(image), _checked_shape(shape, self.template, "the shape")
         if not _usable(points, "the shape"):
             return self
+        _check_on_image(points, pyramid, "the shape")
+        if not comparable(np.array([points, *self._training.shapes])).all():
+            raise InputError(NOTHING_IN_COMMON, "the shape")
         with one_blas_thread():
             training = deepcopy(self._training)
             training.add(pyramid, points * pyramid.aspect)
@@ -153,7 +174,10 @@ class Model:
             return self._engine.asm.prior.modes_beyond(principal)[:count] if local else principal[:count].copy()
 
     def mean_patches(self) -> tuple[np.ndarray, float]:
-        """(N, h, w) grey patches around the landmarks, and their side in the units of `mean_shape`."""
+        """(N, h, w) grey patches around the landmarks, and their side in the units of `mean_shape`.
+
+        A landmark that fewer than five cases show has a blank one, as it would be a legible piece of their images.
+        """
         return self._arrays["portraits"].copy(), PORTRAIT_SIDE
 
     def _checked_pins(self, pins: Mapping[int, ArrayLike]) -> Pins:
@@ -185,6 +209,8 @@ def build_model(
     usable = [_usable(shape, f"shape {n}") for n, shape in enumerate(checked, 1)]
     if not any(usable):
         raise InputError("a model needs a case with at least two landmarks placed")
+    if (apart := np.flatnonzero(usable & ~comparable(np.array(checked)))).size:
+        raise InputError(NOTHING_IN_COMMON, f"shape {apart[0] + 1}")
     training, trainer, waiting = None, None, iter(images)
     with one_blas_thread():
         for done, shape in enumerate(checked, 1):
@@ -197,6 +223,7 @@ def build_model(
                 training = Training(reference, topology, sum(usable))
                 trainer = method.trainer(reference, topology, settled) if method else None
             if usable[done - 1]:
+                _check_on_image(shape, pyramid, f"shape {done}")
                 training.add(pyramid, shape * pyramid.aspect)
                 if trainer:
                     trainer.add(pyramid, shape * pyramid.aspect)
@@ -213,9 +240,25 @@ def build_model(
 def load_model(path: str | Path) -> Model:
     header, arrays = read_model(path)
     try:
+        if not all(np.isfinite(arrays[name]).all() for name in ("mean", "modes", "reference", "framings")):
+            raise ValueError("it was built from shapes that make no sense")
+        if header.case_count < FEWEST_FOR_PORTRAITS:  # Earlier releases kept them.
+            arrays["portraits"] = np.zeros_like(arrays["portraits"])
         return Model(header, arrays)
     except (KeyError, ValueError, IndexError) as error:
-        raise InputError(f"{path}: the model is damaged ({error})") from error
+        raise InputError(f"the model is damaged ({error})", path) from error
+
+
+@cache
+def release() -> str:
+    return version("napari-patchaam")
+
+
+def _check_on_image(shape: np.ndarray, pyramid: Pyramid, name: str) -> None:
+    try:
+        check_shape(shape, pyramid.shape)
+    except InputError as error:
+        raise error.within(name) from None
 
 
 def _finish(training: Training, header: Header, method_arrays: dict[str, np.ndarray]) -> Model:
@@ -237,6 +280,8 @@ def _checked_shape(shape: ArrayLike, template: Template, name: str) -> np.ndarra
 def _usable(shape: np.ndarray, name: str) -> bool:
     if placed(shape).sum() < 2:
         return False
+    if np.nanmax(np.abs(shape)) > MAX_PIXELS:
+        raise InputError(f"a coordinate is {shape.flat[np.nanargmax(np.abs(shape))]:g}; a missing point is NaN", name)
     if radius(shape) < 1e-6:
         raise InputError(f"all points of {name} coincide")
     return True

@@ -12,10 +12,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
-from ..core.image import Image
+from ..core.image import Calibration, Image
+from ..formats.annotations import Annotation
 from ..formats.template import Template
 from . import edits
-from .case import Case, State, Status
+from .case import CONTESTED, Case, State, Status
 from .edits import Indices
 from .jobs import FitAllJob, FitJob, Mover, Proposer, Result, follower
 from .model import Model
@@ -80,27 +81,42 @@ class Project(OpenFolder):
 
     def set_spacing(self, id: str, spacing: tuple[float, float] | None, source: str = "ruler") -> None:
         """(row, column) in mm for this case, in place of its file's and the project's."""
-        spacing, case = checked_settings(self.settings, spacing=spacing).spacing, self.case(id)
-        if spacing != case.spacing:
-            self._edit("Set spacing", case.changed(spacing=spacing, spacing_source=source if spacing else None))
+        spacing = checked_settings(self.settings, spacing=spacing).spacing
+        self._edit("Set spacing", edits.calibrate(self.case(id), spacing and Calibration(spacing, "mm", source)))
 
-    def import_landmarks(
-        self, points: Mapping[str, ArrayLike], overwrite: bool = False, predicted: Iterable[str] = ()
-    ) -> list[str]:
-        """Give cases these points, as accepted unless they are our predictions or are listed in `predicted`.
-
-        Returns the cases that were passed over because they hold hand work.
-        """
-        kept = [id for id in points if not overwrite and self.case(id).has_hand_work]
-        passed_over, predicted, by = set(kept), set(predicted), f"import by {self.annotator}"
-        cases = [
-            edits.bring_in(self.case(id), shape, accepted_by=by, predicted=id in predicted)
-            for id, shape in points.items()
-            if id not in passed_over
-        ]
+    def import_landmarks(self, annotations: Mapping[str, Annotation], overwrite: bool = False) -> list[str]:
+        """Give cases what landmark files have for them. Returns those that were passed over as they hold hand work."""
+        self._check_writable()
+        kept, cases = [], []
+        for id, annotation in annotations.items():
+            case, source = self.case(id), annotation.source
+            if case.has_hand_work and not overwrite:
+                kept.append(id)
+                continue
+            name = source.relative_to(self.folder).as_posix() if source.is_relative_to(self.folder) else None
+            cases.append(edits.bring_in(case, annotation, name, f"import by {self.annotator}"))
         with self.step("Import landmarks"):
             self._save(cases, self._step)
+        imported = {annotation.source for annotation in annotations.values()}
+        self.undecided = [file for file in self.undecided if file not in imported]
         return kept
+
+    def rivals(self, id: str) -> list[Case]:
+        """Other hand work on this case, from a copy of the project that was merged with this one."""
+        return self._live().rivals(id)
+
+    def choose(self, id: str, rival: bool) -> None:
+        """Settle between the case and the first of its `rivals`. The loser's file goes to the folder `set-aside`."""
+        self._check_writable()
+        self.flush()
+        summary, winner = self.summary(id), self.rivals(id)[0] if rival else self.case(id)
+        first, *others = summary.rivals
+        kept, lost = (first, str(summary.file)) if rival else (summary.file, first)
+        if not self.read_only:
+            self._home.set_aside(lost)
+            self._index.cases.pop(lost, None)
+        self._summaries[id] = summary._replace(file=kept, rivals=tuple(others), problem=CONTESTED if others else None)
+        self._save([winner], None)
 
     # The project as a whole
 
@@ -145,7 +161,7 @@ class Project(OpenFolder):
         if not self.template.landmarks and built.record.recipe is None:
             self.set_template(built.model.template)
         former = self._content.model
-        self._model, self._model_is_loaded = built.model, True
+        self._use_model(built.model)
         self._commit({}, {"model": built.record}, None)
         if former:
             self._remove_unused_models([self._home.model(former.id)])
@@ -194,12 +210,19 @@ class Project(OpenFolder):
             return None
         return None if set(record.keys).isdisjoint(self._content.naming.keys) else Proposer(self.model, record.keys)
 
+    def _check_writable(self) -> None:
+        """Work that could not be saved is not taken on."""
+        if self.write_refusal:
+            raise InputError(f"you can only look at this project: {self.write_refusal}", self.folder)
+
     def _edit(self, label: str, case: Case) -> None:
         if case is not self.case(case.id):
+            self._check_writable()
             with self.step(label):
                 self._save([case], self._step)
 
     def _set(self, label: str, **parts: Any) -> None:
         if any(getattr(self._content, name) != value for name, value in parts.items()):
+            self._check_writable()
             with self.step(label):
                 self._commit({}, parts, self._step)

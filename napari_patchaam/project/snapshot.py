@@ -7,15 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.image import Image
+from ..core.image import Calibration, Image
 from ..formats import project_file
 from ..formats.images import image_info, read_image
+from ..formats.migration import on_upright_image
 from ..formats.project_file import CaseFile, ProjectFile, Settings
 from ..formats.template import Template
 from .case import REPLACED, Case, Status, Summary, blank_record
 from .home import Home, fingerprint
-
-Spacing = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +57,18 @@ class Snapshot:
         """The case as it is, or as it was `stored` earlier, under its image's present name."""
         summary = self.summaries[id]
         record = project_file.decode(stored or self.stored(id), CaseFile, self.home.cases / str(summary.file))
-        return record if record.image == summary.image else record.model_copy(update={"image": summary.image})
+        if record.image != summary.image:
+            record = record.model_copy(update={"image": summary.image})
+        return on_upright_image(record, self.folder / record.image)
 
     def case(self, id: str) -> Case:
         keys, problem = self.content.naming.keys, self.summaries[id].problem
         return Case.from_record(self.record(id), id, self.folder, keys, problem=problem, revision=self.revision)
+
+    def rivals(self, id: str) -> list[Case]:
+        """What the case's other files hold."""
+        records = (self.record(id, (self.home.cases / file).read_bytes()) for file in self.summaries[id].rivals)
+        return [Case.from_record(record, id, self.folder, self.content.naming.keys) for record in records]
 
     def cases(self, status: Status | None = None) -> Iterator[Case]:
         cases = (self.case(id) for id, summary in self.summaries.items() if status in (None, summary.status))
@@ -71,12 +77,10 @@ class Snapshot:
     def training_cases(self) -> list[Case]:
         return [case for case in self.cases(Status.ACCEPTED) if case.problem is None and case.placed.any()]
 
-    def spacing(self, case: Case) -> tuple[Spacing | None, str | None]:
-        """The spacing that applies and where it comes from, reading no more than the image's header."""
-        if case.spacing or case.problem:
-            return _spacing(case, None, None, self.settings)
-        header = image_info(case.path)
-        return _spacing(case, header.spacing, header.spacing_source, self.settings)
+    def calibration(self, case: Case) -> Calibration:
+        """The one that applies, reading no more than the image's header."""
+        in_file = Calibration() if case.spacing or case.problem else image_info(case.path, case.frame).calibration
+        return _applying(case, in_file, self.settings)
 
     def image(self, case: Case) -> Image:
         return load_image(case, self.settings)
@@ -92,27 +96,27 @@ class Snapshot:
 
 def load_image(case: Case, settings: Settings) -> Image:
     image = read_image(case.path, frame=case.frame)
-    return Image(image.pixels, *_spacing(case, image.spacing, image.spacing_source, settings))
+    return Image(image.pixels, _applying(case, image.calibration, settings))
 
 
 def check_image(case: Case) -> None:
     if case.fingerprint not in (None, fingerprint(case.path)):
-        raise InputError(f"{case.path}: {REPLACED}")
+        raise InputError(REPLACED, case.path)
 
 
 def mirror_image(image: Image) -> Image:
-    return Image(image.pixels[:, ::-1], image.spacing, image.spacing_source)
+    return Image(image.pixels[:, ::-1], image.calibration)
 
 
 def mirror_points(points: np.ndarray, width: int) -> np.ndarray:
     return points * (1, -1) + (0, width - 1)
 
 
-def _spacing(
-    case: Case, in_file: Spacing | None, source: str | None, settings: Settings
-) -> tuple[Spacing | None, str | None]:
-    if case.spacing:
-        return case.spacing, case.spacing_source
-    if in_file:
-        return in_file, source
-    return settings.spacing, "typed" if settings.spacing else None
+def _applying(case: Case, in_file: Calibration, settings: Settings) -> Calibration:
+    if case.calibration:
+        return case.calibration
+    if in_file.spacing or not settings.spacing:
+        return in_file
+    height, width = settings.spacing
+    # One typed size cannot be meant to overrule the shape that a file gives its pixels.
+    return Calibration((height * in_file.aspect if height == width else height, width), "mm", "typed")

@@ -3,18 +3,19 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.image import Image
+from ..core.plausibility import check_shape, comparable
+from ..core.pyramid import Pyramid
 from ..formats.images import image_info
 from ..formats.project_file import ModelRecord
 from .case import Case, Status, Summary, digest_of
 from .catalogue import Progress
-from .messages import naming_file
-from .model import Model, build_model, load_model
+from .model import NOTHING_IN_COMMON, Model, build_model, load_model
 from .naming import renamed, restricted
 from .snapshot import Snapshot, check_image, mirror_points
 
@@ -83,14 +84,14 @@ class BuildJob:
                 image, points = self.snapshot.oriented(case)
                 model = model.learn(image, points[known])
             except (InputError, OSError) as error:
-                skipped.append(naming_file(case.path, error))
+                skipped.append(str(InputError.of(error, case.path)))
         return Built(model, record.model_copy(update={"id": model.id, "seen": wanted}), skipped)
 
     def _build(self, progress: Progress | None) -> Built:
         wanted = lessons(self.snapshot)
         skipped: list[str] = []
         cases = self._usable(list(wanted), wanted, skipped)
-        while cases:
+        while cases := _comparable(cases, skipped):
             try:
                 model, keys = self._build_from(cases, progress)
             except _Unreadable as error:
@@ -117,12 +118,12 @@ class BuildJob:
         )
         return model, tuple(cases[0].keys[i] for i in known)
 
-    def _images(self, cases: list[Case]) -> Iterator[Image]:
+    def _images(self, cases: list[Case]) -> Iterator[Pyramid]:
         for case in cases:
             try:
-                yield self.snapshot.oriented(case)[0]
+                yield Model.prepare(self.snapshot.oriented(case)[0])
             except (InputError, OSError) as error:
-                raise _Unreadable(case, naming_file(case.path, error)) from error
+                raise _Unreadable(case, str(InputError.of(error, case.path))) from error
 
     def _usable(self, ids: list[str], seen: dict[str, str], skipped: list[str]) -> list[Case]:
         """Read the cases, and correct `seen` for any that has changed since the snapshot."""
@@ -137,10 +138,17 @@ class BuildJob:
                 check_image(case)
                 if len(np.unique(case.points[case.placed], axis=0)) < 2:
                     raise InputError("fewer than two distinct landmarks are placed")
+                check_shape(case.points, image_info(case.path).shape)
                 cases.append(case)
             except (InputError, OSError) as error:
-                skipped.append(naming_file(self.snapshot.folder / id, error))
+                skipped.append(str(InputError.of(error, self.snapshot.folder / self.snapshot.summary(id).image)))
         return cases
+
+
+def _comparable(cases: list[Case], skipped: list[str]) -> list[Case]:
+    joined = comparable(np.array([case.points for case in cases])) if cases else ()
+    skipped += [f"{case.path}: {NOTHING_IN_COMMON}" for case, kept in zip(cases, joined, strict=True) if not kept]
+    return list(compress(cases, joined))
 
 
 class _Unreadable(Exception):
@@ -162,7 +170,7 @@ class AdoptJob:
         keys = dict(zip(naming.template.landmarks, naming.keys, strict=True))
         if unknown := [name for name in model.template.landmarks if name not in keys]:
             name = self.source if isinstance(self.source, str | Path) else "the model"
-            raise InputError(f"{name}: its landmark {unknown[0]!r} is not in the project's template")
+            raise InputError(f"its landmark {unknown[0]!r} is not in the project's template", name)
         if self.store:
             model.save(self.snapshot.home.model(model.id))
         record = ModelRecord(

@@ -3,6 +3,7 @@
 import hashlib
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numba
@@ -19,9 +20,10 @@ def warm_up() -> None:
     sources = sorted(Path(core.__file__).parent.glob("*.py"))
     state = repr([numba.__version__, sys.version, [(source, source.stat().st_mtime) for source in sources]])
     stamp = user_cache_path("napari-patchaam") / f"compiled-{hashlib.sha256(state.encode()).hexdigest()[:16]}"
-    if not stamp.exists() and not subprocess.run([sys.executable, "-m", __name__], check=False).returncode:
+    with suppress(OSError):  # With nowhere to keep a cache, a child process would compile in vain.
         stamp.parent.mkdir(parents=True, exist_ok=True)
-        stamp.touch()
+        if not stamp.exists() and not subprocess.run([sys.executable, "-m", __name__], check=False).returncode:
+            stamp.touch()
     _use_every_kernel()
 
 

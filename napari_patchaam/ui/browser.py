@@ -134,7 +134,7 @@ class Browser(QObject):
         project = self._ws.project
         assert project is not None
         case = project.case(case_id)
-        return case.path, case.problem, case.spacing, project.settings.spacing
+        return case.path, case.problem, case.calibration, project.settings.spacing
 
     def _load(self, case_id: str) -> Sheet:
         project, source = self._ws.project, self._source(case_id)

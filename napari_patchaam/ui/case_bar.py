@@ -6,12 +6,13 @@ from qtpy.QtCore import QSettings, Qt
 from qtpy.QtWidgets import QFileDialog, QMenu, QSizePolicy, QWidget
 from superqt import QElidingLabel
 
-from ..project.case import REPLACED, Case, Status
+from ..project.case import CONTESTED, REPLACED, Case, Status
 from ..project.samples import copy_samples
 from .actions import ACTIONS, set_mirrored
 from .help import show_help
 from .import_dialog import import_landmarks
 from .not_found import advice, not_found
+from .rivals import RivalsView
 from .widgets import View, action_button, button, check_box, fill, menu_button, notice, row, show_text, text_label
 from .workspace import Workspace
 
@@ -83,6 +84,7 @@ class CaseBar(View):
         )
         self.mirrored.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.flag = notice()
+        self.rivals = RivalsView(ws)
         self.undecided = button("Import the folder's landmark files…", self._import_undecided)
         self.accept = action_button(ws, "accept", "")
         self.accept.setStyleSheet(
@@ -94,6 +96,7 @@ class CaseBar(View):
             row(self.previous, self.name, self.next),
             row(self.status, self.mirrored),
             self.flag,
+            self.rivals,
             self.undecided,
             self.accept,
         )
@@ -110,7 +113,8 @@ class CaseBar(View):
         self.status.setText(_describe(case) if case else "")
         self.mirrored.setChecked(bool(case and case.mirrored))
         show_text(self.flag, self._flag())
-        self.undecided.setVisible(bool(project.undecided) and not project.counts()[Status.ACCEPTED])
+        self.rivals.refresh()
+        self.undecided.setVisible(bool(project.undecided) and not project.write_refusal)
         if ws.tool is not ws.correcting:
             self.accept.setText("Finish (Enter)")
         elif case and case.status == Status.ACCEPTED and not case.problem:
@@ -123,7 +127,9 @@ class CaseBar(View):
         project, case, sheet = self.ws.project, self.ws.case, self.ws.browser.sheet
         if project and project.unsaved:
             return "Your changes cannot be saved: is the disk full? They are kept open, and saved with the next change."
-        if case is None or sheet is None:
+        if project and project.write_refusal:
+            return f"You can look but not change: {project.write_refusal}. “Look for new…” shows others' changes."
+        if case is None or sheet is None or case.problem == CONTESTED:
             return ""
         if case.problem == REPLACED:
             return f"Check this case: {case.problem}. It does not train until you accept it again."

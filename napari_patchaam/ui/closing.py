@@ -1,5 +1,6 @@
 """Letting go of a project when it, or the viewer, is closed."""
 
+import atexit
 from collections.abc import Callable
 
 import napari
@@ -28,11 +29,13 @@ def save_or_give_up(project: Project) -> bool:
 
 
 class CloseWatcher(QObject):
-    """Calls `closing` once, when the viewer's window goes."""
+    """Calls `closing` once, when the viewer's window goes or the program ends."""
 
     def __init__(self, viewer: napari.Viewer, closing: Callable[[], None]) -> None:
         super().__init__()
         self._closing: Callable[[], None] | None = closing
+        # A script may end with its viewer open. Qt then deletes its objects in no order, too late for `closing`.
+        atexit.register(self._fire)
         window = main_window(viewer)
         window.installEventFilter(self)
         window.destroyed.connect(self._fire)
@@ -48,4 +51,5 @@ class CloseWatcher(QObject):
     def _fire(self) -> None:
         closing, self._closing = self._closing, None
         if closing:
+            atexit.unregister(self._fire)
             closing()

@@ -1,20 +1,42 @@
 """A form for what a landmark file may leave unsaid."""
 
+from collections.abc import Collection
+from typing import Any
+
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFormLayout, QLineEdit, QWidget
 
-from ..formats.records import Conventions, LandmarkFile
+from ..core.errors import InputError
+from ..formats.conventions import AXIS_CONVENTIONS, UNIT_NAMES, Conventions, Unsettled, either
+from ..formats.records import LandmarkFile
 from .forms import Choice, form, millimetres
-from .import_preview import MATCHES
 from .widgets import fill, notice, show_text, text_label
 
-_CHOICES: dict[str, dict[object, str]] = {
-    "origin": {0: "0", 1: "1", 0.5: "the pixel's corner"},
-    "unit": {"px": "pixels", "mm": "mm"},
-    "y_up": {False: "down", True: "up"},
+# For each of `Conventions`: its title, what None stands for, and its other values.
+_FIELDS: dict[str, tuple[str, str, dict[Any, str]]] = {
+    "origin": ("Counted from", "as usual", {0: "0", 1: "1", 0.5: "the pixel's corner"}),
+    "unit": ("Unit", "as usual", UNIT_NAMES),
+    "y_up": ("y runs", "as usual", {False: "down", True: "up"}),
+    "match": ("Take points", "By name", {"order": "In their order", "outlines": "As free-hand outlines"}),
+    "orientation": ("Placed on", "Choose…", {"upright": "the upright picture", "stored": "the picture as stored"}),
+    "stated_size": ("Other size", "Choose…", {"scale": "scale the points", "ignore": "leave the points"}),
+    "pair": ("Find images", "Choose…", {"name": "by file name alone", "order": "in their order"}),
+    "scale_unit": ("SCALE is", "in no named unit", {"mm": "mm per pixel", "cm": "cm per pixel"}),
 }
-_TITLES = {"origin": "Counted from", "unit": "Unit", "y_up": "y runs"}
+_ALWAYS_SHOWN = {*AXIS_CONVENTIONS, "match"}
 _QUESTIONS = {"origin": "whether it counts from 0 or 1", "unit": "its unit", "y_up": "which way y runs"}
+
+
+def in_our_words(problem: InputError) -> str:
+    """The problem, with the field that settles it in place of the command line's flag."""
+    if not isinstance(problem, Unsettled):
+        return str(problem)
+    if problem.setting == "spacing":
+        return problem.advising("type the pixel size")
+    if problem.setting not in _FIELDS:
+        return InputError.__str__(problem)
+    title, _, values = _FIELDS[problem.setting]
+    return problem.advising(f"choose {either([f'“{values[each]}”' for each in problem.choices])} under “{title}”")
 
 
 class ConventionsForm(QWidget):
@@ -25,23 +47,20 @@ class ConventionsForm(QWidget):
         self._project_spacing = spacing
         self.format, self.unsaid = text_label(), notice()
         self.choices = {
-            name: Choice(self._on_choice, [("as usual", None), *((title, value) for value, title in titles.items())])
-            for name, titles in _CHOICES.items()
+            name: Choice(self.changed.emit, [(unset, None), *((title, value) for value, title in values.items())])
+            for name, (_, unset, values) in _FIELDS.items()
         }
-        self.match = Choice(self.changed.emit, [(title, match) for match, title in MATCHES.items()])
         self.pixel_size = QLineEdit()
         self.pixel_size.setPlaceholderText("for images without one")
         self.pixel_size.editingFinished.connect(self._on_typed)
-        self.scale = Choice(None, [("not used", None), ("mm per pixel", 1.0), ("cm per pixel", 10.0)])
-        rows: dict[str, QWidget] = {_TITLES[name]: choice for name, choice in self.choices.items()}
-        self._form = form(rows | {"Pixel, mm": self.pixel_size, "Take points": self.match, "SCALE is": self.scale})
+        rows: dict[str, QWidget] = {_FIELDS[name][0]: choice for name, choice in self.choices.items()}
+        self._form = form(rows | {"Pixel, mm": self.pixel_size})
         fill(self, self.format, self.unsaid, self._form)
-        self._show_row(self.pixel_size, False)
-        self._show_row(self.scale, False)
+        self.describe(None, ())
 
     @property
     def chosen(self) -> Conventions:
-        return Conventions(match=self.match.value, **{name: choice.value for name, choice in self.choices.items()})
+        return Conventions(**{name: choice.value for name, choice in self.choices.items()})
 
     @property
     def spacing(self) -> tuple[float, float] | None:
@@ -50,23 +69,19 @@ class ConventionsForm(QWidget):
         size = millimetres(self.pixel_size, "the pixel size")
         return size, size
 
-    @property
-    def scale_unit(self) -> float | None:
-        """The mm in one unit of a TPS file's SCALE, if the user has said."""
-        return self.scale.value
-
-    def describe(self, file: LandmarkFile | None, has_scale: bool) -> None:
-        self._show_row(self.scale, has_scale)
+    def describe(self, file: LandmarkFile | None, wanted: Collection[str]) -> None:
+        """Rare settings show only when they are `wanted`, and from then on while they are set."""
+        for name, choice in self.choices.items():
+            self._show_row(choice, name in _ALWAYS_SHOWN or name in wanted or choice.value is not None)
+        in_mm = self.choices["unit"].value == "mm" and self._project_spacing is None
+        self._show_row(self.pixel_size, in_mm or "spacing" in wanted or bool(self.pixel_size.text()))
         if file:
             self.format.setText(f"Format: {file.format}")
-            unsaid = [question for name, question in _QUESTIONS.items() if name in file.open]
+            unsaid = [question for name, question in _QUESTIONS.items() if name in file.open or name in wanted]
             show_text(self.unsaid, f"This kind of file does not say {', or '.join(unsaid)}." if unsaid else "")
-            for name, choice in self.choices.items():
-                choice.setItemText(0, f"{_CHOICES[name][getattr(file.conventions, name)]} (as usual)")
-
-    def _on_choice(self) -> None:
-        self._show_row(self.pixel_size, self.choices["unit"].value == "mm" and self._project_spacing is None)
-        self.changed.emit()
+            for name in AXIS_CONVENTIONS:
+                usual = f"{_FIELDS[name][2][getattr(file.conventions, name)]} (as usual)"
+                self.choices[name].setItemText(0, "Choose…" if name in wanted else usual)
 
     def _on_typed(self) -> None:
         # Losing the focus also ends the editing, and must not disable Import under the click that took it.

@@ -121,10 +121,10 @@ class CurvePanel(View):
             def work(progress: Progress) -> Curve:
                 wait_until_warm(progress)
                 evaluation = lessons.evaluate({"chosen": recipe}, sizes="auto", progress=progress)
-                return Curve(*evaluation.curve(), lessons.unit or evaluation.unit)
+                return Curve(*evaluation.curve(), evaluation.unit)
 
             self._job = self.ws.jobs.run(
-                "Measuring", work, lambda curve: self._show(curve, lessons.version), ended=self._on_end
+                "Measuring", work, self.while_open(lambda curve: self._show(curve, lessons.version)), ended=self._on_end
             )
             self.refresh()
 

@@ -25,12 +25,15 @@ class ExportPanel(View):
         for box in self.parts.values():
             box.setChecked(True)
         self.accepted_only = check_box("Accepted cases only", lambda _: self.refresh())
+        self.whole_image = check_box(
+            "Whole image in pictures", lambda _: None, "Names are often burnt into the corners"
+        )
         self.scope, self.outcome = text_label(), text_label()
         self.export = button("Export", self._export)
         self.choose = button("Export to…", self._choose)
         self.reveal = button("Show", self._reveal, "Open the folder")
         buttons = row(self.export, self.choose, self.reveal)
-        fill(self, *self.parts.values(), self.accepted_only, self.scope, buttons, self.outcome)
+        fill(self, *self.parts.values(), self.accepted_only, self.whole_image, self.scope, buttons, self.outcome)
         ws.project_opened.connect(self._on_project)
         self._on_project()
 
@@ -64,12 +67,15 @@ class ExportPanel(View):
 
     def _export(self) -> None:
         assert self.ws.project is not None
-        snapshot, folder, accepted_only = self.ws.project.snapshot(), self.folder, self.accepted_only.isChecked()
+        snapshot, folder = self.ws.project.snapshot(), self.folder
+        accepted_only, whole_image = self.accepted_only.isChecked(), self.whole_image.isChecked()
         parts = [part for part, box in self.parts.items() if box.isChecked()]
         show_text(self.outcome, "")
         self._job = self.ws.jobs.run(
             "Exporting",
-            lambda progress: export_project(snapshot, folder, parts, accepted_only=accepted_only, progress=progress),
+            lambda progress: export_project(
+                snapshot, folder, parts, accepted_only=accepted_only, whole_image=whole_image, progress=progress
+            ),
             self._report,
             ended=self._on_end,
         )
@@ -78,6 +84,9 @@ class ExportPanel(View):
     def _report(self, report: Report) -> None:
         self.ws.say(f"Exported to {self.folder}.")
         self.ws.warn_of(report.problems)
+        self.while_open(self._show)(report)
+
+    def _show(self, report: Report) -> None:
         show_text(self.outcome, "\n".join([f"Files written: {len(report.written)}.", *report.notes]))
         self.reveal.setEnabled(True)
 

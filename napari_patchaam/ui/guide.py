@@ -88,7 +88,9 @@ class Guide(View):
         if self._search:
             self._search.cancel()
         # An image that cannot be read is reported when its case is opened.
-        self._search = self.ws.jobs.run(None, lambda _: find_example(snapshot, index), found, failed=lambda _: None)
+        self._search = self.ws.jobs.run(
+            None, lambda _: find_example(snapshot, index), self.while_open(found), failed=lambda _: None
+        )
 
     def _forget(self) -> None:
         if self._search:

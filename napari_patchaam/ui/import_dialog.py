@@ -106,7 +106,7 @@ class ImportDialog(QDialog):
 
     def _present(self, reading: Reading) -> None:
         self._reading = reading
-        self.conventions.describe(reading.example, any(found.scale for found in reading.found.values()))
+        self.conventions.describe(reading.example, reading.wanted)
         remarks = [f"Left out: {problem}" for problem in reading.problems] + reading.notes
         self.remarks.setPlainText("\n\n".join(remarks[:_MOST_REMARKS]))
         self.case.offer((id, id) for id in reading.found)
@@ -165,7 +165,7 @@ class ImportDialog(QDialog):
         ws, project, reading, wanted = self._ws, self._project, self._reading, self._wanted()
         assert reading is not None
         overwrite, shown, imported = self.overwrite.isChecked(), self.case.value, list[str]()
-        spacing, scale_unit = self.conventions.spacing, self.conventions.scale_unit
+        spacing = self.conventions.spacing
 
         def pieces() -> Pieces:
             with project.step("Import landmarks"):
@@ -174,10 +174,7 @@ class ImportDialog(QDialog):
                 if spacing and not project.settings.spacing:
                     project.configure(spacing=spacing)
                 for id in wanted:
-                    found = reading.found[id]
-                    project.import_landmarks({id: found.points}, overwrite, [id] * found.predicted)
-                    if scale_unit and found.scale:
-                        project.set_spacing(id, (found.scale * scale_unit,) * 2, "the TPS file's SCALE")
+                    project.import_landmarks({id: reading.found[id]}, overwrite)
                     imported.append(id)
                     yield
 

@@ -11,14 +11,15 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..formats.annotations import Annotation, Annotations, guess_template, load_annotations
-from ..formats.records import Conventions, LandmarkFile
+from ..formats.conventions import Conventions, Unsettled
+from ..formats.records import LandmarkFile
 from ..formats.registry import read_file
 from ..formats.template import Template
 from ..project.case import Status
 from ..project.snapshot import Snapshot
+from .conventions_form import in_our_words
 from .jobs import Progress
 
-MATCHES = {"names": "By name", "order": "In their order", "outlines": "As free-hand outlines"}
 _FILES_SAMPLED = 20
 
 
@@ -31,6 +32,8 @@ class Reading:
     """By case."""
     problems: list[str]
     notes: list[str]
+    wanted: frozenset[str] = frozenset()
+    """The settings that these files need, or have a use for."""
 
 
 def read_for_import(
@@ -42,26 +45,38 @@ def read_for_import(
 ) -> Reading:
     files = [file.resolve() for file in files]
     template = snapshot.template if snapshot.template.landmarks else guess_template(files)
-    examples, failure = [], "There are no landmarks in these files."
+    examples, failure = [], InputError("There are no landmarks in these files.")
     for path in files[:_FILES_SAMPLED]:
         try:
             examples.append(read_file(path))
         except InputError as error:
-            failure = str(error)
+            failure = error
     cases = {(snapshot.folder / summary.image, summary.frame): id for id, summary in snapshot.summaries.items()}
     loaded = Annotations(problems=[failure])
     if template:
         images, reference = dict.fromkeys(image for image, _ in cases), _reference(snapshot)
         loaded = load_annotations(
-            files, images, template, conventions, spacing=spacing, reference=reference, progress=progress
+            files,
+            images,
+            template,
+            conventions,
+            root=snapshot.folder,
+            spacing=spacing,
+            reference=reference,
+            advice="check it on the image",
+            progress=progress,
         )
     if not loaded.found and not loaded.problems:
         loaded.problems.append(failure)
     found = {cases[key]: each for each in loaded.found if (key := (each.image, each.frame)) in cases}
     folders = commonpath([file.parent for file in files]), str(snapshot.folder)
-    problems, notes = ([_in_our_words(line, folders) for line in lines] for lines in (loaded.problems, loaded.notes))
+    problems = [_shortened(in_our_words(problem), folders) for problem in loaded.problems]
+    notes = [_shortened(note, folders) for note in loaded.notes]
+    wanted = {problem.setting for problem in loaded.problems if isinstance(problem, Unsettled)}
+    if any(record.scale for file in examples for record in file.records):
+        wanted.add("scale_unit")
     example = max(examples, key=lambda file: len(file.open), default=None)
-    return Reading(template or snapshot.template, example, found, problems, notes)
+    return Reading(template or snapshot.template, example, found, problems, notes, frozenset(wanted))
 
 
 def _reference(snapshot: Snapshot) -> np.ndarray | None:
@@ -71,10 +86,7 @@ def _reference(snapshot: Snapshot) -> np.ndarray | None:
     return None
 
 
-def _in_our_words(message: str, folders: Sequence[str]) -> str:
-    """The readers advise on the command line's flags; the dialog has fields instead."""
-    message = re.sub(r"use --match (\w+)", lambda match: f"choose “{MATCHES[match[1]]}”", message)
-    message = re.sub(r"; the file cannot say.*|,? or give --image-height", "", message)
+def _shortened(message: str, folders: Sequence[str]) -> str:
     for folder in sorted(folders, key=len):
         message = re.sub(rf"(?<!\S){re.escape(folder)}[/\\]", "", message)
-    return message.replace("give --spacing", "type the pixel size")
+    return message

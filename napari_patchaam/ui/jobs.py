@@ -1,5 +1,6 @@
 """Work that runs in a thread, reports progress, can be cancelled, and hands its result to the UI thread."""
 
+import atexit
 import sys
 import threading
 from collections.abc import Callable, Iterable
@@ -36,6 +37,16 @@ class Job:
         self.done, self.total = done, total
 
 
+_threads: dict[threading.Thread, Job] = {}
+
+
+def finish_threads() -> None:
+    """When the program ends, no one is left to take a job's results, and it must not outlive the objects it uses."""
+    for thread, job in list(_threads.items()):
+        job.cancel()
+        thread.join()
+
+
 class Jobs(QObject):
     """Each job has a thread of its own: in a pool, a refit would wait behind a long build."""
 
@@ -45,6 +56,8 @@ class Jobs(QObject):
 
     def __init__(self) -> None:
         super().__init__()
+        atexit.unregister(finish_threads)
+        atexit.register(finish_threads)  # after Qt's own handler was, so that it runs before that
         self._jobs: list[Job] = []
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
         self._ticker = QTimer(self)
@@ -141,10 +154,13 @@ class Jobs(QObject):
             except Exception as raised:
                 error = raised
             self._posted.emit(lambda: finish(result, error))
+            del _threads[threading.current_thread()]
 
         self._jobs.append(job)
         self._announce(job)
-        threading.Thread(target=run, name=f"patchaam: {job.title or 'background'}").start()
+        thread = threading.Thread(target=run, name=f"patchaam: {job.title or 'background'}", daemon=True)
+        _threads[thread] = job
+        thread.start()
         return job
 
     def _announce(self, job: Job) -> None:

@@ -15,7 +15,7 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer, Points, Shapes
 
 from ..core.errors import InputError
-from ..core.image import Image
+from ..core.image import Calibration, Image
 from ..core.limits import MAX_PIXELS
 from ..core.outlines import mask_outlines
 from ..formats.annotations import template_of
@@ -24,13 +24,12 @@ from ..formats.pixels import grey
 from ..formats.template import Template
 from ..project.drawings import Drawing, Stroke
 from .jobs import Progress
-from .reader_writer import object_names
+from .layer_metadata import FITTED_KEY, RECORDS_KEY, TEMPLATE_KEY, object_names
 
 Frame = tuple[int, ...]
 """The indices along a stack's leading axes; empty for a single image."""
 
 DRAWN = (Points, Shapes, Labels)
-TEMPLATE_KEY, FITTED_KEY = "patchaam_template", "patchaam_model"
 _ELLIPSE = np.exp(2j * np.pi * np.arange(64) / 64)
 
 
@@ -53,7 +52,7 @@ class Stack:
         data = _full_size(layer)
         shape = tuple(data.shape[: layer.ndim])
         if shape[-2] * shape[-1] > MAX_PIXELS:
-            raise InputError(f"{layer.name}: over the limit of {MAX_PIXELS // 10**6} megapixels")
+            raise InputError(f"over the limit of {MAX_PIXELS // 10**6} megapixels", layer.name)
         origin, *steps = (np.array(layer.data_to_world(at)) for at in np.eye(layer.ndim + 1, layer.ndim, -1))
         down, across = (float(np.linalg.norm(step - origin)) for step in steps[-2:])
         return cls(layer.name, data, shape, round(down / across, 9))
@@ -66,7 +65,7 @@ class Stack:
         return self.name + "".join(f"#{index}" for index in frame)
 
     def image(self, frame: Frame) -> Image:
-        return Image(grey(np.asarray(self.data[frame])), (self.aspect, 1.0))
+        return Image(grey(np.asarray(self.data[frame])), Calibration((self.aspect, 1.0)))
 
 
 class Pair:
@@ -83,7 +82,7 @@ class Pair:
         self._labels = _full_size(drawn) if isinstance(drawn, Labels) else None
         self._objects = [] if isinstance(drawn, Labels) else deepcopy(drawn.data)
         self._kinds = list(drawn.shape_type) if isinstance(drawn, Shapes) else ["point"] * len(self._objects)
-        self._names = object_names({"features": drawn.features}, len(self._objects)) if len(self._objects) else []
+        self._names = object_names(drawn.features, len(self._objects)) if len(self._objects) else []
         self.template = _template(drawn)
 
     def drawings(self, progress: Progress) -> Iterator[Drawing]:
@@ -95,7 +94,7 @@ class Pair:
             moved = vertices @ self._matrix + self._offset
             frame = tuple(int(index) for index in np.round(moved[0, :-2]))
             if (np.round(moved[:, :-2]) != frame).any():
-                raise InputError(f"{self._name}: a shape runs across frames; images must lie along the last two axes")
+                raise InputError("a shape runs across frames; images must lie along the last two axes", self._name)
             if not all(0 <= index < size for index, size in zip(frame, self.stack.shape, strict=False)):
                 raise InputError(f"{self._name} marks {self.stack.title(frame)}, which does not exist")
             plane = tuple(int(index) for index in np.round(vertices[0, :-2]))
@@ -130,7 +129,7 @@ def _template(layer: Layer) -> Template | None:
     with suppress(InputError):
         if fields := layer.metadata.get(TEMPLATE_KEY):
             return Template.checked(**fields)
-        if records := layer.metadata.get("landmark_records"):
+        if records := layer.metadata.get(RECORDS_KEY):
             return template_of(list(records.values()))
     return None
 

@@ -12,10 +12,13 @@ from ..core.alignment import radius
 from ..core.errors import InputError
 from ..core.fit import Fit
 from ..formats.label_masks import label_image
+from ..formats.provenance import Provenance, Status
 from ..formats.records import Record
+from ..formats.signature import signed
 from ..formats.template import Template
 from ..project.model import Model
-from .layer_cases import FITTED_KEY, TEMPLATE_KEY, Frame, Stack
+from .layer_cases import Frame, Stack
+from .layer_metadata import FITTED_KEY, TEMPLATE_KEY, provenance_features
 from .marks import contour_colour
 
 KINDS = ("Points", "Shapes", "Labels")
@@ -47,19 +50,25 @@ def result_layer(kind: str, model: Model, stack: Stack, fits: Mapping[Frame, Fit
             labels[frame] = label_image(replace(Record.of(fit.points, template), size=size))
         return Labels(labels, opacity=0.4, **common)
 
-    placed = [np.hstack([np.broadcast_to(frame, (topology.count, len(frame))), f.points]) for frame, f in fits.items()]
+    points = {frame: signed(fit.points) for frame, fit in fits.items()}
+    placed = [np.hstack([np.broadcast_to(frame, (topology.count, len(frame))), points[frame]]) for frame in fits]
     names = template.landmarks if kind == "Points" else [contour.name for contour in template.contours]
-    features = {
+    features: dict[str, Any] = {
         "name": list(names) * len(fits),
         "doubt": np.repeat([fit.doubt for fit in fits.values()], len(names)),
         "found": np.repeat([fit.found for fit in fits.values()], len(names)),
     }
     dot = radius(next(iter(fits.values())).points) / 25
     if kind == "Points":
+        features |= provenance_features(
+            [(Provenance.of_fit(fit), points[frame][:, ::-1]) for frame, fit in fits.items()]
+        )
         colours = np.tile(landmark_colours(template), (len(fits), 1))
         return Points(np.vstack(placed), size=dot, face_color=colours, features=features, **common)
+    features["status"] = [Status.PREDICTED.value] * len(features["name"])
+    features["why_not_found"] = np.repeat([fit.problem for fit in fits.values()], len(names))
     return Shapes(
-        [points[list(chain.indices)] for points in placed for chain in topology.chains],
+        [vertices[list(chain.indices)] for vertices in placed for chain in topology.chains],
         shape_type=["polygon" if chain.closed else "path" for chain in topology.chains] * len(fits),
         edge_color=np.tile(contour_colour(np.arange(len(names))), (len(fits), 1)),
         edge_width=dot / 3,

@@ -27,8 +27,6 @@ class Lessons:
     """By case, with mirrored ones flipped."""
     evaluate: Callable[..., Evaluation]
     """Takes the presets and keywords of `evaluate`."""
-    unit: str | None = None
-    """In place of the evaluation's: layers do not say that theirs is mm."""
 
     @classmethod
     def of_project(cls, project: Project) -> "Lessons":
@@ -50,7 +48,7 @@ class Lessons:
         def run(presets: Any, **keywords: Any) -> Evaluation:
             return evaluate(_Images(training), training.shapes, training.template, presets, names=[*shapes], **keywords)
 
-        return cls(training, len(shapes), training.template, lambda: shapes, run, "px")
+        return cls(training, len(shapes), training.template, lambda: shapes, run)
 
 
 class _Images(Sequence[Image]):

@@ -4,6 +4,7 @@ import numpy as np
 from qtpy.QtCore import QObject, Qt, Signal
 from qtpy.QtWidgets import QLabel, QLayout, QVBoxLayout
 
+from ..core.image import Plane
 from ..formats.measurements import Value, measure
 from .marks import Marks, handles, paths
 from .napari_internals import canvas_widget
@@ -28,13 +29,13 @@ class MeasurementOverlay(QObject):
         self.shown = True
         self.highlighted: str | None = None
         self.readout = _corner_label(ws)
-        ws.decorations.append(self._decorate)
+        ws.decorations["measurements"] = self._decorate
         ws.changed.connect(self._on_change)
 
     def _decorate(self, points: np.ndarray) -> Marks:
         project, image = self._ws.project, self._ws.image
         assert project is not None and image is not None
-        self._report(measure(project.template, points, image.spacing))
+        self._report(measure(project.template, points, image.calibration))
         marks = Marks()
         for value in self.values if self.shown else []:
             marks += paths(value.lines, _RED)
@@ -49,8 +50,11 @@ class MeasurementOverlay(QObject):
     def _report(self, values: list[Value]) -> None:
         self.values = values
         lines = [f"{value.name}  {value.text}" for value in values if np.isfinite(value.value)]
+        lines = lines[:_MOST_LINES]
+        if lines and any(value.plane is Plane.DETECTOR for value in values):
+            lines.append(f"Lengths are {Plane.DETECTOR}")
         visible = bool(lines) and self.shown and self._ws.stage.overlay_visible
-        self.readout.setText("\n".join(lines[:_MOST_LINES]))
+        self.readout.setText("\n".join(lines))
         self.readout.setVisible(visible)
         self.measured.emit()
 

@@ -149,7 +149,7 @@ class ModelDock(View):
             ws.use_model(model)
             ws.warn_of(training.notes)
             ws.say("The model is ready. Save it if you want to keep it.")
-            self._unfold(self.sections[self.fit_layer])
+            self.while_open(self._unfold)(self.sections[self.fit_layer])
 
         if self._job:
             self._job.cancel()

@@ -78,7 +78,7 @@ class ModesPanel(View):
         self._model = model
         if self._job:
             self._job.cancel()
-        self._job = self.ws.jobs.run(None, lambda _: Portrait.of(model), self._show) if model else None
+        self._job = self.ws.jobs.run(None, lambda _: Portrait.of(model), self.while_open(self._show)) if model else None
         if model is None:
             self._show(None)
 

@@ -48,9 +48,9 @@ class Opener:
         def work(progress: Progress) -> Iterator[Layer]:
             for closed in closings:  # one of them may hold this very folder's lock
                 closed.wait()
-            opened.append(Project.open(folder, progress=progress))
+            opened.append(Project.open(folder, look_if_busy=True, progress=progress))
             if not opened[0].ids:
-                raise InputError(f"{opened[0].folder}: no images (DICOM, PNG, TIFF, JPEG or BMP) in this folder")
+                raise InputError("no images (DICOM, PNG, TIFF, JPEG or BMP) in this folder", opened[0].folder)
             if bare:
                 yield from blank_layers()  # one at a time, as napari takes a while over each
 
@@ -104,6 +104,9 @@ class Opener:
 
     def _close(self, project: Project) -> None:
         if not save_or_give_up(project):
+            return
+        if not threading.main_thread().is_alive():  # The program is ending, and may start no more threads.
+            project.close()
             return
         closed = threading.Event()
 

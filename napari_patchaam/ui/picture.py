@@ -32,8 +32,7 @@ class Picture:
         # The whole bit depth, which a folder's images share, so that napari's slider need not be set up for each.
         whole = pixels.dtype.kind == "u" and high > 0
         extremes = (0.0, 2.0 ** int(high).bit_length() - 1) if whole else (low, high)
-        aspect = image.spacing[0] / image.spacing[1] if image.spacing else 1.0
-        return cls(pixels, (aspect, 1.0), (extremes[0], max(extremes[1], contrast[1])), contrast)
+        return cls(pixels, (image.calibration.aspect, 1.0), (extremes[0], max(extremes[1], contrast[1])), contrast)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from ..formats.images import read_image
 from ..formats.landmarks import read_landmarks
 from ..formats.template import Template
 from ..project.samples import sample_folder
-from .layer_cases import TEMPLATE_KEY
+from .layer_metadata import TEMPLATE_KEY
 from .layer_results import landmark_colours
 
 

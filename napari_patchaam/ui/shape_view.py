@@ -74,10 +74,11 @@ class ShapeView(QGraphicsView):
             self._stroke(dots, colour, dot_size)
 
     def _stroke(self, segments: list[tuple[QPointF, QPointF]], colour: QColor, width: float) -> None:
-        path, pen = QPainterPath(), QPen(colour, width, cap=Qt.PenCapStyle.RoundCap)
+        path, pen = QPainterPath(), QPen(colour, width)
         for start, end in segments:
             path.moveTo(start)
             path.lineTo(end)
+        pen.setCapStyle(Qt.PenCapStyle.RoundCap)
         pen.setCosmetic(True)
         if item := self._scene.addPath(path, pen):
             self._lines.append(item)

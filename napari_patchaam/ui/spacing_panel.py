@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.image import Calibration, Plane
 from .forms import form, millimetres
 from .widgets import Field, View, button, fill, focus_image, row, text_label
 from .workspace import Workspace
@@ -11,7 +12,11 @@ _SOURCES = {
     "ruler": "from the ruler",
     "typed": "set for the project",
     "typed for this image": "typed for this image",
-    "ImagerPixelSpacing": "from the file's ImagerPixelSpacing. That is at the detector, so anatomy measures too large",
+}
+_PLANES = {
+    Plane.DETECTOR: " That is at the detector, so anatomy measures too large.",
+    Plane.PATIENT: " That is in the patient.",
+    Plane.UNSTATED: "",
 }
 _SHORTEST_RULER = 5  # pixels; anything less is a slip of the hand
 
@@ -34,13 +39,7 @@ class SpacingPanel(View):
         image, case, project = self.ws.image, self.ws.case, self.ws.project
         self.setEnabled(image is not None)
         self.clear.setEnabled(bool((case and case.spacing) or (project and project.settings.spacing)))
-        if image and image.spacing:
-            down, across = image.spacing
-            size = f"{across:.4g}" if down == across else f"{across:.4g} wide × {down:.4g}"
-            source = _SOURCES.get(image.spacing_source or "", f"from {image.spacing_source}")
-            self.source.setText(f"Pixel size: {size} mm, {source}.")
-        else:
-            self.source.setText("Pixel size: not known, so results are in pixels.")
+        self.source.setText(_describe(image.calibration if image else Calibration()))
 
     def _typed(self) -> tuple[float, float]:
         across = millimetres(self.across, "the pixel's width")
@@ -77,9 +76,22 @@ class SpacingPanel(View):
         if np.linalg.norm(ends[1] - ends[0]) < _SHORTEST_RULER:
             raise InputError("The two clicks are too close together to measure from.")
         # One ruler gives the pixel's size but not its shape, so that stays as it was.
-        former = np.array((self.ws.image and self.ws.image.spacing) or (1.0, 1.0))
+        former = np.array(self.ws.image.calibration.pixel if self.ws.image else (1.0, 1.0))
         down, across = (former * length / np.linalg.norm((ends[1] - ends[0]) * former)).tolist()
         project.set_spacing(case.id, (down, across), "ruler")
         self.across.setText(f"{across:.6g}")
         self.down.setText("" if down == across else f"{down:.6g}")
         self.ws.say("The ruler applies to this image. Press Project to use it for the others too.")
+
+
+def _describe(calibration: Calibration) -> str:
+    down, across = calibration.pixel
+    source = _SOURCES.get(calibration.source or "", f"from {calibration.source}")
+    if calibration.unit == "px":
+        shape = f" Pixels are {down:.4g} times as high as wide, {source}." if down != across else ""
+        return f"Pixel size: not known, so results are in pixels.{shape}"
+    size = f"{across:.4g}" if down == across else f"{across:.4g} wide × {down:.4g}"
+    factor = (
+        f" The file estimates a magnification of {calibration.magnification:g}." if calibration.magnification else ""
+    )
+    return f"Pixel size: {size} {calibration.unit}, {source}.{_PLANES[calibration.plane]}{factor}"

@@ -60,7 +60,7 @@ class SuspectsPanel(View):
 
         self._version = lessons.version
         self.verdict.setText("Comparing the training cases…")
-        self._job = self.ws.jobs.run(None, work, lambda found: self._show(lessons.template, *found))
+        self._job = self.ws.jobs.run(None, work, self.while_open(lambda found: self._show(lessons.template, *found)))
 
     def _show(self, template: Template, names: list[str], suspects: list[Suspect]) -> None:
         self.list.clear()

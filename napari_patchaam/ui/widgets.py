@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -145,9 +146,15 @@ class View(QWidget):
         super().__init__()
         self.ws = ws
         ws.changed.connect(self._on_change)
+        self._gone = gone = threading.Event()
+        self.destroyed.connect(lambda: gone.set())
 
     def refresh(self) -> None:
         raise NotImplementedError
+
+    def while_open(self, slot: Callable[..., Any]) -> Callable[..., Any]:
+        """For the result of a job, which may come after the dock was closed."""
+        return lambda *result: None if self._gone.is_set() else slot(*result)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self.refresh()

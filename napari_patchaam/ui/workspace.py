@@ -61,7 +61,7 @@ class Workspace(QObject):
         self.topology: Topology = Topology(0)
         self.selected: int | None = None
         self.ellipses = False
-        self.decorations: list[Callable[[np.ndarray], Marks]] = []
+        self.decorations: dict[str, Callable[[np.ndarray], Marks]] = {}
         """Each adds marks of its own for the points on screen."""
         self.paused = False
         """While many cases change, the docks wait for the end."""
@@ -195,7 +195,7 @@ class Workspace(QObject):
             points = case.points if self._preview is None else self._preview
             marks = case_marks(case, points, self.topology, self.stage.zoom, self.selected, self.ellipses)
             marks += self.tool.marks()
-            for decorate in self.decorations:
+            for decorate in self.decorations.values():
                 marks += decorate(points)
         self.stage.draw(marks)
 

@@ -9,7 +9,7 @@ from napari_patchaam.formats.template import Template
 
 
 def read(folder):
-    tables = sorted(folder.rglob("*.csv"))
+    tables = sorted(table for table in folder.rglob("*.csv") if table.parent.name != "observers")
     shapes = np.array([np.loadtxt(table, delimiter=",", skiprows=1, usecols=(2, 1)) for table in tables])
     return shapes, Template.load(folder / "template.json").topology
 

@@ -5,9 +5,9 @@ from PIL import Image
 
 from napari_patchaam.core.topology import Chain
 from napari_patchaam.formats.annotations import guess_template, load_annotations
+from napari_patchaam.formats.conventions import Conventions
 from napari_patchaam.formats.folders import IGNORE_MARKER, scan_folder
 from napari_patchaam.formats.matching import check_points
-from napari_patchaam.formats.records import Conventions
 from napari_patchaam.formats.template import Template
 
 TEMPLATE = Template(landmarks=[*"abcd"])
@@ -30,7 +30,7 @@ def load(tmp_path):
             Image.new("L", (60, 40)).save(tmp_path / name)
         for name, text in files.items():
             (tmp_path / name).write_text(text, encoding="utf-8")
-        pictures, found = scan_folder(tmp_path)
+        pictures, found, _ = scan_folder(tmp_path)
         loaded = load_annotations(found, pictures, TEMPLATE, conventions or Conventions())
         marks = {
             a.image.relative_to(tmp_path).as_posix() + f"#{a.frame}" * bool(a.frame): a.points[0, 1]
@@ -56,7 +56,7 @@ def test_a_file_never_goes_to_a_namesake_elsewhere(load):
     marks, loaded = load(["left/2.png", "right/1.png", "right/3.png", "right/4.png", "x.png", "x.jpg"], files)
     assert marks == {}
     assert len(loaded.problems) == 4
-    assert "could mean" in loaded.problems[-1]
+    assert "could mean" in str(loaded.problems[-1])
 
 
 def test_one_file_for_many_images_keeps_the_good_records(load):
@@ -67,16 +67,16 @@ def test_one_file_for_many_images_keeps_the_good_records(load):
     marks, loaded = load(["left/1.png", "right/1.png", "far.png"], {"all.tps": text + specimen("far.png", 500)})
     assert marks == {"left/1.png": 1, "right/1.png": 2}
     assert loaded.found[0].points[0, 0] == 38
-    assert "no image named gone.png" in loaded.problems[0]
-    assert "outside the 60 × 40 image, such as 'a' at x = 500" in loaded.problems[1]
+    assert "no image named gone.png" in str(loaded.problems[0])
+    assert "outside the 60 × 40 image, such as 'a' at x = 500" in str(loaded.problems[1])
 
 
 def test_coincident_points_and_wrong_tables_are_reported(load):
     files = {"1.csv": "name,x,y\n" + "".join(f"{name},5,5\n" for name in "abcd"), "2.csv": "u,v\n1,2\n"}
     marks, loaded = load(["1.png", "2.png"], files)
     assert marks == {}
-    assert "1.csv: coincident landmarks" in loaded.problems[0]
-    assert "2.csv: no landmarks found" in loaded.problems[1]
+    assert "1.csv: coincident landmarks" in str(loaded.problems[0])
+    assert "2.csv: no landmarks found" in str(loaded.problems[1])
 
 
 def test_contours_may_touch_but_one_may_not_repeat_a_point():
@@ -97,22 +97,22 @@ def test_rival_files(load):
     files = {"1.csv": table(1), "1.pts": pts(2), "2.csv": table(3), "2_points.csv": table(4)}
     marks, loaded = load(["1.png", "2.png"], files)
     assert marks == {"1.png": 1}
-    assert "marked differently" in loaded.problems[0]
+    assert "marked differently" in str(loaded.problems[0])
 
 
 def test_frames_must_be_named(load, tmp_path):
     tifffile.imwrite(tmp_path / "s.tif", np.zeros((5, 40, 60), np.uint8))
     marks, loaded = load([], {"s_frame2.csv": table(2), "s.csv": table(1), "s_frame9.csv": table(9)})
     assert marks == {"s.tif#2": 2}
-    assert "has 5 frames" in loaded.problems[0]
-    assert "no frame 9" in loaded.problems[1]
+    assert "has 5 frames" in str(loaded.problems[0])
+    assert "no frame 9" in str(loaded.problems[1])
 
 
 def test_status_and_our_own_output(load):
     long = "image,name,x,y,status\n" + "".join(f"1.png,{row},predicted\n" for row in table(1).splitlines()[1:])
     marks, loaded = load(["1.png", "out/2.png"], {"all.csv": long, "out/2.csv": table(2), f"out/{IGNORE_MARKER}": ""})
     assert list(marks) == ["1.png"]
-    assert loaded.found[0].predicted
+    assert loaded.found[0].provenance.status == "predicted"
 
 
 def test_a_template_is_guessed_from_the_fullest_file(tmp_path):
@@ -122,7 +122,7 @@ def test_a_template_is_guessed_from_the_fullest_file(tmp_path):
 
 
 def test_real_masks_become_corresponding_landmarks(shared):
-    images, files = scan_folder(shared / "data" / "cardiac")
+    images, files, _ = scan_folder(shared / "data" / "cardiac")
     masks = [file for file in files if file.suffix == ".png"][:6]
     assert not any("masks" in image.parts for image in images)
     template = Template.load(shared / "data" / "cardiac" / "template.json")
@@ -141,4 +141,4 @@ def test_masks_are_told_from_images_by_name(tmp_path):
     for name in images + masks:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
-    assert scan_folder(folder) == ([folder / name for name in images], [folder / name for name in masks])
+    assert scan_folder(folder) == ([folder / name for name in images], [folder / name for name in masks], [])

@@ -10,10 +10,13 @@ import pytest
 import tifffile
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
+from written_tables import read_table
 
 import napari_patchaam as pa
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.images import frame_count, image_info, is_image, read_image
+from napari_patchaam.formats.measurements import measure
+from napari_patchaam.project.export import export_project
 
 GREY = np.random.default_rng(0).integers(0, 256, (40, 56), np.uint8)
 DEEP = np.random.default_rng(1).integers(0, 4096, (40, 56), np.uint16)
@@ -143,7 +146,7 @@ def test_monochrome1_and_rescale(tmp_path):
 )
 def test_dicom_spacing_and_its_source(tmp_path, tags, spacing, source):
     image = read_image(write_dicom(tmp_path / "a.dcm", DEEP, **tags))
-    assert (image.spacing, image.spacing_source) == (spacing, source)
+    assert (image.spacing, image.calibration.source) == (spacing, source)
 
 
 def test_enhanced_dicom_keeps_spacing_in_groups(tmp_path):
@@ -219,3 +222,131 @@ def test_size_is_judged_from_the_header(tmp_path):
     for path in (png_claiming(60_000), write_dicom(tmp_path / "a.dcm", DEEP, Rows=60_000, Columns=60_000)):
         with pytest.raises(InputError, match="60000 × 60000 pixels is over the limit of 200 megapixels"):
             read_image(path)
+
+
+def group(**tags):
+    dataset = Dataset()
+    dataset.update(tags)
+    return dataset
+
+
+def region(delta_y, delta_x, unit=3, kind=1):
+    units = {"PhysicalUnitsXDirection": unit, "PhysicalUnitsYDirection": unit}
+    return group(PhysicalDeltaY=delta_y, PhysicalDeltaX=delta_x, RegionSpatialFormat=kind, **units)
+
+
+@pytest.mark.parametrize(
+    ("tags", "pixel", "unit", "plane"),
+    [
+        ({"PixelSpacing": [0.2, 0.1], "ImagerPixelSpacing": [0.2, 0.1]}, (0.2, 0.1), "mm", "at the detector"),
+        ({"PixelSpacing": [0.2, 0.1], "ImagerPixelSpacing": [0.24, 0.12]}, (0.2, 0.1), "mm", "in the patient"),
+        ({"PixelSpacing": [0.2, 0.1], "PixelSpacingCalibrationType": "FIDUCIAL"}, (0.2, 0.1), "mm", "in the patient"),
+        ({"PixelSpacing": [0.2, 0.1], "Modality": "MR"}, (0.2, 0.1), "mm", "in the patient"),
+        ({"PixelSpacing": [0.2, 0.1], "Modality": "DX"}, (0.2, 0.1), "mm", "not stated"),
+        ({"ImagePlanePixelSpacing": [0.2, 0.1]}, (0.2, 0.1), "mm", "at the detector"),
+        ({"SequenceOfUltrasoundRegions": [region(0.02, 0.01), region(3, 1, 4, 3)]}, (0.2, 0.1), "mm", "in the patient"),
+        ({"SequenceOfUltrasoundRegions": [region(0.02, 0.01), region(0.01, 0.01)]}, (1, 1), "px", "not stated"),
+        ({"PixelAspectRatio": [4, 2]}, (2, 1), "px", "not stated"),
+    ],
+)
+def test_a_dicom_says_how_large_its_pixels_are_and_where(tmp_path, tags, pixel, unit, plane):
+    calibration = read_image(write_dicom(tmp_path / "a.dcm", DEEP, **tags)).calibration
+    assert (calibration.pixel, calibration.unit, calibration.plane) == (pytest.approx(pixel), unit, plane)
+    template = pa.Template(landmarks=[*"abc"], measurements=[{"name": "a", "kind": "angle", "landmarks": [*"bac"]}])
+    (angle,) = measure(template, [(0, 0), (0, 9), (9, 9)], calibration)
+    assert angle.value == pytest.approx(np.degrees(np.arctan2(*pixel)))
+
+
+def test_each_frame_is_exported_with_its_own_spacing(tmp_path):
+    frames = [group(PixelMeasuresSequence=[group(PixelSpacing=[size, size])]) for size in (0.1, 0.3)]
+    write_dicom(tmp_path / "a.dcm", np.stack([DEEP] * 2), PerFrameFunctionalGroupsSequence=frames)
+    with tifffile.TiffWriter(tmp_path / "b.ome.tif") as tiff:
+        for size in (100, 300):
+            tiff.write(GREY, metadata={"PhysicalSizeX": size, "PhysicalSizeY": size})
+    template = pa.Template(landmarks=[*"ab"], measurements=[{"name": "d", "kind": "distance", "landmarks": [*"ab"]}])
+    project = pa.Project.open(tmp_path, template, read_only=True)
+    for id in project.ids:
+        project.move(id, [(5, 2), (5, 52)])
+    export_project(project, tmp_path / "out", ["measurements"])
+    assert [float(row["d (mm)"]) for row in read_table(tmp_path / "out" / "measurements.csv")] == [5, 15, 5, 15]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "resolution", "spacing"),
+    [
+        ({"unit": "mm", "yunit": "\\u00B5m"}, (10, 0.02), (0.05, 0.1)),
+        ({"unit": "Microns"}, (10, 5), (0.0002, 0.0001)),
+        ({"unit": "inches"}, (10, 5), (5.08, 2.54)),
+        ({"unit": "inch"}, (150, 150), None),
+        ({"unit": "cm"}, (28.35, 28.35), None),
+        ({"unit": "pixel"}, (1, 1), None),
+    ],
+)
+def test_imagej_units(tmp_path, metadata, resolution, spacing):
+    tifffile.imwrite(tmp_path / "a.tif", GREY, imagej=True, resolution=resolution, metadata=metadata)
+    assert read_image(tmp_path / "a.tif").spacing == (spacing and pytest.approx(spacing))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("a.pgm", "PPM"), ("a.webp", "WEBP"), ("a.jfif", "PNG"), ("a.tif", "YCbCr")]
+)
+def test_less_common_pictures(tmp_path, name, kind):
+    picture = PIL.Image.fromarray(GREY)
+    picture.convert(kind).save(tmp_path / name) if kind == "YCbCr" else picture.save(
+        tmp_path / name, kind, lossless=True
+    )
+    assert is_image(tmp_path / name)
+    assert np.array_equal(read_image(tmp_path / name).pixels, GREY)
+
+
+def test_an_orientation_after_the_pixels_is_applied_and_older_cases_turn_with_it(tmp_path):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    PIL.Image.fromarray(GREY).save(path := tmp_path / "a.png")
+    chunk, plain = b"eXIf" + exif.tobytes()[6:], path.read_bytes()
+    path.write_bytes(
+        plain[:-12] + struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) + plain[-12:]
+    )
+    assert np.array_equal(read_image(path).pixels, PIL.ImageOps.exif_transpose(PIL.Image.open(path)))
+    with pa.Project.open(tmp_path, pa.Template(landmarks=["a"])) as project:
+        project.place("a.png", 0, (3, 20))
+    file = next(project.home.glob("cases/*"))
+    file.write_text(file.read_text().replace('"version":3', '"version":2'))
+    for group_name in ("saved anew", "and again"):
+        with pa.Project.open(tmp_path) as project:
+            assert project.image("a.png").pixels[tuple(project.case("a.png").points[0].astype(int))] == GREY[3, 20]
+            project.set_group("a.png", group_name)
+
+
+@pytest.mark.parametrize("syntax", [None, uid.RLELossless, uid.DeflatedExplicitVRLittleEndian])
+@pytest.mark.parametrize(("claimed", "cause"), [(5000, "claims 5,000 frames"), (100_000, "over the limit")])
+def test_frames_that_a_file_only_claims_are_refused_from_its_header(tmp_path, syntax, claimed, cause):
+    dataset = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", np.stack([DEEP] * 2)))
+    if syntax == uid.RLELossless:
+        dataset.compress(syntax)
+    dataset.file_meta.TransferSyntaxUID, dataset.NumberOfFrames = syntax or uid.ExplicitVRLittleEndian, claimed
+    dataset.save_as(tmp_path / "a.dcm")
+    with pytest.raises(InputError, match=cause):
+        frame_count(tmp_path / "a.dcm")
+
+
+def test_a_deflated_stack_is_inflated_no_more_often_for_more_frames(tmp_path, monkeypatch):
+    stack = DEEP // np.arange(1, 21, dtype=np.uint16)[:, None, None]
+    dataset = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", stack))
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    dataset.save_as(tmp_path / "a.dcm")
+    calls, inflate = [], zlib.decompress
+    monkeypatch.setattr(zlib, "decompress", lambda *arguments: calls.append(1) or inflate(*arguments))
+    assert np.array_equal([read_image(tmp_path / "a.dcm", frame).pixels for frame in range(20)], stack)
+    assert 0 < len(calls) <= 2
+
+
+def test_a_report_is_no_case_and_an_absurd_spacing_costs_only_its_image(tmp_path):
+    report = group(SOPClassUID=uid.BasicTextSRStorage, SOPInstanceUID=uid.generate_uid())
+    report.save_as(tmp_path / "report.dcm", implicit_vr=True, enforce_file_format=True)
+    write_dicom(tmp_path / "a.dcm", DEEP)
+    write_dicom(tmp_path / "b.dcm", DEEP, PixelSpacing=[1e-6, 1])
+    project = pa.Project.open(tmp_path, read_only=True)
+    assert project.ids == ("a.dcm", "b.dcm") and "Basic Text SR" in project.notes[0]
+    (problem,) = project.problems
+    assert "b.dcm: its PixelSpacing of 1e-06 by 1 cannot be right" in problem

@@ -6,8 +6,8 @@ import roifile
 from PIL import Image
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.conventions import Conventions
 from napari_patchaam.formats.landmarks import read_landmarks, write_landmarks
-from napari_patchaam.formats.records import Conventions
 from napari_patchaam.formats.registry import read_file
 from napari_patchaam.formats.template import Contour, Template
 
@@ -42,7 +42,7 @@ def test_real_files(shared, name):
 @pytest.mark.parametrize("name", ["multipoint.roi", "polygon.roi", "polyline.roi"])
 def test_real_rois(shared, name):
     xy = roifile.roiread(path := shared / "formats" / "imagej" / name).coordinates()
-    assert np.array_equal(read_landmarks(path, numbered(len(xy))), xy[:, ::-1])
+    assert np.array_equal(read_landmarks(path, numbered(len(xy))), xy[:, ::-1] - 0.5 * (name == "polygon.roi"))
 
 
 def test_real_composite_selections_are_said_to_be_reduced(shared):
@@ -72,7 +72,7 @@ def test_tps_takes_its_height_from_the_image_beside_it(tmp_path):
     (path := tmp_path / "all.tps").write_text(TPS)
     with pytest.raises(InputError, match=r"all\.tps: y counts up .*A\.TIF .*--image-height"):
         read_landmarks(path, numbered(4))
-    Image.new("L", (30, 100)).save(tmp_path / "a.png")
+    Image.new("L", (20, 100)).save(tmp_path / "a.png")
     np.testing.assert_equal(read_landmarks(path, numbered(4)), [[79, 10], [np.nan] * 2, [96.5, 1.5], [95, 3]])
     with pytest.warns(UserWarning, match="other 2 points"):
         assert read_landmarks(path, numbered(2))[0].tolist() == [79, 10]
@@ -83,12 +83,12 @@ def test_one_odd_specimen_costs_only_itself(tmp_path):
     (path := tmp_path / "all.tps").write_text(TPS + TPS.replace("10 20\n", "").replace("A.TIF", "B.TIF") + TPS)
     file = read_file(path)
     assert len(file.records) == 2
-    assert file.problems == [f"{path}: specimen 2 (C:\\My Scans\\B.TIF): LM=2, but 1 points follow"]
+    assert [*map(str, file.problems)] == [f"{path}: specimen 2 (C:\\My Scans\\B.TIF): LM=2, but 1 points follow"]
 
 
 def test_a_specimen_cut_off_in_its_image_name_is_reported(tmp_path):
     (path := tmp_path / "all.tps").write_text(TPS + TPS[: TPS.index(".TIF")])
-    assert "truncated" in read_file(path).problems[0]
+    assert "truncated" in read_file(path).problems[0].cause
     path.write_text(TPS + TPS.strip())
     assert not read_file(path).problems
 
@@ -120,8 +120,8 @@ def test_drawn_shapes_match_by_name_not_by_order(tmp_path):
     path = labelme(tmp_path / "a.json", ("heart", "polygon", SQUARE), ("Apex", "point", [[1, 2]]))
     rois = [roifile.ImagejRoi.frompoints(SQUARE, name="heart"), roifile.ImagejRoi.frompoints([[1, 2]], name="apex")]
     roifile.roiwrite(tmp_path / "a.zip", rois)
-    for file in (path, tmp_path / "a.zip"):
-        assert read_landmarks(file, HEART)[:, ::-1].tolist() == [[1, 2], *SQUARE]
+    for file in (path, tmp_path / "a.zip"):  # Both count from the pixel's corner.
+        assert (read_landmarks(file, HEART)[:, ::-1] + 0.5).tolist() == [[1, 2], *SQUARE]
 
 
 def test_a_free_hand_outline_is_spaced_only_on_request(tmp_path):
@@ -129,8 +129,8 @@ def test_a_free_hand_outline_is_spaced_only_on_request(tmp_path):
     with pytest.raises(InputError, match=r"'heart' has 5 points.* 4;.*--match outlines"):
         read_landmarks(path, HEART)
     points = read_landmarks(path, HEART, conventions=Conventions(match="outlines"))
-    assert points[0].tolist() == [2, 1]
-    np.testing.assert_allclose(points[1:3] + points[3:], [[40, 60]] * 2)  # Opposite each other on the rectangle.
+    assert points[0].tolist() == [1.5, 0.5]
+    np.testing.assert_allclose(points[1:3] + points[3:], [[39, 59]] * 2)  # Opposite each other on the rectangle.
 
 
 def test_coco_visibility_and_foreign_names(tmp_path):

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from toy_cases import NAMES, TEMPLATE, draw, stored
+from toy_cases import NAMES, TEMPLATE, annotation, draw, stored
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.predictions import mark
+from napari_patchaam.formats.signature import signed
 from napari_patchaam.formats.template import Contour, Template
 from napari_patchaam.project.case import State, Status
 from napari_patchaam.project.project import Project
@@ -36,8 +36,8 @@ def test_every_change_is_on_disk_at_once(toy):
     assert [stored(other.case(id)) for id in other.ids] == [stored(toy.case(id)) for id in toy.ids]
     assert other.case("3.png").pins == {2: (10.125, 1 / 3)}
     assert other.settings == toy.settings
-    assert (other.image("3.png").spacing, other.image("3.png").spacing_source) == ((0.2, 0.3), "ruler")
-    assert (other.image("4.png").spacing, other.image("4.png").spacing_source) == ((0.5, 0.5), "typed")
+    assert (other.image("3.png").spacing, other.image("3.png").calibration.source) == ((0.2, 0.3), "ruler")
+    assert (other.image("4.png").spacing, other.image("4.png").calibration.source) == ((0.5, 0.5), "typed")
 
 
 ACTIONS = {
@@ -52,7 +52,7 @@ ACTIONS = {
     "mirror": lambda p: p.set_mirrored("3.png", True),
     "group": lambda p: p.set_group(p.ids, "all"),
     "spacing": lambda p: p.set_spacing("0.png", (1, 2)),
-    "import": lambda p: p.import_landmarks({"3.png": draw(3)[1], "4.png": draw(4)[1]}),
+    "import": lambda p: p.import_landmarks({"3.png": annotation(draw(3)[1]), "4.png": annotation(draw(4)[1])}),
     "template": lambda p: p.set_template(Template(landmarks=("a", "b")), {"spot": "a"}),
     "settings": lambda p: p.configure(proposals=False),
 }
@@ -129,7 +129,10 @@ def test_accepting_records_who_when_and_which_model(trained):
     [
         (lambda p: p.accept("3.png"), "3.png: no landmark is placed"),
         (lambda p: p.place("3.png", 0, (np.nan, 1)), "not a position"),
-        (lambda p: p.import_landmarks({"3.png": draw(3)[1], "4.png": np.ones((2, 2))}), "has 9 landmarks"),
+        (
+            lambda p: p.import_landmarks({"3.png": annotation(draw(3)[1]), "4.png": annotation(np.ones((2, 2)))}),
+            "has 9 landmarks",
+        ),
         (lambda p: p.configure(preset="best"), "choose from.* asm"),
         (lambda p: p.configure(options={"speed": 1}), "no option 'speed'"),
         (lambda p: p.set_spacing("3.png", (0, 1)), "greater than 0"),
@@ -145,11 +148,11 @@ def test_bad_commands_name_the_cause_and_change_nothing(toy, action, cause):
 
 
 def test_import_spares_hand_work_and_never_accepts_our_predictions(toy):
-    points = {"0.png": draw(9)[1], "3.png": draw(3)[1], "4.png": mark(draw(4)[1]), "5.png": draw(5)[1]}
-    assert toy.import_landmarks(points, predicted=["5.png"]) == ["0.png"]
+    points = {"0.png": draw(9)[1], "3.png": draw(3)[1], "4.png": signed(draw(4)[1]), "5.png": draw(5)[1]}
+    assert toy.import_landmarks({id: annotation(shape, id == "5.png") for id, shape in points.items()}) == ["0.png"]
     assert_allclose(toy.case("0.png").points, draw(0)[1])
     assert [toy.summary(id).status for id in points] == ["accepted", "accepted", "predicted", "predicted"]
-    assert toy.import_landmarks({"0.png": draw(9)[1]}, overwrite=True) == []
+    assert toy.import_landmarks({"0.png": annotation(draw(9)[1])}, overwrite=True) == []
     assert_allclose(toy.case("0.png").points, draw(9)[1])
 
 

@@ -57,7 +57,7 @@ def test_a_prediction_stays_one(tmp_path, key):
     target = tmp_path / {"tps": "out.tps", "coco": "out.json", "labelme": "out.json"}.get(key, "out.csv")
     convert(tmp_path / "in.csv", target, image_height=10, format=key)
     (record,) = read_file(target).records
-    assert (record.predicted, record.image, record.frame) == (True, "s.tif", 3)
+    assert (record.provenance.status, record.image, record.frame) == ("predicted", "s.tif", 3)
 
 
 def test_the_source_and_unknown_endings_are_refused(study, tmp_path):

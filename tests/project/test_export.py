@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from toy_cases import contents
+from toy_cases import annotation, contents
 from written_tables import read_table
 
 from napari_patchaam.core.errors import InputError
@@ -34,7 +34,7 @@ def study(tmp_path):
     write_landmarks(folder / "=1.csv", POINTS, BOXES)
     write_landmarks(folder / "sub" / "2.csv", POINTS * (1, 1.2), BOXES)
     with Project.open(folder, BOXES) as project:
-        project.import_landmarks({"3.png": POINTS + 2}, predicted=["3.png"])
+        project.import_landmarks({"3.png": annotation(POINTS + 2, predicted=True)})
         project.set_spacing("=1.png", (0.25, 0.5))
         yield project
 
@@ -75,7 +75,7 @@ def test_overlapping_masks_stay_whole(study, tmp_path):
 
 
 def test_overlays_show_the_contour_where_it_is(study, tmp_path):
-    export_project(study, tmp_path / "out", ["overlays"], accepted_only=True)
+    export_project(study, tmp_path / "out", ["overlays"], accepted_only=True, whole_image=True)
     picture = np.array(Image.open(tmp_path / "out/overlays/accepted/sub/2.png").convert("RGB")).astype(int)
     rows, columns = np.nonzero(np.ptp(picture, axis=2) > 50)
     np.testing.assert_allclose(np.array([rows.min(), columns.max()]) * 70 / 1000, (10, 59.9), atol=0.3)
@@ -127,3 +127,19 @@ def test_why_a_case_was_not_found_is_kept_and_exported_until_it_is_accepted(trai
         assert rows["3.png"]["why not found"] == project.summary("3.png").why_not_found == result.fit.problem != ""
         project.accept("3.png")
         assert project.case("3.png").why_not_found == rows["0.png"]["why not found"] == ""
+
+
+def test_pictures_leave_out_a_name_in_the_corner_unless_the_whole_image_is_asked_for(tmp_path):
+    (folder := tmp_path / "study").mkdir()
+    pixels = np.tile(np.linspace(0, 80, 200), (200, 1)).astype(np.uint8)
+    pixels[25:45, 25:45] = 255  # inside the box around the object
+    Image.fromarray(pixels).save(folder / "a.png")
+    write_landmarks(
+        folder / "a.csv", np.array([(20, 100), (100, 180), (180, 100), (100, 20)]), Template(landmarks=[*"abcd"])
+    )
+    for whole in (False, True):
+        export_project(Project.open(folder, read_only=True), tmp_path / "out", ["overlays"], whole_image=whole)
+        picture = np.array(Image.open(tmp_path / "out/overlays/accepted/a.png").convert("L"))
+        sheet = np.array(Image.open(tmp_path / "out/overlays/contact_sheet_1.png").convert("L"))
+        assert (picture[100:200, 100:200].max() > 200, sheet[40:60, 40:60].max() > 200) == (whole, whole)
+        assert picture[400:600, 400:600].min() > 0

@@ -2,7 +2,7 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from toy_cases import NAMES, SHAPE, TEMPLATE, draw, stored, write_folder
+from toy_cases import NAMES, SHAPE, TEMPLATE, annotation, draw, stored, write_folder
 
 import napari_patchaam as pa
 from napari_patchaam.core.errors import Cancelled, InputError
@@ -80,7 +80,7 @@ def test_a_mirrored_case_fits_follows_and_trains_as_its_mirror_image(trained):
     assert_allclose(flipped(moved), trained.follow("3.png", 0)(right.points[0] + (2, -5)), atol=1e-2)
 
     trained.unaccept("0.png")
-    trained.import_landmarks({"left0.png": flipped(draw(0)[1])})
+    trained.import_landmarks({"left0.png": annotation(flipped(draw(0)[1]))})
     trained.set_mirrored("left0.png", True)
     images, shapes = zip(*map(draw, (1, 2, 0)), strict=True)
     expected = pa.build_model(images, shapes, TEMPLATE).fit(draw(4)[0])
@@ -122,7 +122,7 @@ def test_one_more_case_is_learned_and_a_changed_one_is_built_again(tmp_path, mon
         assert project.build_job() is None
         builds, build = [], training.build_model
         monkeypatch.setattr(training, "build_model", lambda *a, **k: builds.append(1) or build(*a, **k))
-        project.import_landmarks({"10.png": draw(10)[1]})
+        project.import_landmarks({"10.png": annotation(draw(10)[1])})
         project.set_model(project.build_job().run())
         assert (project.model.case_count, len(builds)) == (11, 0)
         project.unaccept("0.png")
@@ -163,7 +163,7 @@ def test_a_model_from_elsewhere_gives_way_only_to_one_from_as_many_cases(trained
 def test_a_build_carries_on_past_an_image_that_cannot_be_decoded(toy):
     path = toy.folder / "3.png"
     path.write_bytes(path.read_bytes()[:2000])
-    toy.import_landmarks({"3.png": draw(3)[1]})
+    toy.import_landmarks({"3.png": annotation(draw(3)[1])})
     built = toy.build_job().run()
     assert (built.model.case_count, len(built.skipped)) == (3, 1)
     assert built.skipped[0].startswith(str(path))

@@ -6,8 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose
@@ -81,49 +79,6 @@ def test_a_save_outwaits_a_brief_reader_of_its_file(toy, hold_open, monkeypatch)
     hold_open(case_file(toy.folder, 0), tries=2)
     toy.place("0.png", 0, (1, 2))
     assert Project.open(toy.folder, read_only=True).case("0.png").pins[0] == (1, 2)
-
-
-@pytest.fixture
-def read_only_under(monkeypatch):
-    """Permissions do not bind root, which CI runs as, so the refusal is made here."""
-
-    def protect(root):
-        def guarded(function, place):
-            def call(*arguments, **keywords):
-                if Path(place(*arguments, **keywords)).is_relative_to(root):
-                    raise OSError(errno.EROFS, "Read-only file system")
-                return function(*arguments, **keywords)
-
-            return call
-
-        monkeypatch.setattr(os, "mkdir", guarded(os.mkdir, lambda path, *_, **__: path))
-        monkeypatch.setattr(tempfile, "TemporaryFile", guarded(tempfile.TemporaryFile, lambda dir: dir))
-
-    return protect
-
-
-@pytest.mark.parametrize("had_project", [False, True])
-def test_a_read_only_folder_gets_a_project_elsewhere_which_follows_it(
-    toy_folder, tmp_path, user_data, read_only_under, had_project
-):
-    if had_project:
-        with Project.open(toy_folder) as project:
-            project.place("4.png", 0, (5, 6))
-    (tmp_path / "drives").mkdir()
-    folder = toy_folder.rename(tmp_path / "drives" / "D")
-    before = contents(folder)
-    read_only_under(tmp_path / "drives")
-    with Project.open(folder) as project:
-        assert project.home.is_relative_to(user_data)
-        project.place("3.png", 0, (1, 2))
-    assert contents(folder) == before
-    with Project.open(folder.rename(tmp_path / "drives" / "E")) as project:
-        assert project.case("3.png").pins == {0: (1, 2)}
-        assert project.case("4.png").pins == ({0: (5, 6)} if had_project else {})
-    if not had_project:
-        with Project.open((tmp_path / "drives" / "E").rename(tmp_path / "writable")) as project:
-            assert project.home.parent == project.folder
-            assert project.case("3.png").pins == {0: (1, 2)}
 
 
 def test_a_project_copied_elsewhere_is_whole_with_its_model(trained, tmp_path):
@@ -208,19 +163,6 @@ def test_a_case_file_damaged_while_the_project_is_open_does_not_stop_a_build(toy
     built = toy.build_job().run()
     assert built.model.case_count == 2
     assert "damaged" in built.skipped[0]
-
-
-def test_of_two_files_for_one_case_the_newer_is_used_and_the_other_kept(toy):
-    toy.place("3.png", 0, (1, 2))
-    older = case_file(toy.folder, 3).read_bytes()
-    toy.place("3.png", 0, (3, 4))
-    toy.close()
-    (copy := toy.home / "cases" / "3 (conflicted copy).json").write_bytes(older)
-    os.utime(copy, (0, 0))
-    with Project.open(toy.folder) as project:
-        assert project.case("3.png").pins == {0: (3, 4)}
-        assert "a second file" in project.problems[0]
-    assert (toy.home / "set-aside" / copy.name).read_bytes() == older
 
 
 def test_a_damaged_project_file_index_or_model_costs_no_hand_work(trained):

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from toy_cases import TEMPLATE, contents, draw, write_case, write_points
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.predictions import is_marked, mark
-from napari_patchaam.formats.records import Conventions
+from napari_patchaam.formats.conventions import Conventions
+from napari_patchaam.formats.signature import is_signed, signed
 from napari_patchaam.project.batch import fit_files
 from napari_patchaam.project.case import State, Status
 from napari_patchaam.project.project import Project
@@ -67,7 +67,7 @@ def test_a_changed_landmark_file_is_followed_unless_the_case_was_worked_on(toy):
 
 def test_neither_a_second_file_nor_a_prediction_replaces_landmarks_that_were_brought_in(toy):
     write_points(toy.folder / "0_landmarks.csv", draw(9)[1])
-    write_points(toy.folder / "1.csv", mark(draw(9)[1]))
+    write_points(toy.folder / "1.csv", signed(draw(9)[1]))
     toy.rescan()
     for seed in (0, 1):
         assert_allclose(toy.case(f"{seed}.png").points, draw(seed)[1])
@@ -75,8 +75,8 @@ def test_neither_a_second_file_nor_a_prediction_replaces_landmarks_that_were_bro
 
 
 def test_our_predictions_never_come_in_as_accepted_even_when_partly_edited(toy_folder):
-    write_points(toy_folder / "3.csv", mark(draw(3)[1]))
-    write_points(toy_folder / "4.csv", [(40, 50), *mark(draw(4)[1])[1:]])
+    write_points(toy_folder / "3.csv", signed(draw(3)[1]))
+    write_points(toy_folder / "4.csv", [(40, 50), *signed(draw(4)[1])[1:]])
     with Project.open(toy_folder) as project:
         assert project.summary("3.png").status is Status.PREDICTED
         assert project.summary("4.png").status is Status.EDITED
@@ -85,9 +85,9 @@ def test_our_predictions_never_come_in_as_accepted_even_when_partly_edited(toy_f
 
 def test_the_signature_is_small_survives_six_decimals_and_is_rare_by_chance():
     points = np.random.default_rng(0).uniform(-50, 20000, (20000, 2))
-    assert np.abs(mark(points) - points).max() <= 0.0005
-    assert is_marked(np.char.mod("%.6f", mark(points)).astype(float)).all()
-    assert not any(is_marked(points.round(decimals)).any() for decimals in (0, 2, 4, 6, 12))
+    assert np.abs(signed(points) - points).max() <= 0.0005
+    assert is_signed(np.char.mod("%.6f", signed(points)).astype(float)).all()
+    assert not any(is_signed(points.round(decimals)).any() for decimals in (0, 2, 4, 6, 12))
 
 
 def test_a_file_that_cannot_state_its_conventions_waits_for_a_choice_which_then_holds(toy_folder):
@@ -139,7 +139,10 @@ def test_a_missing_folder_is_named(tmp_path):
         Project.open(tmp_path / "nowhere")
 
 
-@pytest.mark.parametrize(("version", "reason"), [(1, "the object was not found"), (2, "the image looks mirrored")])
+@pytest.mark.parametrize(
+    ("version", "reason"),
+    [(1, "the object was not found"), (2, "the image looks mirrored"), (3, "the image looks mirrored")],
+)
 def test_a_project_of_each_version_opens_whole(tmp_path, version, reason):
     folder = shutil.copytree(Path(__file__).parent / f"version-{version}", tmp_path / "images")
     with Project.open(folder) as project:
@@ -152,6 +155,7 @@ def test_a_project_of_each_version_opens_whole(tmp_path, version, reason):
         assert_array_equal(first.points, [(1, 2), (3, 9), (6.5, 4), (np.nan, np.nan)])
         assert list(first.frozen) == [True, True, True, False]
         assert first.states[3] == State.MISSING
+        assert first.source_conventions == (Conventions(origin=1) if version == 3 else None)
         assert first.retired["old"]["xy"] == (7, 5)
         assert (second.status, second.doubt, second.found, second.proposed_by) == ("edited", 1.5, False, "0123abcd")
         assert (first.why_not_found, second.why_not_found) == ("", reason)
@@ -159,4 +163,6 @@ def test_a_project_of_each_version_opens_whole(tmp_path, version, reason):
         assert list(second.states) == [State.PINNED] + [State.PREDICTED] * 3
         assert_array_equal(second.covariances[1], [(4, 1), (1, 2)])
         assert second.point_doubts[1] == 0.75
-        assert all(case.to_record() == project.snapshot().record(case.id) for case in (first, second))
+        assert all(
+            case.to_record().model_dump() == project.snapshot().record(case.id).model_dump() for case in (first, second)
+        )

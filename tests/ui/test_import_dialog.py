@@ -74,7 +74,7 @@ def test_tps_is_turned_upright_and_its_odd_record_is_reported(user, ws, unmarked
     user.open(unmarked)
     dialog = start(path)
     assert "gone.png" in dialog.remarks.toPlainText()
-    select(user, dialog.conventions.scale, "cm")
+    select(user, dialog.conventions.choices["scale_unit"], "cm")
     user.push(dialog.confirm)
     assert ws.case.points == pytest.approx(np.column_stack([511 - XY[:, 1], XY[:, 0]]))
     assert ws.case.spacing == pytest.approx((0.2, 0.2))
@@ -132,3 +132,20 @@ def test_an_import_that_is_cancelled_halfway_is_still_one_step(user, ws, folder,
     assert 5 < len(project.accepted_ids()) < 16 and QApplication.activeModalWidget() is None
     user.press("Ctrl+Z")
     assert not project.accepted_ids()
+
+
+def test_the_dialog_asks_what_a_file_leaves_in_doubt_and_the_answer_lasts(user, ws, unmarked):
+    height, width = pa.read_image(unmarked / FIRST).pixels.shape
+    rows = [f"{name},{x / 2},{y / 2},{width // 2},{height // 2}\n" for name, (x, y) in zip("abcde", XY, strict=True)]
+    (table := unmarked / "synthetic_01.csv").write_text("name,x,y,image_width,image_height\n" + "".join(rows))
+    project, bar = user.open(unmarked).project, user.docks["Fit"].bar
+    user.push(bar.undecided)
+    dialog = bar.findChild(ImportDialog)
+    assert "choose “scale the points” or “leave the points”" in dialog.remarks.toPlainText()
+    assert not dialog.confirm.isEnabled()
+    select(user, dialog.conventions.choices["stated_size"], "scale the points")
+    user.push(dialog.confirm)
+    assert ws.case.points == pytest.approx(XY[:, ::-1]) and not bar.undecided.isVisible()
+    table.write_text(table.read_text().replace("a,50.0", "a,60.0"))
+    user.choose(bar.menu, "Look for new")
+    assert list(project.case(FIRST).points[0]) == [60, 120]

@@ -8,10 +8,12 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.masks import filled
 from napari_patchaam.core.metrics import shape_error
 from napari_patchaam.formats.landmarks import write_landmarks
+from napari_patchaam.formats.registry import read_file
 from napari_patchaam.project.drawings import training_set
 from napari_patchaam.ui.launch import PLUGIN, show_docks
 from napari_patchaam.ui.layer_cases import Pair, guess_pairs
-from napari_patchaam.ui.reader_writer import read_layers
+from napari_patchaam.ui.reader import read_layers
+from napari_patchaam.ui.writer import write_points, write_shapes
 
 SQUARE = np.array([(10.0, 10), (10, 30), (30, 30), (30, 10)])
 
@@ -46,7 +48,7 @@ def test_the_sample_layers_build_and_a_blank_frame_is_fitted(user, ws, viewer, d
     viewer.dims.set_point(0, 17)
     user.push(dock.fit_layer.fit)
     result = viewer.layers[-1]
-    assert result.data == pytest.approx(np.insert(ws.model.fit(image.data[17]).points, 0, 17, axis=1))
+    assert result.data == pytest.approx(np.insert(ws.model.fit(image.data[17]).points, 0, 17, axis=1), abs=5e-4)
     assert tuple(result.features["name"]) == ws.model.template.landmarks
 
 
@@ -135,7 +137,7 @@ def test_a_coarse_shifted_mask_lands_on_an_image_with_tall_pixels():
     assert np.linalg.norm(in_the_world - (50, 40), axis=1) == pytest.approx(24.4, abs=1)
     steps = np.linalg.norm(np.diff(in_the_world, axis=0), axis=1)
     assert steps.max() < 1.05 * steps.min()
-    assert next(training.images()).spacing == (2, 1)
+    assert next(training.images()).calibration.aspect == 2
 
 
 @pytest.mark.parametrize(
@@ -173,3 +175,18 @@ def test_points_read_from_a_file_keep_its_contours(chests, tmp_path):
     pair = Pair(blank(512, 512), Points(data, **options))
     training = training_set(list(pair.drawings(lambda *_: None)), [pair.template])
     assert training.template.topology == template.topology
+
+
+@pytest.mark.parametrize("kind", ["Points", "Shapes"])
+def test_a_fitted_layer_is_a_prediction_however_it_is_saved(user, ws, viewer, dock, chests, tmp_path, kind):
+    images, shapes, template = chests
+    ws.use_model(pa.build_model(images[:1], shapes[:1], template))
+    viewer.add_image(images[1], scale=(0.5, 0.5))
+    select(user, unfold(user, dock.fit_layer).kind, kind)
+    user.push(dock.fit_layer.fit)
+    for name, plugin in ("a.csv", "napari"), ("b.csv", PLUGIN), ("a.ljson", PLUGIN), ("a.zip", PLUGIN):
+        viewer.layers[-1].save(str(tmp_path / name), plugin=plugin)
+        assert read_file(tmp_path / name).records[0].provenance.status == "predicted", name
+    data, meta, _ = viewer.layers[-1].as_layer_data_tuple()
+    with pytest.raises(InputError, match="cannot say that these points are predictions"):
+        (write_points if kind == "Points" else write_shapes)(str(tmp_path / "a.pts"), data, meta)

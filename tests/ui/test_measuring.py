@@ -51,7 +51,7 @@ def test_the_starters_measurements_are_offered_renamed_and_protected(user, ws, d
     ratio = next(each for each in ws.project.template.measurements if each.kind == "ratio")
     columns = ws.case.points[:, 1]
     assert float(shown(panel)[ratio.name]) == pytest.approx(np.ptp(columns[94:120]) / np.ptp(columns[:94]), abs=1e-3)
-    assert not panel.starter.isVisible() and ws.model is model
+    assert not panel.starter.isVisible() and ws.model.id == model.id and ws.project.model_is_current
 
     row = list(shown(panel)).index(ratio.of[0])
     highlight(user, panel, row)

@@ -3,6 +3,8 @@
 import errno
 import gc
 import os
+import subprocess
+import sys
 import threading
 import weakref
 
@@ -164,9 +166,14 @@ def test_a_case_file_that_is_damaged_while_open_stops_nothing(user, ws, points, 
     np.testing.assert_array_equal(stored(few).points, points)
 
 
-def test_a_second_viewer_is_refused_the_same_project(user, points, few, open_viewer):
-    second = open_viewer().open(few)
-    assert second.project is None and "open" in second.warning
+def test_a_second_viewer_can_only_look_at_the_same_project(user, points, few, open_viewer):
+    second = open_viewer()
+    second.open(few).show_case(CASE)
+    second.settle()
+    assert "already open" in second.docks["Fit"].bar.flag.text()
+    second.drag(points[0], points[0] + 20)
+    assert "only look" in second.ws.warning
+    np.testing.assert_array_equal(second.ws.case.points, points)
     np.testing.assert_array_equal(stored(few).points, points)
 
 
@@ -228,3 +235,33 @@ def test_closing_a_project_leaves_the_garbage_collector_as_it_was(user, ws, unma
     assert gc.get_freeze_count()
     user.choose(user.docks["Landmarks"].bar.menu, "Close")
     assert not gc.get_freeze_count()
+
+
+def test_rival_hand_work_is_shown_for_a_choice(user, ws, few):
+    with Project.open(few) as project:
+        project.place("synthetic_17.png", 0, (100, 100))
+        older = next(project.home.glob("cases/synthetic_17*")).read_bytes()
+        project.place("synthetic_17.png", 0, (200, 200))
+    (copy := project.home / "cases" / "conflicted copy.json").write_bytes(older)
+    os.utime(copy, (0, 0))
+    user.open(few).show_case("synthetic_17.png")
+    user.settle()
+    assert ws.stage.handles.data.tolist() == [[200, 200], [100, 100]]
+    user.push(user.docks["Fit"].bar.rivals.take)
+    assert ws.case.pins == {0: (100, 100)} and ws.case.problem is None
+    assert not user.docks["Fit"].bar.rivals.take.isVisible()
+
+
+def test_a_script_may_end_with_the_viewer_open_and_work_under_way(few):
+    script = f"""
+import napari
+from viewer_user import User
+user = User(napari.Viewer())
+user.open({str(few)!r}).project.place("synthetic_17.png", 0, (1, 2))
+user.press("Shift+F", settle=False)
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment, timeout=240)
+    assert ended.returncode == 0 and "Traceback" not in ended.stderr, ended.stderr
+    with Project.open(few) as project:
+        assert project.case("synthetic_17.png").pins == {0: (1, 2)}

@@ -7,7 +7,7 @@ from PIL import Image
 from pydicom import Dataset, uid
 
 from napari_patchaam.formats.registry import read_file
-from napari_patchaam.ui.reader_writer import get_reader
+from napari_patchaam.ui.reader import get_reader
 
 PLUGIN = "napari-patchaam"
 TABLE = "name,x,y\r\nsella,10,20\r\nnasion,,\r\nmenton,30,5\r\n"
@@ -53,10 +53,7 @@ def test_tps_of_many_images_comes_back_as_it_was(tmp_path):
 
 
 def test_dicom_and_its_points_share_a_scale(tmp_path):
-    dataset = Dataset()
-    dataset.SOPClassUID, dataset.PixelSpacing = uid.SecondaryCaptureImageStorage, [0.5, 0.25]
-    dataset.set_pixel_data(np.zeros((40, 50), np.uint8), "MONOCHROME1", 8)
-    dataset.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    write_dicom(tmp_path / "a.dcm")
     (tmp_path / "a.csv").write_text(TABLE)
     image, points = ViewerModel().open([tmp_path / "a.dcm", tmp_path / "a.csv"], plugin=PLUGIN)
     assert image.data.min() == 255
@@ -79,3 +76,33 @@ def test_ordinary_pictures_still_open_without_a_choice_of_plugin(tmp_path):
     Image.new("L", (9, 20)).save(tmp_path / "a.png")
     (layer,) = ViewerModel().open(tmp_path / "a.png", plugin=None)
     assert layer.data.shape == (20, 9)
+
+
+def write_dicom(path):
+    dataset = Dataset()
+    dataset.SOPClassUID, dataset.PixelSpacing = uid.SecondaryCaptureImageStorage, [0.5, 0.25]
+    dataset.set_pixel_data(np.zeros((40, 50), np.uint8), "MONOCHROME1", 8)
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+@pytest.mark.parametrize("scale", [(1, 1), (0.5, 0.25)])
+@pytest.mark.parametrize("ending", [".pts", ".csv"])
+def test_points_over_a_scaled_image_are_saved_in_its_pixels(viewer, tmp_path, scale, ending):
+    (image,) = viewer.open(write_dicom(tmp_path / "a.dcm"), plugin=PLUGIN)
+    world = np.array([image.data_to_world(pixel) for pixel in [(10, 20), (30, 45)]])
+    viewer.add_points(world / scale, scale=scale).save(str(tmp_path / f"b{ending}"), plugin=PLUGIN)
+    assert read_file(tmp_path / f"b{ending}").records[0].xy.tolist() == [[20, 10], [45, 30]]
+
+
+def test_points_lie_on_a_turned_picture_as_napari_shows_it_and_are_saved_upright(tmp_path):
+    stored, exif = np.zeros((40, 60), np.uint8), Image.Exif()
+    stored[5, 50], exif[0x0112] = 255, 6
+    Image.fromarray(stored).save(tmp_path / "a.png", exif=exif)
+    table = "name,x,y\r\nspot,34,50\r\nother,3,4\r\n"
+    (tmp_path / "a.csv").write_text(table, newline="")
+    viewer = ViewerModel()
+    (image,), (points,) = viewer.open(tmp_path / "a.png", plugin=None), viewer.open(tmp_path / "a.csv", plugin=PLUGIN)
+    assert image.data[tuple(points.data[0].astype(int))] == 255
+    points.save(str(tmp_path / "b.csv"), plugin=PLUGIN)
+    assert (tmp_path / "b.csv").read_bytes() == table.encode()

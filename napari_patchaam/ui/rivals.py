@@ -1,0 +1,54 @@
+"""Choosing between two pieces of hand work on one case, after copies of a project were merged."""
+
+import numpy as np
+from qtpy.QtWidgets import QWidget
+
+from ..project.case import Case, Status
+from .marks import YELLOW, Marks, handles, paths
+from .widgets import button, fill, notice, row
+from .workspace import Workspace
+
+
+class RivalsView(QWidget):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__()
+        self.ws = ws
+        self.text = notice()
+        self.keep = button("Keep this one", lambda: self._choose(False))
+        self.take = button("Use the yellow one", lambda: self._choose(True))
+        fill(self, self.text, row(self.keep, self.take))
+        self.text.show()
+        self.hide()
+        ws.decorations["rival"] = lambda points: _rival_marks(ws, points)
+
+    def refresh(self) -> None:
+        case, rivals = self.ws.case, _rivals(self.ws)
+        self.setVisible(bool(rivals))
+        if case and rivals:
+            self.text.setText(
+                f"Two copies of the project differ. This one is {_who(case)}; the yellow one is {_who(rivals[0])}. "
+                "The one that you do not choose is kept in the folder set-aside."
+            )
+
+    def _choose(self, rival: bool) -> None:
+        with self.ws.reporting():
+            project, case = self.ws.editing()
+            project.choose(case.id, rival)
+
+
+def _rivals(ws: Workspace) -> list[Case]:
+    project, case = ws.project, ws.case
+    return project.rivals(case.id) if project and case and project.summary(case.id).rivals else []
+
+
+def _rival_marks(ws: Workspace, _: np.ndarray) -> Marks:
+    if not (rivals := _rivals(ws)):
+        return Marks()
+    points, placed, edges = rivals[0].points, rivals[0].placed, ws.topology.edges
+    return handles(points[placed], "x", 9, YELLOW) + paths(points[edges[placed[edges].all(axis=1)]], YELLOW)
+
+
+def _who(case: Case) -> str:
+    if case.status is not Status.ACCEPTED:
+        return "edited"
+    return f"accepted by {case.accepted_by} on {(case.accepted_at or '')[:16].replace('T', ' at ')}"
