@@ -1,11 +1,13 @@
 """Choosing between two pieces of hand work on one case, after copies of a project were merged."""
 
+from html import escape
+
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
 from ..project.case import Case, Status
 from .marks import YELLOW, Marks, handles, paths
-from .widgets import button, fill, notice, row
+from .widgets import button, fill, notice, row, show_text
 from .workspace import Workspace
 
 
@@ -17,7 +19,7 @@ class RivalsView(QWidget):
         self.keep = button("Keep this one", lambda: self._choose(False))
         self.take = button("Use the yellow one", lambda: self._choose(True))
         fill(self, self.text, row(self.keep, self.take))
-        self.text.show()
+        show_text(self.text, "Two copies of the project differ here.")
         self.hide()
         ws.decorations["rival"] = lambda points: _rival_marks(ws, points)
 
@@ -25,10 +27,8 @@ class RivalsView(QWidget):
         case, rivals = self.ws.case, _rivals(self.ws)
         self.setVisible(bool(rivals))
         if case and rivals:
-            self.text.setText(
-                f"Two copies of the project differ. This one is {_who(case)}; the yellow one is {_who(rivals[0])}. "
-                "The one that you do not choose is kept in the folder set-aside."
-            )
+            self.keep.setToolTip(_tooltip(case))
+            self.take.setToolTip(_tooltip(rivals[0]))
 
     def _choose(self, rival: bool) -> None:
         with self.ws.reporting():
@@ -51,4 +51,8 @@ def _rival_marks(ws: Workspace, _: np.ndarray) -> Marks:
 def _who(case: Case) -> str:
     if case.status is not Status.ACCEPTED:
         return "edited"
-    return f"accepted by {case.accepted_by} on {(case.accepted_at or '')[:16].replace('T', ' at ')}"
+    return f"accepted by {escape(case.accepted_by or '')} on {(case.accepted_at or '')[:16].replace('T', ' at ')}"
+
+
+def _tooltip(case: Case) -> str:
+    return f"<p>It is {_who(case)}. The other goes to the project's folder set-aside.</p>"
