@@ -24,9 +24,9 @@ import psutil
 from PIL import Image
 
 import napari_patchaam as pa
-from napari_patchaam.core.outlines import resample
-from napari_patchaam.project.evaluation import evaluate_project
-from napari_patchaam.project.export import export_project
+from napari_patchaam.core.shape.correspondence import resample
+from napari_patchaam.project.evaluation.cross_validation import evaluate_project
+from napari_patchaam.project.export.folder import export_project
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.samples import sample_folder
 from napari_patchaam.project.warming import warm_up

@@ -14,9 +14,9 @@ import imageio.v3 as iio
 import numpy as np
 
 import napari_patchaam as pa
-from napari_patchaam.core.metrics import contour_distance
-from napari_patchaam.core.outlines import correspond, landmark_counts, mask_outlines, shared_parts
-from napari_patchaam.core.topology import Chain
+from napari_patchaam.core.shape.correspondence import correspond, landmark_counts, mask_outlines, shared_parts
+from napari_patchaam.core.shape.metrics import contour_distance
+from napari_patchaam.core.shape.topology import Chain
 
 
 def split(points, template):

@@ -21,9 +21,9 @@ from joblib import Parallel, delayed
 from scipy import stats
 
 import napari_patchaam as pa
-from napari_patchaam.core.alignment import align, mean_shape, radius
 from napari_patchaam.core.papers.local_search import REACH, learn_search
 from napari_patchaam.core.papers.options import UnleashedOptions
+from napari_patchaam.core.shape.procrustes import align, mean_shape, radius
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 VARIANTS = {"P-AAM": "paper-p-aam", "L-SSM": "paper-l-ssm", "L-AAM": "paper-l-aam"}

@@ -31,13 +31,13 @@ from skimage.transform import resize
 from viewer_user import User, wait
 
 import napari_patchaam as pa
-from napari_patchaam.core.outlines import resample
-from napari_patchaam.formats.landmarks import write_landmarks
+from napari_patchaam.core.shape.correspondence import resample
+from napari_patchaam.formats.importing.single_file import write_landmarks
 from napari_patchaam.project.samples import sample_folder
 from napari_patchaam.project.template_edits import rename_contour
-from napari_patchaam.ui.actions import ACTIONS
-from napari_patchaam.ui.import_dialog import import_landmarks
-from napari_patchaam.ui.layer_results import KINDS
+from napari_patchaam.ui.docks.importing.dialog import import_landmarks
+from napari_patchaam.ui.layers.results import KINDS
+from napari_patchaam.ui.tools.actions import ACTIONS
 
 # In a process of its own, which has not yet loaded the plugin. The wait includes painting.
 FIRST_DOCKS = """

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from .core.errors import InputError
-from .formats.conventions import Conventions
-from .formats.provenance import Status
+from .formats.landmarks.conventions import Conventions
+from .formats.landmarks.provenance import Status
 from .formats.template import Template
 
 if TYPE_CHECKING:
@@ -54,8 +54,8 @@ def build(options: Namespace) -> int:
 
 
 def fit(options: Namespace) -> int:
-    from .project.batch import fit_files
-    from .project.batch_worker import exit_quickly
+    from .project.batch.run import fit_files
+    from .project.batch.worker import exit_quickly
 
     exit_quickly()
     inputs = [path for given in options.inputs for path in _expanded(given)]
@@ -71,8 +71,8 @@ def fit(options: Namespace) -> int:
 
 
 def evaluate(options: Namespace) -> int:
-    from .project.evaluation import evaluate_project
-    from .project.evaluation_report import write_report
+    from .project.evaluation.cross_validation import evaluate_project
+    from .project.evaluation.report import write_report
 
     project = _open(options)
     _require_annotations(project)
@@ -95,7 +95,7 @@ def evaluate(options: Namespace) -> int:
 
 
 def export(options: Namespace) -> int:
-    from .project.export import PARTS, check_parts, export_project
+    from .project.export.folder import PARTS, check_parts, export_project
 
     check_parts(parts := options.only or PARTS)
     project = _open(options)
@@ -115,7 +115,7 @@ def export(options: Namespace) -> int:
 
 
 def convert(options: Namespace) -> int:
-    from .project.convert import convert
+    from .project.export.convert import convert
 
     report = convert(
         options.source,
@@ -146,7 +146,7 @@ def _launcher() -> Any:
         import qtpy  # noqa: F401
     except ImportError as error:
         raise InputError(f"the viewer needs Qt ({error}); install napari-patchaam[qt]") from error
-    from .ui import launch
+    from .ui.plugin import launch
 
     return launch
 

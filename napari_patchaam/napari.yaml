@@ -5,28 +5,28 @@ contributions:
   commands:
     - id: napari-patchaam.landmarks
       title: Landmarks
-      python_name: napari_patchaam.ui.entry:Landmarks
+      python_name: napari_patchaam.ui.plugin.entry:Landmarks
     - id: napari-patchaam.model
       title: Model
-      python_name: napari_patchaam.ui.entry:Model
+      python_name: napari_patchaam.ui.plugin.entry:Model
     - id: napari-patchaam.fit
       title: Fit
-      python_name: napari_patchaam.ui.entry:Fit
+      python_name: napari_patchaam.ui.plugin.entry:Fit
     - id: napari-patchaam.sample_project
       title: Open the synthetic chests as a project
-      python_name: napari_patchaam.ui.launch:sample_project
+      python_name: napari_patchaam.ui.plugin.launch:sample_project
     - id: napari-patchaam.sample_layers
       title: Open the synthetic chests as layers
-      python_name: napari_patchaam.ui.sample_layers:sample_layers
+      python_name: napari_patchaam.ui.plugin.sample_layers:sample_layers
     - id: napari-patchaam.read
       title: Read DICOM images and landmark files
-      python_name: napari_patchaam.ui.reader:get_reader
+      python_name: napari_patchaam.ui.plugin.reader:get_reader
     - id: napari-patchaam.write_points
       title: Write points as landmarks
-      python_name: napari_patchaam.ui.writer:write_points
+      python_name: napari_patchaam.ui.plugin.writer:write_points
     - id: napari-patchaam.write_shapes
       title: Write shapes as landmarks
-      python_name: napari_patchaam.ui.writer:write_shapes
+      python_name: napari_patchaam.ui.plugin.writer:write_shapes
   readers:
     - command: napari-patchaam.read
       accepts_directories: false

@@ -19,8 +19,8 @@ from viewer_user import User, wait
 
 import napari_patchaam as pa
 from napari_patchaam.project.samples import copy_samples, sample_folder
-from napari_patchaam.ui.actions import help_tables
-from napari_patchaam.ui.help import LEGEND
+from napari_patchaam.ui.docks.common.help import LEGEND
+from napari_patchaam.ui.tools.actions import help_tables
 
 ROOT = Path(__file__).parent.parent
 TEMPLATE = pa.Template.load(sample_folder() / "template.json")

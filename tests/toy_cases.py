@@ -7,8 +7,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from skimage.draw import disk, polygon2mask
 
-from napari_patchaam.formats.annotations import Annotation
-from napari_patchaam.formats.provenance import Declaration, Provenance, Status
+from napari_patchaam.formats.importing.annotations import Annotation
+from napari_patchaam.formats.landmarks.provenance import Declaration, Provenance, Status
 from napari_patchaam.formats.template import Contour, Template
 
 NAMES = tuple(f"edge_{i}" for i in range(8))

@@ -10,9 +10,9 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QDockWidget, QTabWidget
 
-from napari_patchaam.ui.launch import show_docks
-from napari_patchaam.ui.napari_internals import canvas_widget, main_window
-from napari_patchaam.ui.workspace import Workspace
+from napari_patchaam.ui.canvas.napari_internals import canvas_widget, main_window
+from napari_patchaam.ui.plugin.launch import show_docks
+from napari_patchaam.ui.workspace.workspace import Workspace
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 _MODIFIERS = {"Shift": Qt.KeyboardModifier.ShiftModifier, "Ctrl": Qt.KeyboardModifier.ControlModifier}

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from .prior import Estimate, Pins, ShapePrior
-from .pyramid import Pyramid
-from .topology import Topology
+from napari_patchaam.core.image.pyramid import Pyramid
+from napari_patchaam.core.shape.prior import Estimate, Pins, ShapePrior
+from napari_patchaam.core.shape.topology import Topology
 
 
 class Options(BaseModel):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core import measure as geometry
-from ..core.image import Calibration, Plane, Spacing
-from ..core.topology import Chain
+from napari_patchaam.core.image.image import Calibration, Plane, Spacing
+from napari_patchaam.core.shape.topology import Chain
+from napari_patchaam.core.statistics import geometry
+
 from .template import Measurement, Template
 
 DECIMALS = {"": 3, "mm²": 0, "px²": 0, "units": 3, "units²": 3}

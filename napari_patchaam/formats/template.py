@@ -7,12 +7,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from ..core.errors import InputError
-from ..core.limits import MAX_LANDMARKS
-from ..core.topology import Chain, Topology
-from .atomic import write_whole
-from .reading import blaming
-from .text import json_bytes, read_json
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.limits import MAX_LANDMARKS
+from napari_patchaam.core.shape.topology import Chain, Topology
+from napari_patchaam.formats.files.atomic import write_whole
+from napari_patchaam.formats.files.blame import blaming
+from napari_patchaam.formats.files.text import json_bytes, read_json
 
 VERSION = 1
 STARTERS = {"Chest": "chest.json", "Lateral cephalogram": "cephalogram.json"}

@@ -7,14 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.image import Image
-from ..core.outlines import Outlines, Part, correspond, landmark_counts, match_order, shared_parts
-from ..formats.matching import check_points
-from ..formats.reading import blaming
-from ..formats.records import check_count
-from ..formats.template import Contour, Template
-from ..formats.text import listed
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.image.image import Image
+from napari_patchaam.core.shape.correspondence import (
+    Outlines,
+    Part,
+    correspond,
+    landmark_counts,
+    match_order,
+    shared_parts,
+)
+from napari_patchaam.formats.files.blame import blaming
+from napari_patchaam.formats.files.text import listed
+from napari_patchaam.formats.importing.matching import check_points
+from napari_patchaam.formats.landmarks.records import check_count
+from napari_patchaam.formats.template import Contour, Template
 
 
 class Stroke(NamedTuple):

@@ -13,22 +13,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.alignment import mean_shape, placed, radius
-from ..core.compiled import one_blas_thread
-from ..core.engine import Engine
-from ..core.errors import InputError
-from ..core.fit import Fit
-from ..core.image import Image
-from ..core.limits import MAX_ELONGATION, MAX_PIXELS
-from ..core.method import Fitter
-from ..core.plausibility import check_shape, comparable
-from ..core.portraits import FEWEST_FOR_PORTRAITS, PORTRAIT_SIDE
-from ..core.presets import PRESETS, settle_options
-from ..core.prior import Pins, complete
-from ..core.pyramid import Pyramid
-from ..core.training import Training
-from ..formats.model_file import Header, read_model, write_model
-from ..formats.template import Template
+from napari_patchaam.core.compiled import one_blas_thread
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.fit import Fit
+from napari_patchaam.core.image.image import Image
+from napari_patchaam.core.image.pyramid import Pyramid
+from napari_patchaam.core.limits import MAX_ELONGATION, MAX_PIXELS
+from napari_patchaam.core.method import Fitter
+from napari_patchaam.core.model.engine import Engine
+from napari_patchaam.core.model.portraits import FEWEST_FOR_PORTRAITS, PORTRAIT_SIDE
+from napari_patchaam.core.model.presets import PRESETS, settle_options
+from napari_patchaam.core.model.training import Training
+from napari_patchaam.core.shape.plausibility import check_shape, comparable
+from napari_patchaam.core.shape.prior import Pins, complete
+from napari_patchaam.core.shape.procrustes import mean_shape, placed, radius
+from napari_patchaam.formats.storage.model_file import Header, read_model, write_model
+from napari_patchaam.formats.template import Template
 
 AnyImage = Image | np.ndarray | Pyramid
 

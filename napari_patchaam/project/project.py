@@ -11,19 +11,20 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ..core.errors import InputError
-from ..core.image import Calibration, Image
-from ..formats.annotations import Annotation
-from ..formats.template import Template
-from . import edits
-from .case import CONTESTED, Case, State, Status
-from .edits import Indices
-from .jobs import FitAllJob, FitJob, Mover, Proposer, Result, follower
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.image.image import Calibration, Image
+from napari_patchaam.formats.importing.annotations import Annotation
+from napari_patchaam.formats.template import Template
+from napari_patchaam.project.jobs.fitting import FitAllJob, FitJob, Mover, Proposer, Result, follower
+from napari_patchaam.project.jobs.training import AdoptJob, BuildJob, Built, is_current
+from napari_patchaam.project.store.case import CONTESTED, Case, State, Status
+from napari_patchaam.project.store.edits import Indices
+from napari_patchaam.project.store.naming import renamed
+from napari_patchaam.project.store.opening import OpenFolder
+from napari_patchaam.project.store.settings import checked_settings
+
 from .model import Model
-from .naming import renamed
-from .opening import OpenFolder
-from .settings import checked_settings
-from .training import AdoptJob, BuildJob, Built, is_current
+from .store import edits
 
 
 class Project(OpenFolder):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..formats.atomic import write_whole
+from napari_patchaam.formats.files.atomic import write_whole
 
 
 def sample_folder() -> Path:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from ..core.errors import InputError
-from ..formats.template import Contour, Template
-from .naming import restricted
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.template import Contour, Template
+from napari_patchaam.project.store.naming import restricted
 
 
 def unused_name(stem: str, taken: Collection[str]) -> str:

@@ -10,14 +10,15 @@ import numba
 import numpy as np
 from platformdirs import user_cache_path
 
-from .. import core
-from ..formats.template import Template
+from napari_patchaam import core
+from napari_patchaam.formats.template import Template
+
 from .model import build_model
 
 
 def warm_up() -> None:
     """Compiling holds the GIL for seconds, so a child process fills numba's cache, once for each installation."""
-    sources = sorted(Path(core.__file__).parent.glob("*.py"))
+    sources = sorted(Path(core.__file__).parent.rglob("*.py"))
     state = repr([numba.__version__, sys.version, [(source, source.stat().st_mtime) for source in sources]])
     stamp = user_cache_path("napari-patchaam") / f"compiled-{hashlib.sha256(state.encode()).hexdigest()[:16]}"
     with suppress(OSError):  # With nowhere to keep a cache, a child process would compile in vain.

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.landmarks import read_landmarks
+from napari_patchaam.formats.importing.single_file import read_landmarks
 from napari_patchaam.formats.measurements import measure
 from napari_patchaam.formats.template import Template, starter_templates
 

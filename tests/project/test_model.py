@@ -17,8 +17,8 @@ from skimage.transform import SimilarityTransform, resize, warp
 
 import napari_patchaam as pa
 from napari_patchaam.core.errors import Cancelled
-from napari_patchaam.core.metrics import point_errors, shape_error
-from napari_patchaam.formats import model_file
+from napari_patchaam.core.shape.metrics import point_errors, shape_error
+from napari_patchaam.formats.storage import model_file
 from napari_patchaam.project.model import FEWEST_TO_LEARN_FROM
 from napari_patchaam.project.samples import sample_folder
 

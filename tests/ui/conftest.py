@@ -12,8 +12,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from viewer_user import User
 
-from napari_patchaam.ui import piecemeal
-from napari_patchaam.ui.workspace import Workspace
+from napari_patchaam.ui.workspace import piecemeal
+from napari_patchaam.ui.workspace.workspace import Workspace
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features import MARGIN, oriented_gradients
-from ..pyramid import Pyramid
+from napari_patchaam.core.image.features import MARGIN, oriented_gradients
+from napari_patchaam.core.image.pyramid import Pyramid
 
 _COARSEST = 1 / 12
 _SSC_BLUR = 0.8

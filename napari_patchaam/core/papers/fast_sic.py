@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from ..alignment import align
-from ..prior import Estimate, Pins, ShapePrior
-from ..pyramid import Pyramid
+from napari_patchaam.core.image.pyramid import Pyramid
+from napari_patchaam.core.shape.prior import Estimate, Pins, ShapePrior
+from napari_patchaam.core.shape.procrustes import align
+
 from .appearance import Appearance
 from .descriptors import Descriptor, inner
 from .shapes import through_pins

@@ -7,7 +7,8 @@ from scipy import linalg
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
-from ..topology import Topology
+from napari_patchaam.core.shape.topology import Topology
+
 from .subspace import Subspace, merge_subspaces, principal_subspace
 
 _JUMP_FACTOR = 10

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..method import Options
+from napari_patchaam.core.method import Options
 
 ShapeLevels = Annotated[int, Field(ge=1, le=8, description="Locality levels of the shape model; 1 is plain PCA.")]
 AppearanceLevels = Annotated[

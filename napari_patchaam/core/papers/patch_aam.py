@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy import linalg
 
-from ..alignment import align, placed
-from ..prior import ShapePrior
-from ..pyramid import Pyramid
-from ..topology import Topology
+from napari_patchaam.core.image.pyramid import Pyramid
+from napari_patchaam.core.shape.prior import ShapePrior
+from napari_patchaam.core.shape.procrustes import align, placed
+from napari_patchaam.core.shape.topology import Topology
+
 from .appearance import Appearance, centre_patches, learn_appearance, mask_factors
 from .descriptors import DESCRIPTORS, Descriptor, inner, slopes, spacings
 from .fast_sic import PatchAam, Resolution

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import linalg
 
-from ..alignment import similarity_modes
-from ..prior import POSE_SPREAD, Pins, ShapePrior
+from napari_patchaam.core.shape.prior import POSE_SPREAD, Pins, ShapePrior
+from napari_patchaam.core.shape.procrustes import similarity_modes
 
 _REMAINDER = 0.3
 """The spread of the smooth displacement, as a share of the full-rank prior's."""

@@ -6,11 +6,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..alignment import Pose, align, placed, spread_out
-from ..matrices import apply, invert
-from ..prior import Estimate, Pins, ShapePrior
-from ..pyramid import Pyramid
-from ..topology import Topology
+from napari_patchaam.core.image.pyramid import Pyramid
+from napari_patchaam.core.matrices import apply, invert
+from napari_patchaam.core.shape.prior import Estimate, Pins, ShapePrior
+from napari_patchaam.core.shape.procrustes import Pose, align, placed, spread_out
+from napari_patchaam.core.shape.topology import Topology
+
 from .descriptors import spacings
 from .local_search import REACH, LocalSearch, Templates, learn_search
 from .options import UnleashedOptions

@@ -7,7 +7,7 @@ from napari_patchaam.core.papers.descriptors import grey_values, self_similarity
 from napari_patchaam.core.papers.fast_sic import fast_sic_step
 from napari_patchaam.core.papers.locality import locality_masks
 from napari_patchaam.core.papers.shapes import through_pins
-from napari_patchaam.core.prior import ShapePrior
+from napari_patchaam.core.shape.prior import ShapePrior
 
 N, P = 10, 9
 

@@ -10,7 +10,7 @@ from napari_patchaam.core.papers.locality import (
     nearest_correlation,
 )
 from napari_patchaam.core.papers.subspace import Subspace, merge_subspaces, principal_subspace
-from napari_patchaam.core.topology import Chain, Topology
+from napari_patchaam.core.shape.topology import Chain, Topology
 
 
 def line_masks(count, levels):

@@ -6,7 +6,7 @@ import pytest
 from toy_cases import TEMPLATE, draw
 
 import napari_patchaam as pa
-from napari_patchaam.core.metrics import point_errors, shape_error
+from napari_patchaam.core.shape.metrics import point_errors, shape_error
 
 PIXELS, SHAPES = zip(*map(draw, range(6)), strict=True)
 IMAGE, TRUE = draw(20)

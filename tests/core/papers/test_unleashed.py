@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import linalg, optimize
 
-from napari_patchaam.core.alignment import similarity_modes
 from napari_patchaam.core.papers.local_search import REACH, learn_search, learn_templates
 from napari_patchaam.core.papers.options import UnleashedOptions
 from napari_patchaam.core.papers.subspace import Subspace
 from napari_patchaam.core.papers.unleashed import clip_parameters, optimal_shape, shape_energy
-from napari_patchaam.core.prior import POSE_SPREAD
+from napari_patchaam.core.shape.prior import POSE_SPREAD
+from napari_patchaam.core.shape.procrustes import similarity_modes
 
 
 @pytest.mark.parametrize("pinned", [[], [2, 5]])

@@ -1,0 +1,1 @@
+"""The default fitter: a constrained local model."""

@@ -1,0 +1,1 @@
+"""Shapes: their alignment, their prior, contours through them, and distances between them."""

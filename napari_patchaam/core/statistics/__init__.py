@@ -1,0 +1,1 @@
+"""The geometry of measurements, and the statistics of shapes."""

@@ -1,0 +1,1 @@
+"""Reading images and their pixel size, and drawing pictures of fits."""

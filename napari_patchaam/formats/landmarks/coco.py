@@ -1,0 +1,83 @@
+"""COCO keypoints: x, y and visibility for each, where visibility 0 is a missing point."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.files.text import json_bytes, number
+
+from .provenance import KEY, Declaration
+from .records import LandmarkFile, NotLandmarks, Record, without_placeholders
+
+
+def claims(content: dict[str, Any]) -> bool:
+    return isinstance(content.get("annotations"), list) and isinstance(content.get("images"), list)
+
+
+def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
+    file = LandmarkFile(path, "COCO keypoints")
+    images = {str(image.get("id")): image for image in content["images"]}
+    names = {str(kind.get("id")): kind.get("keypoints") or () for kind in content.get("categories") or ()}
+    for place, annotation in enumerate(content["annotations"], 1):
+        with file.sparing(f"annotation {place}"):
+            if not annotation.get("keypoints"):
+                continue
+            if (image := images.get(str(annotation["image_id"]))) is None:
+                raise InputError(f"no image has the id {annotation['image_id']}")
+            record = _record(annotation, image, names.get(str(annotation.get("category_id")), ()))
+            if not np.isnan(record.xy).all():
+                file.add(record)
+    if not (file.records or file.problems):
+        raise NotLandmarks("this COCO file has no keypoints")
+    return file
+
+
+def _record(annotation: dict[str, Any], image: dict[str, Any], names: Sequence[str]) -> Record:
+    values = np.array([number(value) for value in annotation["keypoints"]])
+    if len(values) % 3 or (names and len(values) != 3 * len(names)):
+        raise InputError(
+            f"{image['file_name']} has {len(values)} numbers, not three for each of {len(names)} keypoints"
+        )
+    triples = values.reshape(-1, 3)
+    rows, columns = image.get("height"), image.get("width")
+    return Record(
+        without_placeholders(np.where(triples[:, 2:] > 0, triples[:, :2], np.nan)),
+        tuple(str(name).strip() for name in names),
+        image=image["file_name"].strip(),
+        size=(int(number(rows)), int(number(columns))) if rows and columns else None,
+        declared=Declaration.from_fields(annotation.get(KEY), annotation.get("status")),
+    )
+
+
+def write(records: Sequence[Record]) -> bytes:
+    images: dict[str, dict[str, Any]] = {}
+    categories: dict[tuple[str, ...], dict[str, Any]] = {}
+    annotations = []
+    for place, record in enumerate(records, 1):
+        size = dict(zip(("height", "width"), record.size or (), strict=False))
+        image = images.setdefault(record.title, {"id": len(images) + 1, "file_name": record.title, **size})
+        if (names := tuple(record.labels)) not in categories:
+            edges = [edge for part in record.parts for edge in part.edges]
+            skeleton = [[a + 1, b + 1] for a, b in edges]
+            categories[names] = {"id": len(categories) + 1, "name": "object", "keypoints": names, "skeleton": skeleton}
+        seen = ~np.isnan(record.xy[:, 0])
+        placed = record.xy[seen] if seen.any() else np.zeros((1, 2))
+        extent = np.ptp(placed, axis=0)
+        triples = ([*xy, 2] if known else [0, 0, 0] for xy, known in zip(record.xy.tolist(), seen, strict=True))
+        annotations.append(
+            {
+                "id": place,
+                "image_id": image["id"],
+                "category_id": categories[names]["id"],
+                "keypoints": [value for triple in triples for value in triple],
+                "num_keypoints": int(seen.sum()),
+                "bbox": [*placed.min(axis=0).tolist(), *extent.tolist()],
+                "area": float(extent.prod()),
+                "iscrowd": 0,
+                **record.declaration(),
+            }
+        )
+    return json_bytes({"images": [*images.values()], "categories": [*categories.values()], "annotations": annotations})

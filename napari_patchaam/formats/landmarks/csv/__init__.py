@@ -1,0 +1,1 @@
+"""Landmark tables, in all their layouts."""

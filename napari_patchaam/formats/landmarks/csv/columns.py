@@ -1,0 +1,223 @@
+"""Finding the header of a landmark table, and what its columns mean."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.files.tables import Row
+from napari_patchaam.formats.files.text import folded, is_number
+from napari_patchaam.formats.landmarks import provenance
+from napari_patchaam.formats.landmarks.conventions import UNIT_NAMES
+from napari_patchaam.formats.landmarks.records import NotLandmarks
+
+ROLES = {
+    "x": ("x", "col", "column", "x coordinate", "x coord", "x position", "pos x", "position x", "coord x"),
+    "y": ("y", "row", "y coordinate", "y coord", "y position", "pos y", "position y", "coord y"),
+    "z": ("z",),
+    "name": ("name", "landmark", "landmark name", "point name", "keypoint", "bodypart", "point", "lm", "landmark id"),
+    "image": (
+        *("image", "image name", "image file", "image path", "image id", "img", "file", "filename", "file name"),
+        *("path", "case", "case id", "specimen", "specimen id", "subject", "patient", "patient id", "sample"),
+    ),
+    "label": ("label", "id"),
+    "frame": ("frame",),
+    "slice": ("slice",),
+    "contour": ("contour", "curve", "structure"),
+    **{title: (folded(title),) for title in (*provenance.COLUMNS, provenance.KEY)},
+    "channel": ("ch",),
+    "visible": ("visible", "visibility", "is visible", "vis", "v", "present"),
+    "missing": ("missing", "is missing", "absent"),
+    "width": ("image width", "img width", "imagewidth", "original width", "orig width", "img w", "image w", "width"),
+    "height": (
+        *("image height", "img height", "imageheight", "original height", "orig height", "img h", "image h"),
+        "height",
+    ),
+    "shape": ("shape type",),
+    "index": ("index",),
+}
+UNITS = {
+    "px": "px|pixels?",
+    "mm": "mm",
+    "percent": "%|percent|pct",
+    "fraction": "fraction|frac|norm|normali[sz]ed|rel|relative",
+    "cm": "cm",
+    "µm": "[µμu]m",
+    "inches": "inch|inches",
+}
+"""By their spellings. The first four can be read."""
+UNIT = re.compile(rf"[ _]*[(\[]?(?<![^\W_])({'|'.join(UNITS.values())})[)\]]?$", re.IGNORECASE)
+IMAGE_SIZE = re.compile(r"(image |img )(size|shape|dims?|dimensions?)")
+NO_LANDMARK = re.compile(
+    r"(image|img|pixel|px|voxel|imager pixel)? ?(spacing|resolution|res|scale|size|dims?|dpi|pitch|zoom|magnification)"
+    r"( \w*m)?|(mm|um|px|pixels?) per \w+"
+)
+"""Pairs of columns, such as spacing_x and spacing_y, that describe the image."""
+WIDE = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?P<name>.+?)[ _.:-](?P<axis>[xyz])",
+        r"(?P<axis>[xyz])[ _.:-](?P<name>.+)",
+        r"(?P<axis>[xyz])(?P<name>\d+)",
+        r"(?P<name>.*[^\W_])(?P<axis>[xyz])",
+    )
+]
+
+
+@dataclass
+class Columns:
+    roles: dict[str, int] = field(default_factory=dict)
+    pairs: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For one row per image: each landmark's x and y columns."""
+    visibility: dict[str, int] = field(default_factory=dict)
+    """And the column that says whether it can be seen, where there is one."""
+    axes: list[int] = field(default_factory=list)
+    """napari's axis-0, axis-1 and so on."""
+    header: list[str] = field(default_factory=list)
+    width: int = 0
+    unit: str | None = None
+    imagej: bool = False
+
+
+def find_columns(rows: list[Row]) -> tuple[Columns, list[Row]]:
+    """The columns, and the rows of data. A title may stand above the header."""
+    for place, row in enumerate(rows[:50]):
+        if columns := _from_header(row.cells):
+            header, data = [*map(folded, row.cells)], rows[place + 1 :]
+            data = [r for r in data if r.cells[0] != row.cells[0] or [*map(folded, r.cells)] != header]
+            if data and all(cell in ("", "-") or UNIT.fullmatch(cell.lower()) for cell in data[0].cells):
+                units = data.pop(0).cells + [""] * len(header)
+                titles = [f"{title} {unit.strip('-')}".strip() for title, unit in zip(row.cells, units, strict=False)]
+                columns.unit = (_from_header(titles) or columns).unit
+            return columns, data
+    return _without_header(rows)
+
+
+def _from_header(cells: list[str]) -> Columns | None:
+    titles = [folded(cell.lstrip("#").replace("-", " ")) for cell in cells]
+    plain = [UNIT.sub("", title) for title in titles]
+    for column, title in enumerate(titles):  # Where a table has both pixels and mm, the pixels count.
+        if _unit(title) not in (None, "px") and plain.count(plain[column]) > 1:
+            plain[column] = title
+    if "centroid size" in plain and "mirrored" in plain:
+        raise NotLandmarks("this is a table of aligned shapes, not of landmarks on images")
+    columns = Columns(header=cells, width=len(cells))
+    for role, words in ROLES.items():
+        if word := next((word for word in words if word in plain), None):
+            if plain.count(word) > 1 and role in ("x", "y", "name", "image"):
+                raise InputError(f"there are {plain.count(word)} columns named {word!r}")
+            columns.roles[role] = plain.index(word)
+    while (axis := f"axis {len(columns.axes)}") in plain:
+        columns.axes.append(plain.index(axis))
+    if len(columns.axes) >= 2:
+        columns.roles["y"], columns.roles["x"] = columns.axes[-2:]
+    if {"x", "y"} <= columns.roles.keys():
+        coordinates = [columns.roles["x"], columns.roles["y"]]
+        numbered = {"X", "Y"} <= {*cells} and not cells[0]
+        measured = not {"area", "mean", "xm", "stddev"}.isdisjoint(plain)
+        columns.imagej = (numbered or measured) and "name" not in columns.roles
+    elif pairs := _pairs(cells):
+        _take_pairs(columns, pairs, plain)
+        coordinates = [column for pair in columns.pairs.values() for column in pair]
+        first = {"image": 0} if 0 not in coordinates and 0 not in columns.roles.values() else {}
+        named = columns.roles.get("name", columns.roles.get("label"))
+        columns.roles = (first if named is None else {"image": named}) | columns.roles
+    else:
+        return None
+    units = set(filter(None, (_unit(titles[column]) for column in coordinates)))
+    if len(units) > 1 or units - set(UNIT_NAMES):
+        raise InputError(f"its coordinates are in {' and '.join(sorted(units))}; they must all be pixels or all mm")
+    columns.unit = next(iter(units), None)
+    return columns
+
+
+def _unit(title: str) -> str | None:
+    match = UNIT.search(title)
+    return match and next(unit for unit, spellings in UNITS.items() if re.fullmatch(spellings, match[1], re.I))
+
+
+def _take_pairs(columns: Columns, pairs: dict[str, tuple[int, int]], titles: list[str]) -> None:
+    column_of = {title: column for column, title in enumerate(titles)}
+    for name, pair in pairs.items():
+        word = folded(name.replace("-", " "))
+        if IMAGE_SIZE.fullmatch(word):
+            columns.roles["width"], columns.roles["height"] = pair
+        elif not NO_LANDMARK.fullmatch(word):
+            columns.pairs[name] = pair
+            forms = ("{0} {1}", "{1} {0}", "{0}.{1}", "{1}{0}")
+            spellings = (form.format(word, flag) for flag in ROLES["visible"] for form in forms)
+            if title := next((title for title in spellings if title in column_of), None):
+                columns.visibility[name] = column_of[title]
+    if not columns.pairs:
+        raise NotLandmarks("no landmarks found: its x and y columns describe the images")
+
+
+def _pairs(cells: list[str]) -> dict[str, tuple[int, int]]:
+    """By the spelling that explains the most columns."""
+    plain = [UNIT.sub("", cell) for cell in cells]
+    spellings = [
+        [
+            (match["axis"].lower(), match["name"], column)
+            for column, cell in enumerate(plain)
+            if (match := pattern.fullmatch(cell))
+        ]
+        for pattern in WIDE
+    ]
+    matches = max(spellings, key=len)
+    axes: dict[str, dict[str, int]] = {"x": {}, "y": {}, "z": {}}
+    for axis, name, column in matches:
+        axes[axis][unicodedata.normalize("NFC", name)] = column
+    pairs = {name: (column, axes["y"][name]) for name, column in axes["x"].items() if name in axes["y"]}
+    if len(pairs) < 2:
+        return {}
+    if axes["z"].keys() & pairs.keys():
+        raise InputError("its landmarks are three-dimensional")
+    if sum(map(len, axes.values())) < len(matches):
+        raise InputError("two columns have the same name")
+    if (lone := axes["x"].keys() ^ axes["y"].keys()) and matches is not spellings[-1]:
+        raise InputError(f"the landmark {min(lone)!r} has a column for only one of x and y")
+    return pairs
+
+
+def _without_header(rows: list[Row]) -> tuple[Columns, list[Row]]:
+    numeric = [
+        place
+        for place, row in enumerate(rows)
+        if sum(is_number(c) or c.lower() in ("na", "nan") for c in row.cells) >= 2
+    ]
+    if not numeric or 2 * len(numeric) < len(rows) - numeric[0]:
+        raise NotLandmarks("no landmarks found: a table needs columns named x and y, or x1, y1, x2, y2 and so on")
+    above, rows = rows[: numeric[0]], rows[numeric[0] :]
+    if len(rows) > 1 and _is_numeric_header(rows[0], len(rows) - 1):
+        above, rows = [], rows[1:]
+    used = [c for c in range(len(rows[0].cells)) if any(row.cells[c : c + 1] not in ([], [""]) for row in rows)]
+    if above and sum(map(bool, above[-1].cells)) == len(used):
+        titles = ", ".join(filter(None, above[-1].cells))[:80]
+        raise NotLandmarks(f"no landmarks found: none of its columns ({titles}) is named x or y")
+    first = [row.cells[used[0]] for row in rows if len(row.cells) > used[0]]
+    counted = any(first == [str(start + i) for i in range(len(first))] for start in (0, 1))
+    width = len(rows[0].cells)
+    if len(used) == 2:
+        return Columns(dict(zip("xy", used, strict=True)), width=width), rows
+    if len(used) == 3 and (counted or not is_number(first[0])):
+        return Columns(dict(zip(("name", "x", "y"), used, strict=True)), width=width), rows
+    if len(used) == 4 and not is_number(first[0]) and len(set(first)) < len(first):
+        return Columns(dict(zip(("image", "name", "x", "y"), used, strict=True)), width=width), rows
+    raise NotLandmarks(
+        f"it has {len(used)} columns and no header: add one that names x and y, or x1, y1, x2, y2 and so on"
+    )
+
+
+def _is_numeric_header(row: Row, following: int) -> bool:
+    """The numbers of the columns, as pandas writes them, or the numbers of points and of axes."""
+    cells = [cell for cell in row.cells if cell]
+    if len(cells) != 2 or not all(cell.isdecimal() for cell in cells):
+        return False
+    first, second = map(int, cells)
+    if (first, second) in ((0, 1), (following, 2), (2, following)):
+        return True
+    if second == 2 and following / 2 < first < following * 2 and following > 2:
+        raise InputError(
+            f"line {row.line}: it announces {first} points, but {following} follow; if it is a point, add a header"
+        )
+    return False

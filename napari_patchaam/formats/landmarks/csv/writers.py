@@ -1,0 +1,65 @@
+"""Writing landmark tables, in each layout that `csv_landmarks` reads."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, repeat
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.files.tables import table_bytes
+from napari_patchaam.formats.files.text import digits
+from napari_patchaam.formats.landmarks.provenance import COLUMNS, KEY
+from napari_patchaam.formats.landmarks.records import Record
+
+
+def write_one(record: Record) -> bytes:
+    return _table(("name", "x", "y"), [record], lambda record, name, x, y: (name, x, y))
+
+
+def write_long(records: Sequence[Record], declare: bool = False) -> bytes:
+    return _table(("image", "name", "x", "y"), records, lambda record, *point: (record.title, *point), declare)
+
+
+def write_wide(records: Sequence[Record]) -> bytes:
+    declare = not all(record.provenance.accepted for record in records)
+    names = list(dict.fromkeys(name for record in records for name in record.labels))
+    rows = []
+    for record in records:
+        points = dict(zip(record.labels, record.xy.tolist(), strict=True))
+        if len(points) < len(record.xy):
+            raise InputError("two landmarks have the same name, so they cannot be columns", record.title)
+        values = (value for name in names for value in points.get(name, (None, None)))
+        rows.append((record.title, *values, *[record.provenance.text()] * declare))
+    return table_bytes(("image", *(f"{name}_{axis}" for name in names for axis in "xy"), *[KEY] * declare), rows)
+
+
+def write_bare(record: Record) -> bytes:
+    return "".join(f"{digits(x)}\t{digits(y)}\n" for x, y in record.xy).encode()
+
+
+def write_napari(record: Record) -> bytes:
+    plane, index = [] if record.frame is None else [record.frame], count()
+    header = ("index", *(f"axis-{axis}" for axis in range(2 + len(plane))), "name")
+    return _table(header, [record], lambda _, name, x, y: () if math.isnan(x) else (next(index), *plane, y, x, name))
+
+
+def write_imagej(records: Sequence[Record]) -> bytes:
+    place = count(1)
+    return _table(
+        (" ", "Label", "X", "Y"), records, lambda record, name, x, y: (next(place), f"{record.title}:{name}", x, y)
+    )
+
+
+def _table(
+    header: Sequence[str], records: Sequence[Record], cells: Callable[..., tuple], declare: bool = False
+) -> bytes:
+    """A row of `cells(record, name, x, y)` for each point, if there are any, and of who placed it if that is needed."""
+    declare = declare or not all(record.provenance.accepted for record in records)
+
+    def rows() -> Iterator[tuple]:
+        for record in records:
+            declarations = record.provenance.rows(record.xy) if declare else repeat(())
+            for name, (x, y), declaration in zip(record.labels, record.xy.tolist(), declarations, strict=False):
+                if row := cells(record, name, x, y):
+                    yield row + declaration
+
+    return table_bytes((*header, *COLUMNS * declare), rows())

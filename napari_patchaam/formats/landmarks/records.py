@@ -1,0 +1,221 @@
+"""What every landmark format is read into and written from."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.image.image import Calibration
+from napari_patchaam.core.limits import MAX_LANDMARKS
+from napari_patchaam.formats.images.pixels import ImageInfo
+from napari_patchaam.formats.template import Template
+
+from .conventions import PLAIN, Conventions
+from .provenance import KEY, Declaration, Provenance
+
+PLACEHOLDERS = (0, 9999, 99999)
+"""Written for both coordinates of a point that is missing, as is any whole number below 0."""
+PADDING = 1e30
+"""Beyond this lie the extremes of single precision, with which arrays are padded."""
+
+
+class NotLandmarks(InputError):
+    """The file is of another kind altogether, rather than a faulty landmark file."""
+
+
+class Part(NamedTuple):
+    """A line or outline through some of a record's points."""
+
+    name: str | None
+    indices: tuple[int, ...]
+    closed: bool = False
+    label: int | None = None
+    """Its value in a label mask; 0 for a hole."""
+
+    @property
+    def edges(self) -> Iterator[tuple[int, int]]:
+        return pairwise(self.indices + self.indices[: self.closed])
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The landmarks of one image, as a file has them."""
+
+    xy: np.ndarray
+    """(K, 2) x, y; NaN for a missing point."""
+    names: tuple[str | None, ...] = ()
+    """One for each point, or empty."""
+    parts: tuple[Part, ...] = ()
+    subsets: tuple[Sequence[int], ...] = ()
+    """Sets of points that also make sense alone, such as a TPS specimen without its curves."""
+    ordered: bool = True
+    """False if the points are merely in the order in which someone drew them."""
+    traced: bool = False
+    """Its outlines come from a mask, so their vertices are not landmarks."""
+    image: str | None = None
+    frame: int | None = None
+    position: tuple[int, int, int] | None = None
+    """ImageJ's time point, slice and channel, from 0. Only the image can tell which frame that is."""
+    size: tuple[int, int] | None = None
+    """(rows, columns) of the image, as the file states it."""
+    scale: float | None = None
+    """TPS's length of a pixel, in a unit that the file does not name."""
+    remarks: Mapping[str, str] = field(default_factory=dict)
+    """TPS's other lines, such as ID and VARIABLES."""
+    declared: Declaration | None = None
+    provenance: Provenance = None  # type: ignore[assignment]
+    """If it is not given, it is worked out at once: converting the points would hide it."""
+    image_path: Path | None = None
+    info: ImageInfo | None = None
+    """With `image_path`, the image itself, once it is found."""
+    calibration: Calibration | None = None
+    """A pixel size that the file or the user gives in place of the image's."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "xy", np.asarray(self.xy, float).reshape(-1, 2))
+        if len(self.xy) > MAX_LANDMARKS:  # A free-hand outline may have any number of vertices.
+            check_count(len(self.xy) - sum(len(part.indices) for part in self.parts))
+        if np.isinf(self.xy).any():
+            raise InputError("a coordinate is infinite")
+        blank = np.isnan(self.xy)
+        if (halves := np.flatnonzero(blank[:, 0] != blank[:, 1])).size:
+            raise InputError(f"the landmark {self.labels[halves[0]]!r} has only one of x and y")
+        if self.provenance is None:
+            object.__setattr__(self, "provenance", Provenance.of(self.xy, self.declared))
+
+    @classmethod
+    def of(cls, points: np.ndarray, template: Template, **fields: Any) -> Self:
+        if np.shape(points) != (len(template.landmarks), 2):
+            raise InputError(f"points of shape {np.shape(points)} for a template of {len(template.landmarks)}")
+        chains = zip(template.contours, template.topology.chains, strict=True)
+        parts = tuple(Part(contour.name, chain.indices, chain.closed, contour.label) for contour, chain in chains)
+        return cls(np.asarray(points)[:, ::-1], template.landmarks, parts, **fields)
+
+    @classmethod
+    def of_shapes(cls, shapes: Sequence["Shape"], **fields: Any) -> Self:
+        names: list[str | None] = []
+        parts = []
+        for name, xy, closed in shapes:
+            if len(xy) > 1 and (name or closed is not None):
+                parts.append(Part(name, tuple(range(len(names), len(names) + len(xy))), bool(closed)))
+            names += [name if len(xy) == 1 else None] * len(xy)
+        ordered = len(shapes) == 1 or not any(shape.name for shape in shapes)
+        return cls(
+            np.concatenate([shape.xy for shape in shapes]), tuple(names), tuple(parts), ordered=ordered, **fields
+        )
+
+    def shapes(self) -> Iterator["Shape"]:
+        """Lines whose vertices have no names of their own, and every other point that is not missing."""
+        labels, drawn = self.labels, np.isnan(self.xy[:, 0])
+        lines = {
+            part.indices[0]: part
+            for part in self.parts
+            if not any(drawn[i] or (self.names and self.names[i]) for i in part.indices)
+        }
+        for index in range(len(self.xy)):
+            if part := lines.get(index):
+                drawn[list(part.indices)] = True
+                yield Shape(part.name, self.xy[list(part.indices)], part.closed)
+            elif not drawn[index]:
+                yield Shape(labels[index], self.xy[[index]], None)
+
+    @property
+    def labels(self) -> list[str]:
+        """A name for every point: its own, or its line's with a number, or its place counted from 1."""
+        labels = list(self.names or [None] * len(self.xy))
+        taken = set(labels)
+        for part in () if all(labels) else self.parts:
+            for place, index in enumerate(part.indices if part.name else (), 1):
+                label = f"{str(part.name).replace(' ', '_')}_{place:02}"
+                if not labels[index] and label not in taken:
+                    labels[index] = label
+                    taken.add(label)
+        return [label or str(place) for place, label in enumerate(labels, 1)]
+
+    @property
+    def title(self) -> str:
+        """The image's name, with "#3" for a frame."""
+        return (self.image or "") + ("" if self.frame is None else f"#{self.frame}")
+
+    def declaration(self) -> dict[str, Any]:
+        """For a JSON format; empty if the points are accepted."""
+        return {} if self.provenance.accepted else {KEY: self.provenance.fields(self.xy)}
+
+    @property
+    def image_shape(self) -> tuple[int, int] | None:
+        return self.info.shape if self.info else self.size
+
+
+class Shape(NamedTuple):
+    """One object of a drawing program."""
+
+    name: str | None
+    xy: np.ndarray
+    closed: bool | None
+    """None for points that no line joins."""
+
+
+@dataclass
+class LandmarkFile:
+    path: Path
+    format: str
+    conventions: Conventions = PLAIN
+    open: frozenset[str] = frozenset()
+    """The conventions that the file cannot state."""
+    records: list[Record] = field(default_factory=list)
+    states_unit: bool = False
+    """Its unit is beyond doubt: a header names it, or its program knows no other."""
+    may_be_mm: bool = False
+    """Its program writes mm, without saying so, for an image that has a pixel size."""
+    named_after_image: bool = False
+    """The file's own name comes before the name in it, which does not follow when both files are renamed."""
+    problems: list[InputError] = field(default_factory=list)
+    """One for each record that was left out."""
+    notes: list[str] = field(default_factory=list)
+    ends_abruptly: bool = False
+    """Its last line has no line end, as when a copy was cut short."""
+
+    def add(self, record: Record) -> None:
+        if record.frame is None and (match := re.fullmatch(r"(.*)#(\d+)", record.image or "")):
+            record = replace(record, image=match[1] or None, frame=int(match[2]))
+        self.records.append(record)
+
+    @contextmanager
+    def sparing(self, where: str) -> Iterator[None]:
+        """A fault in the block costs one record, not the file."""
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(error.within(self.path, where).with_traceback(None))
+        except KeyError as error:
+            self.problems.append(InputError(f"{error} is absent").within(self.path, where))
+        except (ValueError, TypeError, IndexError, AttributeError) as error:
+            self.problems.append(InputError(f"malformed ({error})").within(self.path, where))
+
+    def where(self, record: Record) -> str:
+        """What tells a record from the file's others, in a message."""
+        return record.title if len(self.records) > 1 else ""
+
+
+def is_placeholder(xy: np.ndarray) -> np.ndarray:
+    """(K,) which points stand for "missing", in formats that must have two numbers for each."""
+    x, y = xy.T
+    return ((x == y) & (np.isin(x, PLACEHOLDERS) | ((x < 0) & (x == x.round())))) | (np.abs(xy) > PADDING).any(axis=1)
+
+
+def without_placeholders(xy: ArrayLike) -> np.ndarray:
+    points = np.array(xy, float).reshape(-1, 2)
+    points[is_placeholder(points)] = np.nan
+    return points
+
+
+def check_count(count: int) -> None:
+    if count > MAX_LANDMARKS:
+        raise InputError(f"{count} landmarks is over the limit of {MAX_LANDMARKS}")

@@ -1,0 +1,1 @@
+"""The program's own versioned files: projects, models and journals."""

@@ -1,0 +1,1 @@
+"""Fitting image files with a saved model, in parallel and resumably."""

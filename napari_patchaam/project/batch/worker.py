@@ -1,0 +1,83 @@
+"""What the workers of a batch run do. They read images and write nothing."""
+
+import atexit
+import gc
+import os
+import threading
+import time
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.images.reading import read_image
+from napari_patchaam.formats.landmarks.provenance import Provenance
+from napari_patchaam.formats.landmarks.records import Record
+from napari_patchaam.formats.landmarks.registry import FORMATS
+from napari_patchaam.formats.storage.journal import Entry, digest
+from napari_patchaam.project.store.home import fingerprint
+from napari_patchaam.project.store.index import Stamp, stamp
+
+from .plan import Task
+
+if TYPE_CHECKING:
+    from napari_patchaam.project.model import Model
+
+
+def serve(parent_id: int) -> None:
+    """Run in each new local process: it ends with its parent, even one that is killed."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    exit_quickly()
+
+
+def exit_quickly() -> None:
+    """Spare the process a last collection of all that numba and SciPy have made, which the user would wait for."""
+    atexit.register(gc.freeze)
+
+
+def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[Entry, bytes] | str]:
+    model = worker_model(model_path, version)
+    try:
+        image_print = fingerprint(task.image)
+        fit = model.fit(read_image(task.image, frame=task.frame))
+    except (InputError, OSError) as error:
+        return task, str(InputError.of(error, task.image))
+    except MemoryError:
+        return task, f"{task.image}: not enough memory"
+    content = FORMATS["csv-single"].encode([Record.of(fit.points, model.template, provenance=Provenance.of_fit(fit))])
+    entry = Entry(
+        file=task.file,
+        digest=digest(content),
+        image=str(task.image),
+        frame=task.frame,
+        fingerprint=image_print,
+        model=model.id,
+        doubt=round(float(fit.doubt), 4),
+        problem=fit.problem,
+    )
+    return task, (entry, content)
+
+
+def model_id_of(path: Path, version: Stamp) -> str:
+    return worker_model(path, version).id
+
+
+@lru_cache(maxsize=1)
+def worker_model(path: Path, version: Stamp) -> "Model":
+    from napari_patchaam.project.model import load_model
+
+    model = load_model(path)
+    if stamp(path) != version:
+        raise InputError("the model was replaced during the run", path)
+    return model

@@ -1,0 +1,255 @@
+"""Cross-validation: fit each annotated case with models that have not seen it, nor any case of its group."""
+
+import hashlib
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, compress, count, starmap
+from pathlib import Path
+from typing import Any, Literal
+
+import joblib
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from napari_patchaam.core.errors import Cancelled, InputError
+from napari_patchaam.core.image.image import Image
+from napari_patchaam.core.model.presets import settle_options
+from napari_patchaam.core.shape.plausibility import check_shape, comparable
+from napari_patchaam.core.shape.procrustes import placed
+from napari_patchaam.formats.files.blame import blaming
+from napari_patchaam.formats.images.reading import image_info, read_image
+from napari_patchaam.formats.template import Template
+from napari_patchaam.project.model import NOTHING_IN_COMMON, Model, build_model
+from napari_patchaam.project.project import Project
+from napari_patchaam.project.store.case import Case
+from napari_patchaam.project.store.catalogue import Progress
+from napari_patchaam.project.store.snapshot import Snapshot, check_image, mirror_points
+
+from .results import Evaluation, Example, Outcome
+
+Presets = str | Iterable[str] | Mapping[str, Mapping[str, Any]]
+Sizes = Iterable[int] | Literal["auto"]
+
+
+def evaluate(
+    images: Sequence[np.ndarray | Image | str | Path],
+    shapes: Sequence[np.ndarray],
+    template: Template,
+    presets: Presets = ("asm",),
+    *,
+    names: Sequence[str] | None = None,
+    groups: Sequence[object] | None = None,
+    folds: int = 5,
+    sizes: Sizes = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Cross-validate presets, side by side, on the same folds.
+
+    `images` given as paths are read one at a time. `presets` are names, or `{label: {"preset": name, **options}}`.
+    Cases with equal `groups` stay in one fold; None is no group. So do identical images.
+    `sizes` are numbers of training cases to try besides
+    all those of the other folds; "auto" is 1, 2, 4, 8 and so on. `progress(done, total)` may raise `Cancelled`.
+    `jobs` is the number of folds to work on at once, each in a thread, from which `progress` is then called.
+    """
+    for what, values in ("shapes", shapes), ("names", names), ("groups", groups):
+        if values is not None and len(values) != len(images):
+            raise InputError(f"there are {len(images)} images but {len(values)} {what}")
+
+    def load(index: int) -> Image:
+        image = read_image(source) if isinstance(source := images[index], str | Path) else source
+        return image if isinstance(image, Image) else Image(np.asarray(image))
+
+    examples, ties = [], []
+    for index, shape in enumerate(shapes):
+        if names is None:
+            name = Path(source).name if isinstance(source := images[index], str | Path) else f"case {index + 1}"
+        else:
+            name = names[index]
+        if np.shape(shape) != (expected := (len(template.landmarks), 2)):
+            raise InputError(f"its shape is an array of {np.shape(shape)}, but the template needs {expected}", name)
+        image, points = load(index), np.asarray(shape, float)
+        if placed(points).sum() >= 2:
+            with blaming(name):
+                check_shape(points, image.pixels.shape)
+        group = None if groups is None or groups[index] is None else str(groups[index])
+        ties.append((content_of(image), group))
+        examples.append(Example(name, "", points, partial(load, index)))
+    examples = [replace(example, group=group) for example, group in zip(examples, linked_groups(ties), strict=True)]
+    return _cross_validate(examples, template, presets, folds, sizes, seed, jobs, progress)
+
+
+def evaluate_project(
+    project: Project | Snapshot,
+    presets: Presets | None = None,
+    *,
+    folds: int = 5,
+    sizes: Sizes = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """`evaluate` a project's accepted cases, by default with its own preset. In a worker, pass a snapshot."""
+    snapshot = project.snapshot() if isinstance(project, Project) else project
+    if presets is None:
+        presets = {snapshot.settings.preset: {"preset": snapshot.settings.preset, **snapshot.settings.options}}
+
+    def example(case: Case, group: str) -> Example:
+        shape = mirror_points(case.points, image_info(case.path).shape[1]) if case.mirrored else case.points
+        return Example(case.id, group, shape, lambda: snapshot.oriented(case)[0])
+
+    def content_or_problem(case: Case) -> bytes | InputError:
+        if progress:
+            progress(0, len(cases))
+        try:
+            check_image(case)
+            image = snapshot.image(case)
+            Model.prepare(image)
+            if case.placed.sum() >= 2:
+                check_shape(case.points, image.pixels.shape)
+        except (InputError, OSError) as error:
+            return InputError.of(error, case.path)
+        return content_of(image)
+
+    cases = snapshot.training_cases()
+    contents = joblib.Parallel(jobs, require="sharedmem")(map(joblib.delayed(content_or_problem), cases))
+    problems = [content for content in contents if isinstance(content, InputError)]
+    usable = {case: content for case, content in zip(cases, contents, strict=True) if isinstance(content, bytes)}
+    if len(usable) < 2 and problems:
+        raise problems[0]
+    groups = linked_groups([(case.path, case.group, content) for case, content in usable.items()])
+    examples = list(map(example, usable, groups))
+    evaluation = _cross_validate(examples, snapshot.template, presets, folds, sizes, seed, jobs, progress)
+    return replace(evaluation, problems=(*map(str, problems), *evaluation.problems))
+
+
+def content_of(image: Image) -> bytes:
+    """The same for identical images, whatever their names and file formats."""
+    pixels = image.pixels
+    if pixels.dtype != np.uint8:
+        small = pixels.clip(0, 255).astype(np.uint8)
+        pixels = small if np.array_equal(small, pixels) else pixels.astype(np.float32)
+    return hashlib.sha1(np.ascontiguousarray(pixels).data, usedforsecurity=False).digest()
+
+
+def linked_groups(cases: Sequence[Sequence[object]]) -> list[str]:
+    """A group for each case's ties, such as its file and its patient. Cases that share any but None share it."""
+    links, first_with = DisjointSet(range(len(cases))), dict[tuple[int, object], int]()
+    for index, ties in enumerate(cases):
+        for kind, tie in enumerate(ties):
+            if tie is not None:
+                links.merge(first_with.setdefault((kind, tie), index), index)
+    return [str(links[index]) for index in range(len(cases))]
+
+
+def assign_folds(groups: Sequence[str], folds: int, random: np.random.Generator) -> np.ndarray:
+    """Each case's fold. Groups stay whole, so there are no more folds than groups."""
+    members = defaultdict(list)
+    for index, group in enumerate(groups):
+        members[group].append(index)
+    if folds < 2:
+        raise InputError(f"cross-validation needs at least 2 folds, not {folds}")
+    if len(members) < 2:
+        raise InputError(f"cross-validation needs cases from at least 2 different images or groups, not {len(members)}")
+    whole = list(members.values())
+    assigned, filled = np.empty(len(groups), int), np.zeros(min(folds, len(whole)), int)
+    for indices in sorted((whole[i] for i in random.permutation(len(whole))), key=len, reverse=True):
+        assigned[indices] = fold = filled.argmin()
+        filled[fold] += len(indices)
+    return assigned
+
+
+def _cross_validate(
+    examples: list[Example],
+    template: Template,
+    presets: Presets,
+    folds: int,
+    sizes: Sizes,
+    seed: int,
+    jobs: int | None,
+    progress: Progress | None,
+) -> Evaluation:
+    recipes, random, topology = _recipes(presets), np.random.default_rng(seed), template.topology
+    examples = [example for example in examples if placed(example.shape).sum() >= 2]
+    joined = comparable(np.array([example.shape for example in examples])) if examples else ()
+    apart = [f"{example.name}: {NOTHING_IN_COMMON}" for example, kept in zip(examples, joined, strict=True) if not kept]
+    examples = list(compress(examples, joined))
+    fold_of = assign_folds([example.group for example in examples], folds, random)
+    pools = [random.permutation(np.flatnonzero(fold_of != fold)) for fold in range(fold_of.max() + 1)]
+    limits = _training_limits(sizes, [len(pool) for pool in pools])
+    steps = len(recipes) * sum(len(examples) + sum(len(pool[:limit]) for pool in pools) for limit in limits.values())
+    done, turn, stopped = count(1), threading.Lock(), threading.Event()
+
+    def advance() -> None:
+        if stopped.is_set():
+            raise Cancelled
+        if progress:
+            with turn:
+                progress(next(done), steps)
+
+    def held_out(fold: int, pool: np.ndarray) -> list[Outcome]:
+        outcomes = []
+        models = {
+            (label, size, fold): _build([examples[i] for i in pool[:limit]], template, recipe, advance)
+            for label, recipe in recipes.items()
+            for size, limit in limits.items()
+        }
+        for index in np.flatnonzero(fold_of == fold):
+            image = examples[index].load()
+            prepared = Model.prepare(image)
+            for key, model in models.items():
+                outcomes.append(Outcome.of(examples[index], key, model.fit(prepared), image, topology))
+                advance()
+        return outcomes
+
+    try:
+        results = joblib.Parallel(jobs, require="sharedmem")(starmap(joblib.delayed(held_out), enumerate(pools)))
+    finally:
+        stopped.set()  # joblib cannot stop the other threads when one fails
+    outcomes = chain.from_iterable(results)
+    order = {example: index for index, example in enumerate(examples)}
+    return Evaluation(template, tuple(sorted(outcomes, key=lambda outcome: order[outcome.example])), tuple(apart))
+
+
+def _recipes(presets: Presets) -> Mapping[str, Mapping[str, Any]]:
+    if not isinstance(presets, Mapping):
+        presets = {name: {"preset": name} for name in ([presets] if isinstance(presets, str) else presets)}
+    if not presets:
+        raise InputError("name at least one preset to evaluate")
+    for recipe in presets.values():  # a mistake in the last one should not wait for the others' builds
+        options = dict(recipe)
+        settle_options(options.pop("preset", "asm"), options)
+    return presets
+
+
+def _training_limits(sizes: Sizes, pools: list[int]) -> dict[int, int | None]:
+    """For each size to report, how many of a fold's training cases to use; None for all."""
+    full = round(np.mean(pools))
+    if isinstance(sizes, str):
+        if sizes != "auto":
+            raise InputError(f"sizes must be numbers of cases or 'auto', not {sizes!r}")
+        sizes = [2**power for power in range(min(pools).bit_length())]
+    limits: dict[int, int | None] = {}
+    for size in sorted(sizes):
+        if not 1 <= size <= min(pools):
+            raise InputError(f"cannot train on {size} cases: the folds leave from 1 to {min(pools)} for training")
+        limits[size] = size
+    return limits | {full: None}
+
+
+def _build(
+    examples: list[Example], template: Template, recipe: Mapping[str, Any], advance: Callable[[], None]
+) -> Model:
+    # The case that joined two others may be among those held out.
+    examples = list(compress(examples, comparable(np.array([example.shape for example in examples]))))
+
+    def images() -> Iterator[Image]:
+        for example in examples:
+            yield example.load()
+            advance()
+
+    return build_model(images(), [example.shape for example in examples], template, **recipe)

@@ -1,0 +1,98 @@
+"""An evaluation as files: tables, a plot, and pictures of fit over truth."""
+
+import io
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from napari_patchaam.formats.files.tables import table_bytes
+from napari_patchaam.formats.images.overlay import draw_overlay, picture_bytes
+from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name
+from napari_patchaam.formats.storage.journal import Journal
+
+from .results import Evaluation
+
+_PLOT = "errors.png"
+
+
+def write_report(
+    evaluation: Evaluation, folder: str | Path, pictures: bool = True, whole_image: bool = False
+) -> list[Path]:
+    """Write the report, in place of an earlier one, and return its files.
+
+    If `folder` holds anything else, or a report that was edited, it goes in the subfolder "evaluation".
+    """
+    folder = Path(folder)
+    while folder.is_dir() and any(folder.iterdir()) and not _is_untouched_report(Journal(folder)):
+        folder /= "evaluation"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / IGNORE_MARKER).touch()
+    journal, written = Journal(folder), []
+    for name, content in chain(_tables(evaluation), _pictures(evaluation, whole_image) if pictures else ()):
+        if journal.may_write(name):
+            journal.put(name, content)
+            written.append(name)
+    for name in set(journal.files()).difference(written):
+        if journal.current(name):
+            (folder / name).unlink()
+    journal.compact()
+    return [folder / name for name in written]
+
+
+def plot(evaluation: Evaluation) -> Figure:
+    """The presets' case errors side by side and, if several sizes were tried, error against training cases."""
+    presets, largest, unit = evaluation.presets, evaluation.largest_size, evaluation.unit
+    sizes = evaluation.curve()[0]
+    figure = Figure((5.5 * min(len(sizes), 2), 4), layout="constrained")
+    panels = figure.subplots(1, min(len(sizes), 2), squeeze=False)[0]
+    labels = [preset.replace("$", r"\$") for preset in presets]
+    for place, preset in enumerate(presets):
+        errors = [o.error for o in evaluation.outcomes if (o.preset, o.size, o.unit) == (preset, largest, unit)]
+        errors = np.array(errors)[np.isfinite(errors)].tolist()
+        panels[0].boxplot(errors, positions=[place], widths=0.6, showfliers=False, medianprops={"color": "black"})
+        panels[0].plot(place + np.linspace(-0.2, 0.2, len(errors)), errors, ".", color=f"C{place}")
+    panels[0].set_xticks(range(len(presets)), labels, rotation=20 if len(presets) > 3 else 0)
+    panels[0].set_title(f"Each case, trained on {largest}")
+    for panel in panels[1:]:
+        lines = [panel.errorbar(*evaluation.curve(preset), marker="o", capsize=3) for preset in presets]
+        panel.legend(lines, labels)
+        panel.set(xscale="log", xlabel="Training cases", title="Mean and its standard error")
+        panel.set_xticks(sizes, map(str, sizes))
+        panel.xaxis.set_minor_locator(NullLocator())
+    for panel in panels:
+        panel.set(ylabel=f"Held-out error ({unit})", ylim=(0, None))
+    return figure
+
+
+def _is_untouched_report(journal: Journal) -> bool:
+    present = [name for name in journal.files() if (journal.folder / name).exists()]
+    return _PLOT in journal.files() and all(map(journal.current, present))
+
+
+def _tables(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
+    """And the plot."""
+    picture = io.BytesIO()
+    plot(evaluation).savefig(picture, format="png", dpi=130)
+    yield _PLOT, picture.getvalue()
+    for table in evaluation.summary, evaluation.cases, evaluation.contours, evaluation.landmarks:
+        if rows := table():
+            yield f"{table.__name__}.csv", table_bytes(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _pictures(evaluation: Evaluation, whole_image: bool) -> Iterator[tuple[str, bytes]]:
+    """One for each preset and case, from the models with the most training cases, numbered worst first."""
+    topology, largest = evaluation.template.topology, evaluation.largest_size
+    for preset in evaluation.presets:
+        outcomes = [o for o in evaluation.outcomes if (o.preset, o.size) == (preset, largest)]
+        for rank, outcome in enumerate(sorted(outcomes, key=lambda o: -np.nan_to_num(o.error)), 1):
+            example = outcome.example
+            caption = f"{example.name}\n{preset}: {outcome.error:.2f} {outcome.unit}; the truth is white"
+            name = f"{rank:0{len(str(len(outcomes)))}} {file_name(example.name)}.fit.png"
+            picture = draw_overlay(
+                example.load(), topology, outcome.points, example.shape, caption, whole_image=whole_image
+            )
+            yield f"pictures/{file_name(preset)}/{name}", picture_bytes(picture)

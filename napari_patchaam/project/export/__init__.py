@@ -1,0 +1,1 @@
+"""Tables, masks and pictures of a project, and conversion between landmark formats."""

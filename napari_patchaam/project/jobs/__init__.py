@@ -1,0 +1,1 @@
+"""Fitting and training for a project, as jobs that may run on any thread."""

@@ -1,0 +1,171 @@
+"""Fitting a project's cases. A job is made on the project's thread and may run on any other."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import joblib
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.fit import Fit
+from napari_patchaam.core.image.image import Image
+from napari_patchaam.formats.storage.project_file import Settings
+from napari_patchaam.project.model import Model
+from napari_patchaam.project.store import edits
+from napari_patchaam.project.store.case import Case
+from napari_patchaam.project.store.history import Step
+from napari_patchaam.project.store.snapshot import Snapshot, load_image, mirror_image, mirror_points
+
+Mover = Callable[[ArrayLike], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Proposer:
+    """A model, speaking of a project's landmarks. The two differ from a change of template until the next build."""
+
+    model: Model
+    keys: tuple[str, ...]
+
+    def rows(self, case: Case) -> np.ndarray:
+        """For each of the model's landmarks, its index in the case, or -1."""
+        index = {key: i for i, key in enumerate(case.keys)}
+        return np.array([index.get(key, -1) for key in self.keys])
+
+    def from_case(self, case: Case, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """The case's points and the indices of its hand work, as the model sees them."""
+        rows = self.rows(case)
+        points = np.where((rows >= 0)[:, None], case.points[rows], np.nan)
+        return mirror_points(points, width) if case.mirrored else points, np.flatnonzero((rows >= 0) & case.held[rows])
+
+    def to_case(self, fit: Fit, case: Case, width: int) -> Fit:
+        rows, count = self.rows(case), len(case.keys)
+        points, covariances = fit.points, fit.covariances
+        if case.mirrored:
+            points, covariances = mirror_points(points, width), covariances * ((1, -1), (-1, 1))
+        return replace(
+            fit,
+            points=_scattered(points, rows, count, np.nan),
+            covariances=_scattered(covariances, rows, count, 0),
+            point_doubts=_scattered(fit.point_doubts, rows, count, 0),
+        )
+
+
+def follower(case: Case, index: int, proposer: Proposer | None) -> Mover:
+    """A function from where landmark `index` is dragged to where all the case's points then lie."""
+    rows = proposer.rows(case) if proposer else np.empty(0, int)
+    free = case.placed & ~case.held & np.isin(np.arange(len(case.keys)), rows)
+    follow = None
+    if proposer and index in rows and case.placed[index] and free.any():
+        points, held = proposer.from_case(case, width=1)  # any width will do: only the shape matters
+        dragged = int(np.flatnonzero(rows == index)[0])
+        follow = proposer.model.follow(points, dragged, [int(i) for i in held if i != dragged])
+    flip = np.array((1, -1 if case.mirrored else 1))
+
+    def move(position: ArrayLike) -> np.ndarray:
+        points = case.points.copy()
+        if case.frozen[index]:
+            return points
+        if follow:
+            points[free] = _scattered(follow(tuple(flip * position)) * flip, rows, len(points), np.nan)[free]
+        points[index] = position
+        return points
+
+    return move
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A case's image, made ready for fitting. Later jobs of the same case can use it again."""
+
+    image: Image
+    prepared: Any
+    made_for: tuple
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    case: Case
+    """The case as it would be with this fit."""
+    fit: Fit
+    batch: Step | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FitJob:
+    case: Case
+    proposer: Proposer
+    settings: Settings
+    refit: bool = False
+
+    def prepare(self, image: Image | None = None) -> View:
+        """`image` is the case's image as `Snapshot.image` gives it, if that is at hand."""
+        image = image or load_image(self.case, self.settings)
+        prepared = self.proposer.model.prepare(mirror_image(image) if self.case.mirrored else image)
+        return View(image, prepared, self._needs())
+
+    def iterate(self, view: View | None = None) -> Iterator[Result]:
+        view = self._current(view)
+        return (self._result(fit, view) for fit in self.proposer.model.iterate(view.prepared, **self._guides(view)))
+
+    def run(self, view: View | None = None) -> Result:
+        view = self._current(view)
+        return self._result(self.proposer.model.fit(view.prepared, **self._guides(view)), view)
+
+    def _needs(self) -> tuple:
+        return self.case.id, self.case.mirrored, self.case.calibration, self.settings.spacing
+
+    def _current(self, view: View | None) -> View:
+        return view if view and view.made_for == self._needs() else self.prepare()
+
+    def _guides(self, view: View) -> dict[str, Any]:
+        points, held = self.proposer.from_case(self.case, view.image.pixels.shape[1])
+        # A few clicks on a blank case are no shape to start from.
+        has_shape = np.isfinite(points[:, 0]).sum() > max(2, len(points) / 2)
+        pins = {int(i): tuple(points[i]) for i in held}
+        return {"start": points if self.refit and has_shape else None, "pins": pins or None}
+
+    def _result(self, fit: Fit, view: View) -> Result:
+        fit = self.proposer.to_case(fit, self.case, view.image.pixels.shape[1])
+        return Result(edits.take_fit(self.case, fit, self.proposer.model.id), fit)
+
+
+@dataclass(frozen=True, eq=False)
+class FitAllJob:
+    snapshot: Snapshot
+    ids: list[str]
+    proposer: Proposer
+    step: Step = field(default_factory=lambda: Step("Fit all"))
+    skipped: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def run(self) -> Iterator[Result]:
+        """One case after another, which leaves a core to the viewer, unless `joblib.parallel_config` says otherwise."""
+        for result in joblib.Parallel(return_as="generator")(map(joblib.delayed(_attempt), self._jobs())):
+            if isinstance(result, str):
+                self.skipped.append(result)
+            else:
+                yield replace(result, batch=self.step)
+
+    def _jobs(self) -> Iterator[FitJob]:
+        for id in self.ids:
+            try:
+                yield FitJob(self.snapshot.case(id), self.proposer, self.snapshot.settings)
+            except (InputError, OSError) as error:
+                self.skipped.append(str(error))
+
+
+def _attempt(job: FitJob) -> Result | str:
+    try:
+        return job.run()
+    except (InputError, OSError) as error:
+        return str(InputError.of(error, job.case.path))
+
+
+def _scattered(values: np.ndarray, rows: np.ndarray, count: int, fill: float) -> np.ndarray:
+    result = np.full((count, *values.shape[1:]), fill, float)
+    result[rows[rows >= 0]] = values[rows >= 0]
+    return result

@@ -1,0 +1,193 @@
+"""Matching a folder's images with a project's case files, through renames, removals and damage."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.images.pixels import NotAnImage
+from napari_patchaam.formats.images.reading import frame_count
+from napari_patchaam.formats.importing.folders import scan_folder
+from napari_patchaam.formats.storage import project_file
+from napari_patchaam.formats.storage.project_file import CaseFile, NewerVersion
+
+from .case import CONTESTED, GONE, REPLACED, Status, Summary, case_id
+from .file_names import name_fault
+from .home import Home, fingerprint
+from .index import Index, Stamp, stamp
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass
+class Catalogue:
+    folder: Path
+    home: Home
+    read_only: bool
+    index: Index
+    summaries: dict[str, Summary] = field(default_factory=dict)
+    images: dict[str, Path] = field(default_factory=dict)
+    landmark_files: list[Path] = field(default_factory=list)
+    renamed: list[str] = field(default_factory=list)
+    """Cases whose files still hold their image's former name."""
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def scan(self, progress: Progress | None = None) -> None:
+        contents = scan_folder(self.folder, skip=[self.home.path])
+        self.problems += map(str, contents.problems)
+        self.images = self._by_name(contents.images)
+        self.landmark_files = list(self._by_name(contents.landmark_files).values())
+        files = [e for e in os.scandir(self.home.cases) if _is_case_file(e.name)] if self.home.cases.is_dir() else []
+        known, self.index = self.index, Index.empty()
+        self.index.sources = dict(known.sources)
+        total = len(self.images) + len(files)
+        for done, (name, path) in enumerate(list(self.images.items())):
+            if progress and done % 64 == 0:
+                progress(done, total)
+            self._list_image(name, path, known)
+        for done, entry in enumerate(files, len(self.images)):
+            if progress and done % 64 == 0:
+                progress(done, total)
+            self._list_case_file(entry, known)
+        self._match()
+
+    def relative(self, path: Path) -> str:
+        # Path.relative_to would take most of the time that a large project needs to open.
+        return str(path).removeprefix(str(self.folder)).lstrip(os.sep).replace(os.sep, "/")
+
+    def id_of(self, image: str, frame: int) -> str:
+        return case_id(image, frame, self.index.images[image][1] if image in self.index.images else 1)
+
+    def _by_name(self, paths: list[Path]) -> dict[str, Path]:
+        named = {self.relative(path): path for path in paths}
+        faults = {name: fault for name in named if (fault := name_fault(name))}
+        self.problems += map(str, faults.values())
+        return {name: path for name, path in named.items() if name not in faults}
+
+    def _list_image(self, name: str, path: Path, known: Index) -> None:
+        try:
+            now, before = stamp(path), known.images.get(name)
+            self.index.images[name] = before if before and before[0] == now else (now, frame_count(path), None)
+        except NotAnImage as error:
+            self.notes.append(str(error))
+            del self.images[name]
+            return
+        except (InputError, OSError) as error:
+            problem = InputError.of(error, path)
+            self.problems.append(str(problem))
+            self.summaries[name] = Summary(name, problem=problem.cause)
+            return
+        frames = self.index.images[name][1]
+        for frame in range(frames):
+            self.summaries[case_id(name, frame, frames)] = Summary(name, frame)
+
+    def _list_case_file(self, entry: os.DirEntry, known: Index) -> None:
+        now, before = stamp(entry), known.cases.get(entry.name)
+        if before and before[0] == now:
+            self.index.cases[entry.name] = before
+            return
+        try:
+            self.index.cases[entry.name] = now, Summary.of(project_file.read(Path(entry), CaseFile), entry.name)
+        except NewerVersion:
+            raise
+        except InputError as error:
+            self._set_aside(entry.name, str(error))
+
+    def _set_aside(self, file: str, message: str) -> None:
+        self.index.cases.pop(file, None)
+        self.problems.append(message if self.read_only else f"{message}; it is kept as {self.home.set_aside(file)}")
+
+    def _fingerprint(self, image: str) -> str | None:
+        if image not in self.index.images:
+            return None
+        now, frames, known = self.index.images[image]
+        if known is None:
+            with suppress(OSError):
+                known = fingerprint(self.images[image])
+            self.index.images[image] = now, frames, known
+        return known
+
+    def _match(self) -> None:
+        """Give each case file its image: the one it names, or else the one with the content it was made on."""
+        strays = []
+        for _, summary in sorted(self.index.cases.values(), key=_precedence, reverse=True):
+            now = self._fingerprint(summary.image)
+            if now is not None and summary.fingerprint in (None, now):
+                self._attach(summary)
+            else:
+                strays.append(summary)
+        if not strays:
+            return
+        by_size = defaultdict(list)
+        for image, ((size, _), _, _) in self.index.images.items():
+            by_size[str(size)].append(image)
+        by_content = defaultdict(list)
+        for wanted in {(stray.fingerprint or "").partition("-")[0] for stray in strays}:
+            for image in by_size[wanted]:
+                by_content[self._fingerprint(image)].append(image)
+        lost = []
+        for stray in strays:
+            places = (self.summaries.get(self.id_of(image, stray.frame)) for image in by_content[stray.fingerprint])
+            if free := next((place for place in places if place and place.file is None), None):
+                self.renamed.append(self._attach(stray._replace(image=free.image)))
+            else:
+                lost.append(stray)
+        for stray in lost:
+            self._keep(stray)
+
+    def _attach(self, summary: Summary, id: str | None = None) -> str:
+        id = id or self.id_of(summary.image, summary.frame)
+        first = self.summaries.get(id)
+        if not (first and first.file and summary.file):
+            self.summaries[id] = summary
+        elif _is_hand_work(summary) and self._work(summary.file) not in map(self._work, (first.file, *first.rivals)):
+            self.summaries[id] = first._replace(rivals=(*first.rivals, summary.file), problem=CONTESTED)
+            self.problems.append(f"{self.folder / summary.image}: {CONTESTED}; choose one in the viewer")
+        else:
+            self.index.cases.pop(summary.file)
+            if not self.read_only:
+                kept = self.home.set_aside(summary.file)
+                self.notes.append(f"{kept}: a second file for the case {id}, with no other hand work, was set aside")
+        return id
+
+    def _work(self, file: str) -> dict[str, object]:
+        """What a person has put into a case file: all its points if they accepted it, or else those that they set."""
+        record = project_file.read(self.home.cases / file, CaseFile)
+        accepted = record.status == Status.ACCEPTED
+        return {
+            key: landmark.get("xy")
+            for key, landmark in record.landmarks.items()
+            if accepted or landmark["state"] != "predicted"
+        }
+
+    def _keep(self, stray: Summary) -> None:
+        """List a case whose image is not there, so that its points are still in view and return with the image."""
+        id = self.id_of(stray.image, stray.frame)
+        place = self.summaries.get(id)
+        if place and place.file:  # another case's image was renamed to this name
+            id, place = f"{id} ({stray.file})", None
+        if place is None and stray.status in (Status.NEW, Status.PREDICTED):
+            return
+        problem = GONE if place is None else place.problem or REPLACED
+        self._attach(stray._replace(problem=None if stray.status is Status.NEW else problem), id)
+        if stray.status in (Status.EDITED, Status.ACCEPTED):
+            self.problems.append(f"{self.folder / stray.image}: {problem}; its landmarks are kept but do not train")
+
+
+def _is_hand_work(summary: Summary) -> bool:
+    """Done in the project: an import can be made again from its file."""
+    return summary.status in (Status.EDITED, Status.ACCEPTED) and not summary.as_imported
+
+
+def _precedence(entry: tuple[Stamp, Summary]) -> tuple[bool, int, int]:
+    """Among several files for one case, as when two copies of a project are merged. The newest breaks a tie."""
+    (_, modified), summary = entry
+    return _is_hand_work(summary), {Status.EDITED: 1, Status.ACCEPTED: 2}.get(summary.status, 0), modified
+
+
+def _is_case_file(name: str) -> bool:
+    return name.endswith(".json") and not name.startswith(".")

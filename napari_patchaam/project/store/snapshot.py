@@ -1,0 +1,123 @@
+"""A project as workers may see it: safe to use from any thread, whatever the user does meanwhile."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.image.image import Calibration, Image
+from napari_patchaam.formats.images.reading import image_info, read_image
+from napari_patchaam.formats.storage import project_file
+from napari_patchaam.formats.storage.migration import on_upright_image
+from napari_patchaam.formats.storage.project_file import CaseFile, ProjectFile, Settings
+from napari_patchaam.formats.template import Template
+
+from .case import REPLACED, Case, Status, Summary, blank_record
+from .home import Home, fingerprint
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Its list, template and settings are fixed. Cases are read on demand, so each is whole but may be newer."""
+
+    folder: Path
+    home: Home
+    content: ProjectFile
+    summaries: Mapping[str, Summary]
+    unsaved: Mapping[str, bytes]
+    """The content of case files that are yet to be written."""
+    revision: int
+    """The project's count of changes when this was taken."""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(self.summaries)
+
+    @property
+    def template(self) -> Template:
+        return self.content.naming.template
+
+    @property
+    def settings(self) -> Settings:
+        return self.content.settings
+
+    def summary(self, id: str) -> Summary:
+        return self.summaries[id]
+
+    def stored(self, id: str) -> bytes:
+        if id in self.unsaved:
+            return self.unsaved[id]
+        summary = self.summaries[id]
+        if summary.file is None:
+            return project_file.encode(blank_record(summary))
+        return (self.home.cases / summary.file).read_bytes()
+
+    def record(self, id: str, stored: bytes | None = None) -> CaseFile:
+        """The case as it is, or as it was `stored` earlier, under its image's present name."""
+        summary = self.summaries[id]
+        record = project_file.decode(stored or self.stored(id), CaseFile, self.home.cases / str(summary.file))
+        if record.image != summary.image:
+            record = record.model_copy(update={"image": summary.image})
+        return on_upright_image(record, self.folder / record.image)
+
+    def case(self, id: str) -> Case:
+        keys, problem = self.content.naming.keys, self.summaries[id].problem
+        return Case.from_record(self.record(id), id, self.folder, keys, problem=problem, revision=self.revision)
+
+    def rivals(self, id: str) -> list[Case]:
+        """What the case's other files hold."""
+        records = (self.record(id, (self.home.cases / file).read_bytes()) for file in self.summaries[id].rivals)
+        return [Case.from_record(record, id, self.folder, self.content.naming.keys) for record in records]
+
+    def cases(self, status: Status | None = None) -> Iterator[Case]:
+        cases = (self.case(id) for id, summary in self.summaries.items() if status in (None, summary.status))
+        return (case for case in cases if status in (None, case.status))
+
+    def training_cases(self) -> list[Case]:
+        return [case for case in self.cases(Status.ACCEPTED) if case.problem is None and case.placed.any()]
+
+    def calibration(self, case: Case) -> Calibration:
+        """The one that applies, reading no more than the image's header."""
+        in_file = Calibration() if case.spacing or case.problem else image_info(case.path, case.frame).calibration
+        return _applying(case, in_file, self.settings)
+
+    def image(self, case: Case) -> Image:
+        return load_image(case, self.settings)
+
+    def oriented(self, case: Case) -> tuple[Image, np.ndarray]:
+        """The image and points as a model sees them."""
+        check_image(case)
+        image = self.image(case)
+        if case.mirrored:
+            return mirror_image(image), mirror_points(case.points, image.pixels.shape[1])
+        return image, case.points
+
+
+def load_image(case: Case, settings: Settings) -> Image:
+    image = read_image(case.path, frame=case.frame)
+    return Image(image.pixels, _applying(case, image.calibration, settings))
+
+
+def check_image(case: Case) -> None:
+    if case.fingerprint not in (None, fingerprint(case.path)):
+        raise InputError(REPLACED, case.path)
+
+
+def mirror_image(image: Image) -> Image:
+    return Image(image.pixels[:, ::-1], image.calibration)
+
+
+def mirror_points(points: np.ndarray, width: int) -> np.ndarray:
+    return points * (1, -1) + (0, width - 1)
+
+
+def _applying(case: Case, in_file: Calibration, settings: Settings) -> Calibration:
+    if case.calibration:
+        return case.calibration
+    if in_file.spacing or not settings.spacing:
+        return in_file
+    height, width = settings.spacing
+    # One typed size cannot be meant to overrule the shape that a file gives its pixels.
+    return Calibration((height * in_file.aspect if height == width else height, width), "mm", "typed")

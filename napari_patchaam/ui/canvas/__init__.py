@@ -1,0 +1,1 @@
+"""Drawing a case in napari's canvas, and reading the mouse there."""

@@ -1,0 +1,216 @@
+"""Our three napari layers: the image, its contours and its handles. They are views, never storage."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import napari
+import numpy as np
+from napari.layers import Image as ImageLayer
+from napari.layers import Layer, Points, Vectors
+from qtpy.QtCore import QObject, Signal
+
+from napari_patchaam.core.shape.procrustes import placed
+from napari_patchaam.ui.workspace.jobs import delayed
+
+from .marks import Marks
+from .napari_internals import add_unselected, draw_markers_only, keep_shader, same_extent, visual_of
+from .picture import Picture
+
+_LINE_WIDTH = 2.0  # on screen
+
+
+def blank_layers() -> list[Layer]:
+    """Make them in a worker: for its first layers, napari loads libraries."""
+    image = ImageLayer(np.zeros((8, 8), np.uint8), name="Image", rgb=False, interpolation2d="linear")
+    lines = Vectors(ndim=2, name="Contours", vector_style="line", opacity=1.0)
+    handles = Points(ndim=2, name="Landmarks", size=1.0, border_color="black", border_width=0.15)
+    for layer in image, lines, handles:
+        layer.blending, layer.locked = "translucent_no_depth", True
+    return [image, lines, handles]
+
+
+class Stage(QObject):
+    stale = Signal()
+    """The marks must be drawn again: the zoom changed, or napari's own tools changed a layer."""
+    layer_made = Signal(object)
+    cleared = Signal()
+
+    def __init__(self, viewer: napari.Viewer) -> None:
+        super().__init__()
+        self._viewer = viewer
+        self._picture: Picture | None = None
+        self._shown: Picture | None = None
+        """What the image layer holds."""
+        self._name = ""
+        self._own_change = self._resized = False
+        self._watched: list[tuple[Any, Callable[..., None]]] = []
+        self._leaving: list[Layer] = []
+        self._removal_timer = delayed(self, 1, self._remove_next)
+        self._visuals: list[Any] = []
+        """Kept while the viewer lives: if napari 0.10 frees those of removed layers, a later frame can crash."""
+        self.image: Any = None
+        self.lines: Any = None
+        self.handles: Any = None
+        viewer.scene.camera.events.zoom.connect(self._on_outside_change)
+        viewer.layers.events.removed.connect(self._on_outside_change)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for layer in (self.image, self.lines, self.handles) if layer is not None]
+
+    def owns(self, layer: Layer) -> bool:
+        # A dock's viewer hands out proxies, which are equal to their layers but not the same objects.
+        return layer in self.layers + self._leaving
+
+    @property
+    def zoom(self) -> np.ndarray:
+        """Screen pixels per image row and column."""
+        return self._viewer.scene.camera.zoom * np.array(self._picture.scale if self._picture else (1.0, 1.0))
+
+    @property
+    def overlay_visible(self) -> bool:
+        return self.handles is not None and self.handles.visible
+
+    def set_overlay_visible(self, visible: bool) -> None:
+        for layer in self.layers[1:]:
+            if layer.visible != visible:  # the setter redraws everything, changed or not
+                layer.visible = visible
+
+    def to_pixels(self, world: tuple[float, ...]) -> np.ndarray:
+        return np.asarray(self.image.world_to_data(world), float)
+
+    def add(self, layer: Layer) -> None:
+        """Each of `blank_layers`, in turn."""
+        while self._leaving:
+            self._remove_next()
+        with self._changing():
+            add_unselected(self._viewer, layer)
+        if isinstance(layer, Vectors):
+            self.lines = layer
+            keep_shader(self._viewer, layer)
+        elif isinstance(layer, Points):
+            self.handles = layer
+            draw_markers_only(self._viewer, layer)
+        else:
+            self.image = layer
+        self._visuals.append(visual_of(self._viewer, layer))
+        for emitter, callback in (layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change):
+            emitter.connect(callback)
+            self._watched.append((emitter, callback))
+        self.layer_made.emit(layer)
+
+    def show(self, picture: Picture, name: str) -> None:
+        self._picture, self._name = picture, name
+        self._repair()
+        before, self._shown = self._shown, picture
+        if picture is before:
+            return
+        self._resized = before is None or before.pixels.shape != picture.pixels.shape
+        with self._changing():
+            with self._in_place(self.image):
+                self.image.data = picture.pixels
+            self.image.contrast_limits_range = picture.extremes
+            self.image.contrast_limits = picture.contrast
+            self.image.name = name
+            for layer in self.layers:
+                if tuple(layer.scale) != picture.scale:
+                    layer.scale = picture.scale
+        if before is None:
+            self._viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
+
+    def draw(self, marks: Marks) -> None:
+        if self._picture is None:
+            return
+        self.show(self._picture, self._name)
+        zoom = self._viewer.scene.camera.zoom
+        vectors = np.stack([marks.segments[:, 0], marks.segments[:, 1] - marks.segments[:, 0]], axis=1)
+        # Each setter slices the layer and redraws its thumbnail, so write into the arrays and refresh once.
+        with self._changing():
+            for layer, data in ((self.lines, vectors), (self.handles, marks.points)):
+                if len(layer.data) == len(data):
+                    layer.data[:] = data
+                else:
+                    with self._in_place(layer):
+                        layer.data = np.array(data, float)
+            self.lines.edge_color[:] = marks.segment_colours
+            if self.lines.edge_width != _LINE_WIDTH / zoom:
+                self.lines.edge_width = _LINE_WIDTH / zoom
+            self.handles.size[:] = marks.sizes / zoom
+            self.handles.face_color[:] = marks.colours
+            self.handles.symbol[:] = marks.symbols
+            for layer in (self.lines, self.handles):
+                with self._in_place(layer):
+                    layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
+        self._resized = False
+
+    def in_view(self, points: np.ndarray) -> bool:
+        """Whether there are points, and all are on screen."""
+        points = points[placed(points)]
+        if not len(points):
+            return False
+        offsets = (points * self.image.scale - self._viewer.scene.camera.center[-2:]) * self._viewer.scene.camera.zoom
+        return bool((np.abs(offsets) < 0.48 * np.array(self._viewer.canvas.size)).all())
+
+    def look_at(self, point: np.ndarray) -> None:
+        if np.isfinite(point).all() and not self.in_view(point[None]):
+            self._viewer.scene.camera.center = tuple(point * self.image.scale)
+
+    def show_whole(self) -> None:
+        if self.image is not None:
+            self._viewer.fit_to_view(layers=[self.image], margin=0.02)
+
+    def clear(self) -> None:
+        self._picture = None
+        self._dismiss_layers()
+        self._remove_next()
+
+    def forget(self) -> None:
+        """The viewer is closing: leave its layers alone from now on."""
+        self._picture = self.image = self.lines = self.handles = None
+        self._leaving = []
+
+    def _in_place(self, layer: Layer) -> AbstractContextManager[None]:
+        return nullcontext() if self._resized else same_extent(self._viewer, layer)
+
+    def _dismiss_layers(self) -> None:
+        for emitter, callback in self._watched:
+            emitter.disconnect(callback)
+        self._leaving += self.layers
+        self._watched = []
+        self.image = self.lines = self.handles = self._shown = None
+
+    def _remove_next(self) -> None:
+        """One at a time, as napari takes a while over each."""
+        if self._leaving:
+            if self._leaving[-1] in self._viewer.layers:
+                with self._changing():
+                    self._viewer.layers.remove(self._leaving[-1])
+            self._leaving.pop()
+            self._removal_timer.start()
+        else:
+            self.cleared.emit()
+
+    def _repair(self) -> None:
+        """Put back layers that were taken out of the viewer."""
+        if not (len(self.layers) == 3 and all(layer in self._viewer.layers for layer in self.layers)):
+            self._dismiss_layers()
+            for layer in blank_layers():
+                self.add(layer)
+
+    def _keep_mode(self, event: Any) -> None:
+        """napari's own tools would move the layer away from what it shows, with no undo."""
+        if event.source.mode != "pan_zoom":
+            event.source.mode = "pan_zoom"
+
+    def _on_outside_change(self) -> None:
+        if self._picture is not None and not self._own_change:
+            self.stale.emit()
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        before, self._own_change = self._own_change, True
+        try:
+            yield
+        finally:
+            self._own_change = before

@@ -1,0 +1,1 @@
+"""What the Landmarks and Fit docks both show."""

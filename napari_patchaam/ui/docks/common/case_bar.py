@@ -1,0 +1,170 @@
+"""The head of the Landmarks and Fit docks: the project, the case on show, and Accept."""
+
+from pathlib import Path
+
+from qtpy.QtCore import QSettings, Qt
+from qtpy.QtWidgets import QFileDialog, QMenu, QSizePolicy, QWidget
+from superqt import QElidingLabel
+
+from napari_patchaam.project.samples import copy_samples
+from napari_patchaam.project.store.case import CONTESTED, REPLACED, Case, Status
+from napari_patchaam.ui.docks.importing.dialog import import_landmarks
+from napari_patchaam.ui.tools.actions import ACTIONS, set_mirrored
+from napari_patchaam.ui.widgets.basics import (
+    View,
+    action_button,
+    button,
+    check_box,
+    fill,
+    menu_button,
+    notice,
+    row,
+    show_text,
+    text_label,
+)
+from napari_patchaam.ui.workspace.not_found import advice, not_found
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+from .help import show_help
+from .rivals import RivalsView
+
+
+def _memory() -> QSettings:
+    return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "napari-patchaam", "docks")
+
+
+def last_folder() -> Path | None:
+    folder = _memory().value("folder")
+    return Path(folder) if folder else None
+
+
+def choose_folder(ws: Workspace, parent: QWidget) -> None:
+    if folder := QFileDialog.getExistingDirectory(parent, "Open a folder of images", str(last_folder() or "")):
+        _memory().setValue("folder", folder)
+        ws.open(folder)
+
+
+def open_samples(ws: Workspace) -> None:
+    ws.jobs.run("Copying the sample images", lambda _: copy_samples(), ws.open)
+
+
+class Welcome(View):
+    """What a dock shows while no project is open."""
+
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self.open = button("Open a folder of images…", lambda: choose_folder(ws, self))
+        self.reopen = button("", lambda: ws.open(last_folder() or ""))
+        self.reopen.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.samples = button("Try the sample images", lambda: open_samples(ws), "Synthetic chest radiographs")
+        text = text_label(
+            "Mark one image and accept it. The model then proposes each of the others: drag what is wrong, "
+            "and accept. It learns as you go.\n\nEvery change is saved at once, and your images are never changed.\n"
+        )
+        fill(self, text, self.open, self.reopen, self.samples)
+        self.layout().addStretch()  # type: ignore[union-attr]
+
+    def refresh(self) -> None:
+        folder = last_folder()
+        self.reopen.setVisible(folder is not None)
+        if folder:
+            self.reopen.setText(f"Carry on with {folder.name}".replace("&", "&&"))
+
+
+class CaseBar(View):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self.menu = QMenu(self)
+        self.menu.addAction("Open another folder…", lambda: choose_folder(ws, self))
+        self.menu.addAction("Look for new or renamed images", lambda: ws.opener.rescan())
+        self.menu.addAction("Import landmarks…", lambda: import_landmarks(ws, self))
+        self.menu.addAction("Close the project", ws.close)
+        self.undo, self.redo = action_button(ws, "undo", "Undo"), action_button(ws, "redo", "Redo")
+        self.help = button("Keys", lambda: show_help(self), "The mouse, the keys and what the marks mean")
+        self.previous, self.next = action_button(ws, "previous", "◀"), action_button(ws, "next", "▶")
+        for arrow in (self.previous, self.next):
+            arrow.setFixedWidth(30)
+        self.name = QElidingLabel()
+        self.name.setTextFormat(Qt.TextFormat.PlainText)
+        self.name.setElideMode(Qt.TextElideMode.ElideMiddle)
+        self.name.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.name.setStyleSheet("font-weight: bold;")
+        self.status = text_label()
+        self.mirrored = check_box(
+            "Mirrored", self._mirror, "This image shows the other side: the model sees it flipped"
+        )
+        self.mirrored.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.flag = notice()
+        self.rivals = RivalsView(ws)
+        self.undecided = button("Import the folder's landmark files…", self._import_undecided)
+        self.accept = action_button(ws, "accept", "")
+        self.accept.setStyleSheet(
+            "QPushButton:enabled { background: #1f6fc4; color: white; } QPushButton { padding: 6px; }"
+        )
+        fill(
+            self,
+            row(menu_button("Project", self.menu), self.undo, self.redo, self.help),
+            row(self.previous, self.name, self.next),
+            row(self.status, self.mirrored),
+            self.flag,
+            self.rivals,
+            self.undecided,
+            self.accept,
+        )
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+
+    def refresh(self) -> None:
+        ws, project, case = self.ws, self.ws.project, self.ws.case
+        if project is None:
+            return
+        for widget, name, label in ((self.undo, "undo", project.undo_label), (self.redo, "redo", project.redo_label)):
+            widget.setEnabled(label is not None or (name == "undo" and ws.tool is not ws.correcting))
+            widget.setToolTip(f"{ACTIONS[name].tooltip}: {label}" if label else ACTIONS[name].tooltip)
+        self.name.setText(case.id if case else "")
+        self.status.setText(_describe(case) if case else "")
+        self.mirrored.setChecked(bool(case and case.mirrored))
+        show_text(self.flag, self._flag())
+        self.rivals.refresh()
+        self.undecided.setVisible(bool(project.undecided) and not project.write_refusal)
+        if ws.tool is not ws.correcting:
+            self.accept.setText("Finish (Enter)")
+        elif case and case.status == Status.ACCEPTED and not case.problem:
+            self.accept.setText("Next to do (Enter)")
+        else:
+            self.accept.setText("Accept and next (Enter)")
+        self.accept.setEnabled(bool(ws.image and case and (case.placed.any() or ws.tool is not ws.correcting)))
+
+    def _flag(self) -> str:
+        project, case, sheet = self.ws.project, self.ws.case, self.ws.browser.sheet
+        if project and project.unsaved:
+            return "Your changes cannot be saved: is the disk full? They are kept open, and saved with the next change."
+        if project and project.write_refusal:
+            return f"You can look but not change: {project.write_refusal}. “Look for new…” shows others' changes."
+        if case is None or sheet is None or case.problem == CONTESTED:
+            return ""
+        if case.problem == REPLACED:
+            return f"Check this case: {case.problem}. It does not train until you accept it again."
+        if case.problem:
+            return f"{case.id}: {case.problem}. Its landmarks are kept."
+        if sheet.error:
+            return sheet.error
+        if not_found(case):
+            return advice(case)
+        return "" if self.ws.stage.overlay_visible else "The overlay is hidden. H shows it again."
+
+    def _mirror(self, mirrored: bool) -> None:
+        with self.ws.reporting():
+            set_mirrored(self.ws, mirrored)
+        self.refresh()
+
+    def _import_undecided(self) -> None:
+        if self.ws.project:
+            import_landmarks(self.ws, self, self.ws.project.undecided)
+
+
+def _describe(case: Case) -> str:
+    if case.status == Status.ACCEPTED:
+        when = (case.accepted_at or "")[:16].replace("T", " ")
+        return ", ".join(filter(None, ["Accepted", case.accepted_by, when]))
+    return case.status.capitalize() + ("" if case.doubt is None else f", doubt {case.doubt:#.3g}")

@@ -1,0 +1,41 @@
+"""What the Landmarks and Fit docks have in common."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
+
+from napari_patchaam.project.project import Project
+from napari_patchaam.ui.widgets.basics import StatusView, View, column, fill
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+from .case_bar import CaseBar, Welcome
+from .guide import Guide
+
+
+class Dock(View):
+    """Both docks carry the case and its Accept button, so the daily loop works in either."""
+
+    def __init__(self, ws: Workspace, *parts: QWidget) -> None:
+        super().__init__(ws)
+        self.welcome, self.bar, self.guide, self.status = Welcome(ws), CaseBar(ws), Guide(ws), StatusView(ws)
+        self._body = column(self.bar, self.guide, *parts)
+        fill(self, self.welcome, self._body, self.status, margin=4)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        ws.project_opened.connect(self._come_forward)
+
+    def starts_here(self, project: Project) -> bool:
+        raise NotImplementedError
+
+    def _come_forward(self) -> None:
+        if self.ws.project and self.starts_here(self.ws.project) and (frame := self._frame()):
+            frame.raise_()
+
+    def _frame(self) -> QWidget | None:
+        frame = self.parentWidget()
+        while frame and not isinstance(frame, QDockWidget):
+            frame = frame.parentWidget()
+        return frame
+
+    def refresh(self) -> None:
+        self.welcome.setVisible(self.ws.project is None and not self.ws.opener.busy)
+        self._body.setVisible(self.ws.project is not None)

@@ -1,0 +1,98 @@
+"""An example of the template on an image, and the crop of it that shows where a landmark lies."""
+
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from qtpy.QtCore import QLineF, QPointF, QRectF
+from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QTransform
+from qtpy.QtWidgets import QWidget
+
+from napari_patchaam.core.shape.topology import Topology
+from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
+from napari_patchaam.formats.images.reading import read_image
+from napari_patchaam.formats.importing.single_file import read_landmarks
+from napari_patchaam.formats.template import Template
+from napari_patchaam.project.samples import sample_folder
+from napari_patchaam.project.store.case import Case
+from napari_patchaam.project.store.snapshot import Snapshot
+from napari_patchaam.ui.canvas.picture import Backdrop
+
+_SIDE = 124
+_LONGEST_KEPT = 1200  # pixels; the crop shows about a third of the image
+_CANDIDATES = 30
+
+
+class Example(NamedTuple):
+    points: np.ndarray
+    backdrop: Backdrop
+    case: Case | None
+
+
+def find_example(snapshot: Snapshot, index: int) -> Example | None:
+    """The most complete of the first accepted cases that have the landmark. For a worker."""
+    accepted = (snapshot.case(id) for id in snapshot.ids if snapshot.summary(id).trains)
+    cases = islice((case for case in accepted if case.placed[index]), _CANDIDATES)
+    if best := max(cases, key=lambda case: case.placed.sum(), default=None):
+        return Example(best.points, Backdrop.of(snapshot.image(best), _LONGEST_KEPT), best)
+    # The ready-made chest template is that of the sample images, so its first case need not be marked blind.
+    if snapshot.template.landmarks == Template.load(sample_folder() / "template.json").landmarks:
+        table = min(sample_folder().glob("*.csv"))
+        backdrop = Backdrop.of(read_image(table.with_suffix(".png")), _LONGEST_KEPT)
+        return Example(read_landmarks(table, snapshot.template), backdrop, None)
+    return None
+
+
+class Crop(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setToolTip("Where this landmark lies in an example")
+        self.setFixedSize(_SIDE, _SIDE)
+        self.example: Example | None = None
+        self.index: int | None = None
+        self.topology = Topology(0)
+        self.flipped = False
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        with QPainter(self) as painter:
+            self._paint(painter)
+
+    def _paint(self, painter: QPainter) -> None:
+        painter.fillRect(self.rect(), QColor("black"))
+        if self.example is None:
+            return
+        landmarks, backdrop, _ = self.example
+        image, step, aspect = backdrop.image, backdrop.step, backdrop.aspect
+        placed = np.isfinite(landmarks[:, 0])
+        points = landmarks[placed]
+        size = max((np.ptp(points, axis=0) * (aspect, 1)).max(), 32)
+        centre = (points.min(axis=0) + points.max(axis=0)) / 2 if self.index is None else landmarks[self.index]
+        zoom = _SIDE / (size * (1.15 if self.index is None else 0.45))
+        view = QTransform().translate(_SIDE / 2, _SIDE / 2).scale(-zoom if self.flipped else zoom, zoom * aspect)
+        view.translate(-centre[1], -centre[0])
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+        painter.setTransform(view)
+        painter.drawImage(QRectF(-step / 2, -step / 2, image.width() * step, image.height() * step), image)
+        painter.resetTransform()
+        at = [view.map(QPointF(column, row)) for row, column in landmarks.tolist()]
+        for number, chain in enumerate(self.topology.chains):
+            painter.setPen(QPen(QColor(CONTOUR_COLOURS[number % len(CONTOUR_COLOURS)]), 1))
+            for start, end in chain.edges[placed[chain.edges].all(axis=1)].tolist():
+                painter.drawLine(at[start], at[end])
+        painter.setPen(QPen(QColor(CONTOUR_COLOURS[0]), 3))
+        for index in self.topology.lone[placed[self.topology.lone]]:
+            painter.drawPoint(at[index])
+        if self.index is not None:
+            painter.setPen(QPen(QColor("yellow"), 1.5))
+            painter.drawEllipse(at[self.index], 6, 6)
+            onward = [end for start, end in self.topology.edges.tolist() if start == self.index and placed[end]]
+            if onward:
+                _draw_arrow(painter, QLineF(at[self.index], at[onward[0]]))
+
+
+def _draw_arrow(painter: QPainter, along: QLineF) -> None:
+    """Which way the contour runs."""
+    along.setLength(24)
+    painter.drawLine(along.pointAt(0.25), along.p2())
+    for turn in (150, -150):
+        painter.drawLine(QLineF.fromPolar(7, along.angle() + turn).translated(along.p2()))

@@ -1,0 +1,99 @@
+"""Names the landmark that is asked for or selected, and shows where it lies in an accepted example."""
+
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy
+
+from napari_patchaam.formats.template import Template
+from napari_patchaam.project.store.case import State, Status
+from napari_patchaam.project.store.snapshot import Snapshot
+from napari_patchaam.ui.widgets.basics import View, action_button, column, fill, row, text_label
+from napari_patchaam.ui.workspace.jobs import Job
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+from .example import Crop, Example, find_example
+
+
+class Guide(View):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self.crop = Crop()
+        self.name, self.prompt = text_label(), text_label()
+        self.name.setStyleSheet("font-weight: bold;")
+        self.prompt.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.prompt.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.skip = action_button(ws, "skip", "Skip")
+        self.missing = action_button(ws, "missing", "Missing")
+        self.unpin = action_button(ws, "unpin", "Unpin")
+        fill(self, row(self.crop, column(self.name, self.prompt, row(self.skip, self.unpin, self.missing))))
+        self.setFixedHeight(self.crop.height())
+        self._example: Example | None = None
+        self._search: Job | None = None
+        self._searched_for: Any = None
+        self._template: Template | None = None
+
+    def refresh(self) -> None:
+        ws, project, case = self.ws, self.ws.project, self.ws.case
+        if project is None or case is None:
+            return
+        names, target = project.template.landmarks, ws.tool.target
+        index = ws.in_hand
+        if not names:
+            self.name.setText("No landmarks yet")
+            self.prompt.setText(
+                "Draw them on this image with Add contour and Add points, in the Landmarks dock. "
+                "Its Template button has ready-made ones."
+            )
+        else:
+            self.name.setText("" if index is None else f"{names[index]} ({index + 1}/{len(names)})")
+            self.prompt.setText(ws.tool.prompt)
+        self.name.setVisible(bool(self.name.text()))
+        everyday = ws.tool is ws.correcting and index is not None
+        self.skip.setVisible(target is not None and ws.tool.can_skip)
+        self.missing.setVisible(everyday)
+        self.unpin.setVisible(everyday and target is None)
+        self.unpin.setEnabled(index is not None and bool(case.states[index] == State.PINNED))
+
+        example = self._usable_example(index) if names else None
+        shown = (example, index, ws.topology, case.mirrored != bool(example and example.case and example.case.mirrored))
+        before = (self.crop.example, self.crop.index, self.crop.topology, self.crop.flipped)
+        if example is not before[0] or shown[1:] != before[1:]:
+            self.crop.example, self.crop.index, self.crop.topology, self.crop.flipped = shown
+            self.crop.update()
+        self.crop.setVisible(example is not None)
+
+    def _usable_example(self, index: int | None) -> Example | None:
+        project, example = self.ws.project, self._example
+        assert project is not None
+        outdated = example and example.case and project.is_stale(example.case)
+        if outdated or self._template is not project.template:
+            self._forget()
+            example, self._template = None, project.template
+        if example and index is not None and np.isnan(example.points[index, 0]):
+            example = None
+        if example is None or example.case is None:
+            wish = (None if example else index, project.counts()[Status.ACCEPTED])
+            if wish != self._searched_for:
+                self._searched_for = wish
+                self._search_for(project.snapshot(), index or 0)
+        return example
+
+    def _search_for(self, snapshot: Snapshot, index: int) -> None:
+        def found(example: Example | None) -> None:
+            if example:
+                self._example = example
+                self.refresh()
+
+        if self._search:
+            self._search.cancel()
+        # An image that cannot be read is reported when its case is opened.
+        self._search = self.ws.jobs.run(
+            None, lambda _: find_example(snapshot, index), self.while_open(found), failed=lambda _: None
+        )
+
+    def _forget(self) -> None:
+        if self._search:
+            self._search.cancel()
+        self._example = self._searched_for = None

@@ -1,0 +1,58 @@
+"""Choosing between two pieces of hand work on one case, after copies of a project were merged."""
+
+from html import escape
+
+import numpy as np
+from qtpy.QtWidgets import QWidget
+
+from napari_patchaam.project.store.case import Case, Status
+from napari_patchaam.ui.canvas.marks import YELLOW, Marks, handles, paths
+from napari_patchaam.ui.widgets.basics import button, fill, notice, row, show_text
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+
+class RivalsView(QWidget):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__()
+        self.ws = ws
+        self.text = notice()
+        self.keep = button("Keep this one", lambda: self._choose(False))
+        self.take = button("Use the yellow one", lambda: self._choose(True))
+        fill(self, self.text, row(self.keep, self.take))
+        show_text(self.text, "Two copies of the project differ here.")
+        self.hide()
+        ws.decorations["rival"] = lambda points: _rival_marks(ws, points)
+
+    def refresh(self) -> None:
+        case, rivals = self.ws.case, _rivals(self.ws)
+        self.setVisible(bool(rivals))
+        if case and rivals:
+            self.keep.setToolTip(_tooltip(case))
+            self.take.setToolTip(_tooltip(rivals[0]))
+
+    def _choose(self, rival: bool) -> None:
+        with self.ws.reporting():
+            project, case = self.ws.editing()
+            project.choose(case.id, rival)
+
+
+def _rivals(ws: Workspace) -> list[Case]:
+    project, case = ws.project, ws.case
+    return project.rivals(case.id) if project and case and project.summary(case.id).rivals else []
+
+
+def _rival_marks(ws: Workspace, _: np.ndarray) -> Marks:
+    if not (rivals := _rivals(ws)):
+        return Marks()
+    points, placed, edges = rivals[0].points, rivals[0].placed, ws.topology.edges
+    return handles(points[placed], "x", 9, YELLOW) + paths(points[edges[placed[edges].all(axis=1)]], YELLOW)
+
+
+def _who(case: Case) -> str:
+    if case.status is not Status.ACCEPTED:
+        return "edited"
+    return f"accepted by {escape(case.accepted_by or '')} on {(case.accepted_at or '')[:16].replace('T', ' at ')}"
+
+
+def _tooltip(case: Case) -> str:
+    return f"<p>It is {_who(case)}. The other goes to the project's folder set-aside.</p>"

@@ -1,0 +1,173 @@
+"""The list of cases, with status and doubt. It asks only for the rows on screen."""
+
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, QPoint, Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QInputDialog, QMenu, QTableView
+
+from napari_patchaam.project.store.case import Status, Summary
+from napari_patchaam.ui.widgets.basics import Field, View, check_box, fill, focus_image, quiet_list, row, text_label
+from napari_patchaam.ui.workspace.browser import FILTERS
+from napari_patchaam.ui.workspace.not_found import in_a_word, not_found
+from napari_patchaam.ui.workspace.piecemeal import Pieces, piecemeal
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+_SIGNS = {Status.NEW: "", Status.PREDICTED: "○ ", Status.EDITED: "◐ ", Status.ACCEPTED: "✓ "}
+_Role = Qt.ItemDataRole
+
+
+def status_text(summary: Summary) -> str:
+    if summary.problem:
+        return "! check"
+    return f"! {in_a_word(summary)}" if not_found(summary) else _SIGNS[summary.status] + summary.status
+
+
+class CaseTable(QAbstractTableModel):
+    COLUMNS = ("Case", "Status", "Doubt")
+
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__()
+        self._ws = ws
+        self.ids = ws.browser.order
+        ws.browser.reordered.connect(self._reset)
+        ws.cases_changed.connect(self._update)
+
+    def _reset(self) -> None:
+        self.beginResetModel()
+        self.ids = self._ws.browser.order
+        self.endResetModel()
+
+    def _update(self, ids: tuple[str, ...]) -> None:
+        if rows := [row for id in ids if (row := self._ws.browser.rows.get(id)) is not None]:
+            self.dataChanged.emit(self.index(min(rows), 0), self.index(max(rows), len(self.COLUMNS) - 1))
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.ids)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.COLUMNS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        return self.COLUMNS[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
+
+    def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
+        project = self._ws.project
+        if project is None or role not in (_Role.DisplayRole, _Role.ForegroundRole):
+            return None
+        id, column = self.ids[index.row()], index.column()
+        summary = project.summary(id)
+        if role == _Role.ForegroundRole:
+            return QColor("#e06c00") if column == 1 and FILTERS["Flagged"](summary) else None
+        if column == 0:
+            return f"{id} [{summary.group}]" if summary.group else id
+        if column == 1:
+            return status_text(summary)
+        return "" if summary.doubt is None or summary.status == Status.ACCEPTED else f"{summary.doubt:#.3g}"
+
+
+class CaseList(View):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self.search = Field(self._open_first, "Find")
+        self.search.textEdited.connect(lambda text: ws.browser.arrange(search=text))
+        self.filter = QComboBox()
+        self.filter.setToolTip("Which cases to list and go through")
+        self.filter.addItems(FILTERS)
+        self.filter.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.filter.textActivated.connect(self._on_filter)
+        self.worst_first = check_box(
+            "Worst first", lambda on: ws.browser.arrange(worst_first=on), "Not found, then the most doubtful"
+        )
+        self.counts = text_label()
+
+        self.cases = CaseTable(ws)
+        self.table = QTableView()
+        self.table.setShowGrid(False)
+        self.table.setWordWrap(False)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.table.setModel(self.cases)
+        self.table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        quiet_list(self.table, self._show_menu)
+        rows, columns = self.table.verticalHeader(), self.table.horizontalHeader()
+        assert rows is not None and columns is not None
+        rows.hide()
+        rows.setDefaultSectionSize(self.fontMetrics().height() + 6)
+        columns.setHighlightSections(False)
+        columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        columns.resizeSection(1, 92)
+        columns.resizeSection(2, 56)
+        self.table.clicked.connect(self._on_click)
+        self._marked: str | None = None
+        ws.browser.reordered.connect(self._on_reordered)
+        fill(self, row(self.search, self.filter, self.worst_first), self.table, self.counts)
+
+    def refresh(self) -> None:
+        ws, project = self.ws, self.ws.project
+        if project is None:
+            return
+        self.filter.setCurrentText(ws.browser.filter)
+        self.worst_first.setChecked(ws.browser.worst_first)
+        if self.search.text() != ws.browser.search:
+            self.search.setText(ws.browser.search)
+        listed = "" if len(ws.browser.order) == len(project.ids) else f"; {len(ws.browser.order)} listed"
+        self.counts.setText(f"{project.counts()[Status.ACCEPTED]} of {len(project.ids)} accepted{listed}")
+        current = ws.case.id if ws.case else None
+        if current != self._marked and current in ws.browser.rows:
+            self._marked = current
+            index = self.cases.index(ws.browser.rows[current], 0)
+            flags = QItemSelectionModel.SelectionFlag
+            # By the page, so that the cases to come are in sight, and the list is not redrawn for each.
+            if not self.table.viewport().rect().contains(self.table.visualRect(index)):  # type: ignore[union-attr]
+                self.table.scrollTo(index, QAbstractItemView.ScrollHint.PositionAtTop)
+            self.table.selectionModel().setCurrentIndex(index, flags.ClearAndSelect | flags.Rows)  # type: ignore[union-attr]
+
+    def _chosen(self) -> list[str]:
+        ranges: Any = self.table.selectionModel().selection()  # type: ignore[union-attr]
+        return [id for each in ranges for id in self.cases.ids[each.top() : each.bottom() + 1]]
+
+    def _on_reordered(self) -> None:
+        self._marked = None
+        self.ws.refresh()
+
+    def _on_filter(self, name: str) -> None:
+        self.ws.browser.arrange(filter=name)
+        focus_image(self.ws)
+
+    def _on_click(self, index: QModelIndex) -> None:
+        focus_image(self.ws)
+        if len(self._chosen()) <= 1:
+            self.ws.show_case(self.cases.ids[index.row()])
+
+    def _open_first(self) -> None:
+        focus_image(self.ws)
+        if self.cases.ids:
+            self.ws.show_case(self.cases.ids[0])
+
+    def _show_menu(self, position: QPoint) -> None:
+        project, ids = self.ws.project, self._chosen()
+        if project is None or not ids:
+            return
+
+        def for_each(label: str, command: Any) -> None:
+            def pieces() -> Pieces:
+                with project.step(label):
+                    for id in ids:
+                        command(id)
+                        yield
+
+            piecemeal(self.ws, label, len(ids), pieces())
+
+        def group() -> None:
+            text = "Cases of one group, such as one patient's, stay together in evaluation.\nGroup:"
+            name, agreed = QInputDialog.getText(self, "Group", text, text=project.summary(ids[0]).group or "")
+            if agreed:
+                for_each("Group", lambda id: project.set_group(id, name.strip()))
+
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction("Withdraw acceptance", lambda: for_each("Withdraw acceptance", project.unaccept))
+        menu.addAction("Clear the landmarks", lambda: for_each("Clear", project.clear))
+        menu.addAction("Mark as mirrored", lambda: for_each("Mirror", lambda id: project.set_mirrored(id, True)))
+        menu.addAction("Group…", group)
+        menu.popup(position)

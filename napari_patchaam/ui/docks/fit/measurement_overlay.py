@@ -1,0 +1,73 @@
+"""Measurements on the image: their lines, and their values in its corner. Both follow a drag."""
+
+import numpy as np
+from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtWidgets import QLabel, QLayout, QVBoxLayout
+
+from napari_patchaam.core.image.image import Plane
+from napari_patchaam.formats.measurements import Value, measure
+from napari_patchaam.ui.canvas.marks import Marks, handles, paths
+from napari_patchaam.ui.canvas.napari_internals import canvas_widget
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+_MOST_LINES = 20
+_RED = np.array([1.0, 0.15, 0.3, 1.0])  # shows on bone and on air alike
+
+
+class MeasurementOverlay(QObject):
+    measured = Signal()
+
+    @classmethod
+    def of(cls, ws: Workspace) -> "MeasurementOverlay":
+        """It belongs to the workspace, and so outlives a dock that is closed."""
+        return ws.findChild(cls) or cls(ws)
+
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self._ws = ws
+        self.values: list[Value] = []
+        self.shown = True
+        self.highlighted: str | None = None
+        self.readout = _corner_label(ws)
+        ws.decorations["measurements"] = self._decorate
+        ws.changed.connect(self._on_change)
+
+    def _decorate(self, points: np.ndarray) -> Marks:
+        project, image = self._ws.project, self._ws.image
+        assert project is not None and image is not None
+        self._report(measure(project.template, points, image.calibration))
+        marks = Marks()
+        for value in self.values if self.shown else []:
+            marks += paths(value.lines, _RED)
+            if value.name == self.highlighted:
+                marks += handles(value.lines.reshape(-1, 2), "x", 14, _RED)
+        return marks
+
+    def _on_change(self) -> None:
+        if self._ws.image is None:
+            self._report([])
+
+    def _report(self, values: list[Value]) -> None:
+        self.values = values
+        lines = [f"{value.name}  {value.text}" for value in values if np.isfinite(value.value)]
+        lines = lines[:_MOST_LINES]
+        if lines and any(value.plane is Plane.DETECTOR for value in values):
+            lines.append(f"Lengths are {Plane.DETECTOR}")
+        visible = bool(lines) and self.shown and self._ws.stage.overlay_visible
+        self.readout.setText("\n".join(lines))
+        self.readout.setVisible(visible)
+        self.measured.emit()
+
+
+def _corner_label(ws: Workspace) -> QLabel:
+    """A label that lies on the canvas. napari's text overlay stalls on each new letter, and slows every frame."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setAlignment(Qt.AlignmentFlag.AlignRight)
+    label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+    label.setStyleSheet("QLabel { background: rgba(0, 0, 0, 150); color: white; padding: 3px; }")
+    layout = QVBoxLayout(canvas_widget(ws.viewer))
+    layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
+    layout.addWidget(label, alignment=Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignRight)
+    label.hide()
+    return label

@@ -1,0 +1,97 @@
+"""The size of a pixel: where it comes from, typed, or from a ruler drawn on the image."""
+
+import numpy as np
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.image.image import Calibration, Plane
+from napari_patchaam.ui.widgets.basics import Field, View, button, fill, focus_image, row, text_label
+from napari_patchaam.ui.widgets.forms import form, millimetres
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+_SOURCES = {
+    "ruler": "from the ruler",
+    "typed": "set for the project",
+    "typed for this image": "typed for this image",
+}
+_PLANES = {
+    Plane.DETECTOR: " That is at the detector, so anatomy measures too large.",
+    Plane.PATIENT: " That is in the patient.",
+    Plane.UNSTATED: "",
+}
+_SHORTEST_RULER = 5  # pixels; anything less is a slip of the hand
+
+
+class SpacingPanel(View):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self.source = text_label()
+        self.across = Field(lambda: focus_image(ws), "width")
+        self.down = Field(lambda: focus_image(ws), "same height")
+        self.length = Field(self._start_ruler, "its length")
+        self.ruler = button("Draw", self._start_ruler, "Click both ends of something whose length you know")
+        self.for_image = button("This image", self._set_for_image, "Use it here, whatever the file says")
+        self.for_project = button("Project", self._set_for_project, "Use it for all images that have no spacing")
+        self.clear = button("Clear", self._clear, "Forget the spacing that was typed or drawn")
+        fields = {"Ruler, mm": row(self.length, self.ruler), "Pixel, mm": row(self.across, self.down)}
+        fill(self, self.source, form(fields | {"Use for": row(self.for_image, self.for_project, self.clear)}))
+
+    def refresh(self) -> None:
+        image, case, project = self.ws.image, self.ws.case, self.ws.project
+        self.setEnabled(image is not None)
+        self.clear.setEnabled(bool((case and case.spacing) or (project and project.settings.spacing)))
+        self.source.setText(_describe(image.calibration if image else Calibration()))
+
+    def _typed(self) -> tuple[float, float]:
+        across = millimetres(self.across, "the pixel's width")
+        focus_image(self.ws)
+        return millimetres(self.down, "the pixel's height") if self.down.text().strip() else across, across
+
+    def _set_for_image(self) -> None:
+        with self.ws.reporting():
+            project, case = self.ws.editing()
+            project.set_spacing(case.id, self._typed(), "typed for this image")
+
+    def _set_for_project(self) -> None:
+        with self.ws.reporting():
+            self.ws.editing()[0].configure(spacing=self._typed())
+            self.ws.say("It applies to every image that has no spacing of its own.")
+
+    def _clear(self) -> None:
+        with self.ws.reporting():
+            project, case = self.ws.editing()
+            if case.spacing:
+                project.set_spacing(case.id, None)
+            else:
+                project.configure(spacing=None)
+
+    def _start_ruler(self) -> None:
+        with self.ws.reporting():
+            length = millimetres(self.length, "the ruler's length")
+            self.ws.warn("")
+            self.ws.borrow_mouse(f"Click both ends of the {length:g} mm.", lambda ends: self._calibrate(ends, length))
+            focus_image(self.ws)
+
+    def _calibrate(self, ends: np.ndarray, length: float) -> None:
+        project, case = self.ws.editing()
+        if np.linalg.norm(ends[1] - ends[0]) < _SHORTEST_RULER:
+            raise InputError("The two clicks are too close together to measure from.")
+        # One ruler gives the pixel's size but not its shape, so that stays as it was.
+        former = np.array(self.ws.image.calibration.pixel if self.ws.image else (1.0, 1.0))
+        down, across = (former * length / np.linalg.norm((ends[1] - ends[0]) * former)).tolist()
+        project.set_spacing(case.id, (down, across), "ruler")
+        self.across.setText(f"{across:.6g}")
+        self.down.setText("" if down == across else f"{down:.6g}")
+        self.ws.say("The ruler applies to this image. Press Project to use it for the others too.")
+
+
+def _describe(calibration: Calibration) -> str:
+    down, across = calibration.pixel
+    source = _SOURCES.get(calibration.source or "", f"from {calibration.source}")
+    if calibration.unit == "px":
+        shape = f" Pixels are {down:.4g} times as high as wide, {source}." if down != across else ""
+        return f"Pixel size: not known, so results are in pixels.{shape}"
+    size = f"{across:.4g}" if down == across else f"{across:.4g} wide × {down:.4g}"
+    factor = (
+        f" The file estimates a magnification of {calibration.magnification:g}." if calibration.magnification else ""
+    )
+    return f"Pixel size: {size} {calibration.unit}, {source}.{_PLANES[calibration.plane]}{factor}"

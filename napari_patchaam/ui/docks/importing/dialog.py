@@ -1,0 +1,188 @@
+"""Importing landmark files: the points are shown on their images before anything changes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDialog, QFileDialog, QPlainTextEdit, QWidget
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.shape.topology import Topology
+from napari_patchaam.formats.images.reading import read_image
+from napari_patchaam.formats.landmarks.label_masks import MASK_ENDINGS
+from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS
+from napari_patchaam.project.project import Project
+from napari_patchaam.project.store.case import Status
+from napari_patchaam.ui.canvas.picture import Backdrop
+from napari_patchaam.ui.widgets.basics import button, check_box, column, fill, row, text_label
+from napari_patchaam.ui.widgets.forms import Choice
+from napari_patchaam.ui.widgets.shape_view import ShapeView
+from napari_patchaam.ui.workspace.jobs import Job, Progress, describe
+from napari_patchaam.ui.workspace.piecemeal import Pieces, piecemeal
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+from .conventions_form import ConventionsForm
+from .preview import Reading, read_for_import
+
+_LONGEST_SIDE = 3000  # of a picture; enough to see whether a point is one pixel off
+_MOST_REMARKS = 200
+
+
+def import_landmarks(ws: Workspace, parent: QWidget, files: Sequence[Path] | None = None) -> "ImportDialog | None":
+    """Open the dialog on `files`, or on those that the user picks."""
+    if ws.project is None:
+        ws.warn("First open the folder of images that the landmarks belong to.")
+        return None
+    if files is None:
+        kinds = {"Landmarks": LANDMARK_ENDINGS, "Label masks": MASK_ENDINGS, "All files": {""}}
+        filters = ";;".join(f"{title} (*{' *'.join(sorted(endings))})" for title, endings in kinds.items())
+        names, _ = QFileDialog.getOpenFileNames(parent, "Import landmarks", str(ws.project.folder), filters)
+        files = [Path(name) for name in names]
+    if not files:
+        return None
+    dialog = ImportDialog(ws, ws.project, files, parent)
+    dialog.open()
+    return dialog
+
+
+class ImportDialog(QDialog):
+    def __init__(self, ws: Workspace, project: Project, files: Sequence[Path], parent: QWidget) -> None:
+        super().__init__(parent)
+        self._ws, self._project, self._files = ws, project, files
+        self._reading: Reading | None = None
+        self._reader: Job | None = None
+        self._painter: Job | None = None
+        self.setWindowTitle("Import landmarks")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+        self.view = ShapeView(zoomable=True)
+        self.case = Choice(self._show_case)
+        self.previous, self.next = button("Previous", lambda: self._step(-1)), button("Next", lambda: self._step(1))
+        self.conventions = ConventionsForm(project.settings.spacing)
+        self.conventions.changed.connect(self._read)
+        self.remarks = QPlainTextEdit()
+        self.remarks.setReadOnly(True)
+        self.overwrite = check_box("Replace hand work", lambda _: self._count())
+        self.summary = text_label()
+        self.cancel, self.confirm = button("Cancel", self.reject), button("Import", self._import)
+        for each in (self.previous, self.next, self.cancel, self.confirm):
+            each.setAutoDefault(False)  # Enter in a field must not import what has not been seen
+        side = column(self.conventions, self.remarks, self.overwrite, self.summary, row(self.cancel, self.confirm))
+        side.setFixedWidth(330)
+        advice = text_label("Check that the points lie on the anatomy. The wheel zooms.")
+        fill(self, row(column(advice, self.view, row(self.case, self.previous, self.next)), side), margin=8)
+        self.resize(900, 580)
+        self._read()
+
+    def done(self, result: int) -> None:
+        self._stop()
+        super().done(result)
+
+    def _stop(self) -> None:
+        for job in (self._reader, self._painter):
+            if job:
+                job.cancel()
+
+    def _read(self) -> None:
+        self._stop()
+        self._reading = None
+        self.confirm.setEnabled(False)
+        self.summary.setText("Reading…")
+        try:
+            snapshot, files = self._project.snapshot(), self._files
+            conventions, spacing = self.conventions.chosen, self.conventions.spacing
+        except InputError as error:
+            self._fail(describe(error))
+            return
+        self._reader = self._ws.jobs.run(
+            "Reading landmarks",
+            lambda progress: read_for_import(snapshot, files, conventions, spacing, progress),
+            self._present,
+            failed=self._fail,
+        )
+
+    def _fail(self, message: str) -> None:
+        self._present(Reading(self._project.template, None, {}, [message], []))
+
+    def _present(self, reading: Reading) -> None:
+        self._reading = reading
+        self.conventions.describe(reading.example, reading.wanted)
+        remarks = [f"Left out: {problem}" for problem in reading.problems] + reading.notes
+        self.remarks.setPlainText("\n\n".join(remarks[:_MOST_REMARKS]))
+        self.case.offer((id, id) for id in reading.found)
+        self._show_case()
+        self._count()
+
+    def _step(self, by: int) -> None:
+        if count := self.case.count():
+            self.case.setCurrentIndex((self.case.currentIndex() + by) % count)
+            self._show_case()
+
+    def _show_case(self) -> None:
+        if self._painter:
+            self._painter.cancel()
+        reading = self._reading
+        if reading is None or not reading.found:
+            self.view.draw(np.empty((0, 2)), Topology(0))
+            return
+        found = reading.found[self.case.value]
+
+        def paint(backdrop: Backdrop) -> None:
+            size = np.array([backdrop.image.height(), backdrop.image.width()]) * backdrop.step
+            self.view.frame(-0.05 * size, 1.1 * size, backdrop.aspect)
+            self.view.set_pictures([backdrop.image], backdrop.step)
+            self.view.centre_pictures((size[None] - backdrop.step) / 2)
+            self.view.draw(found.points, reading.template.topology)
+
+        def read(_: Progress) -> Backdrop:
+            return Backdrop.of(read_image(found.image, found.frame), _LONGEST_SIDE)
+
+        self._painter = self._ws.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
+
+    def _worked_on(self) -> list[str]:
+        ids = self._reading.found if self._reading else {}
+        return [id for id in ids if self._project.summary(id).status in (Status.EDITED, Status.ACCEPTED)]
+
+    def _wanted(self) -> list[str]:
+        kept = set() if self.overwrite.isChecked() else set(self._worked_on())
+        return [id for id in (self._reading.found if self._reading else {}) if id not in kept]
+
+    def _count(self) -> None:
+        if self._reading is None:
+            return
+        wanted, worked_on = self._wanted(), len(self._worked_on())
+        self.overwrite.setVisible(worked_on > 0)
+        self.overwrite.setText(f"Replace the hand work in {worked_on} of them")
+        counts = {
+            "Cases to import": len(wanted),
+            "Kept as they are": len(self._reading.found) - len(wanted),
+            "Left out": len(self._reading.problems),
+        }
+        self.summary.setText(" ".join(f"{what}: {n}." for what, n in counts.items() if n) or "Nothing to import.")
+        self.confirm.setEnabled(bool(wanted))
+
+    def _import(self) -> None:
+        ws, project, reading, wanted = self._ws, self._project, self._reading, self._wanted()
+        assert reading is not None
+        overwrite, shown, imported = self.overwrite.isChecked(), self.case.value, list[str]()
+        spacing = self.conventions.spacing
+
+        def pieces() -> Pieces:
+            with project.step("Import landmarks"):
+                if not project.template.landmarks:
+                    project.set_template(reading.template)
+                if spacing and not project.settings.spacing:
+                    project.configure(spacing=spacing)
+                for id in wanted:
+                    project.import_landmarks({id: reading.found[id]}, overwrite)
+                    imported.append(id)
+                    yield
+
+        def ended() -> None:
+            ws.say(f"Cases imported: {len(imported)}.")
+            if shown in imported:
+                ws.show_case(shown)
+
+        self.accept()
+        piecemeal(ws, "Importing", len(wanted), pieces(), ended)

@@ -1,0 +1,74 @@
+"""The Landmarks dock: draw and edit the template, and place its landmarks by hand."""
+
+import napari
+from qtpy.QtWidgets import QFileDialog, QMenu
+
+from napari_patchaam.formats.template import Template, starter_templates
+from napari_patchaam.project.project import Project
+from napari_patchaam.ui.docks.common.dock import Dock
+from napari_patchaam.ui.tools.drawing import NewContour, NewPoints
+from napari_patchaam.ui.widgets.basics import button, focus_image, menu_button, row
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+from .drawing_panel import DrawingPanel
+from .landmark_list import LandmarkList
+
+_FILES = "Templates (*.json)"
+
+
+class LandmarksDock(Dock):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        ws = Workspace.of(napari_viewer)
+        drawing, landmarks, menu = DrawingPanel(ws), LandmarkList(ws), QMenu()
+        add_contour = button("Add contour", lambda: self._draw(NewContour), "Draw an open or closed contour")
+        add_points = button("Add points", lambda: self._draw(NewPoints), "Add landmarks that lie on no contour")
+        tools = row(
+            add_contour, add_points, menu_button("Template", menu, "Use a ready-made template, or save this one")
+        )
+        super().__init__(ws, drawing, tools, landmarks)
+        self.drawing, self.landmarks, self.add_contour, self.add_points = drawing, landmarks, add_contour, add_points
+        self.menu = menu
+        for title, template in starter_templates().items():
+            menu.addAction(f"Use: {title}", lambda template=template: self._use(template))
+        menu.addSeparator()
+        menu.addAction("Load from a file…", self._load)
+        menu.addAction("Save as…", self._save)
+
+    def starts_here(self, project: Project) -> bool:
+        return not (project.model or project.accepted_ids())
+
+    def refresh(self) -> None:
+        super().refresh()
+        drawing = isinstance(self.ws.tool, NewContour | NewPoints)
+        if self.drawing.isVisible() and not drawing:
+            focus_image(self.ws)
+        self.guide.setVisible(not drawing)
+        self.drawing.setVisible(drawing)
+
+    def _draw(self, tool: type[NewContour | NewPoints]) -> None:
+        with self.ws.reporting():
+            self.ws.editing()
+            self.ws.tool.leave()
+            self.ws.stage.set_overlay_visible(True)
+            self.ws.use_tool(tool(self.ws))
+
+    def _use(self, template: Template) -> None:
+        if project := self.ws.project:
+            dropped = len(set(project.template.landmarks) - set(template.landmarks))
+            self.ws.use_tool(None)
+            project.set_template(template)
+            if dropped:
+                self.ws.say(f"Landmarks that this template lacks are set aside ({dropped}). Undo brings them back.")
+
+    def _load(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Load a template", "", _FILES)[0]:
+            with self.ws.reporting():
+                self._use(Template.load(path))
+
+    def _save(self) -> None:
+        if self.ws.project and (
+            path := QFileDialog.getSaveFileName(self, "Save the template", "template.json", _FILES)[0]
+        ):
+            with self.ws.reporting():
+                self.ws.project.template.save(path)
+                self.ws.say(f"Saved {path}.")

@@ -1,0 +1,203 @@
+"""The template as a tree of contours and lone points, with each landmark's state in the case on show."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QModelIndex, QPoint, Qt
+from qtpy.QtGui import QColor, QPixmap
+from qtpy.QtWidgets import QHeaderView, QInputDialog, QMenu, QTreeWidget, QTreeWidgetItem
+
+from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
+from napari_patchaam.formats.template import Template
+from napari_patchaam.project import template_edits as edits
+from napari_patchaam.project.store.case import Case, State
+from napari_patchaam.ui.canvas.marks import doubtful
+from napari_patchaam.ui.tools.actions import ACTIONS, is_frozen, toggle_frozen
+from napari_patchaam.ui.tools.drawing import Retracing, space_evenly
+from napari_patchaam.ui.widgets.basics import View, button, fill, menu_button, quiet_list, row
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+_STATE_TEXTS = np.array(["", "missing", "● predicted", "■ pinned", "▲ doubtful", "◆ frozen"])
+
+
+class Item(QTreeWidgetItem):
+    """A contour, a landmark on a contour, or a lone landmark."""
+
+    def __init__(self, text: str, contour: int | None, landmark: int | None) -> None:
+        super().__init__([text])
+        self.contour, self.landmark = contour, landmark
+
+
+class LandmarkList(View):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self.tree = QTreeWidget()
+        self.tree.setColumnCount(2)
+        self.tree.setHeaderHidden(True)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setIndentation(14)
+        self.tree.setExpandsOnDoubleClick(False)
+        header = self.tree.header()
+        assert header is not None
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.resizeSection(1, 96)
+        self.menu = QMenu(self)
+        self.menu.aboutToShow.connect(self._fill_menu)
+        quiet_list(self.tree, self._show_menu)
+        self.tree.itemPressed.connect(self._on_press)
+        self.tree.itemDoubleClicked.connect(lambda: self._guarded(self._rename))
+        self.trace = button("Trace", lambda: self._guarded(self._trace), ACTIONS["trace"].tooltip)
+        self.freeze = button("Freeze", lambda: self._guarded(self._freeze), ACTIONS["freeze"].tooltip)
+        self.edit = menu_button("Edit", self.menu, "Rename, insert or remove. Annotated cases are kept")
+        fill(self, self.tree, row(self.trace, self.freeze, self.edit))
+        self._template: Template | None = None
+        self._items: dict[int, list[Item]] = {}
+        self._contours: list[Item] = []
+        self._states = np.empty(0, int)
+        self._pointed_at: int | None = None
+
+    @property
+    def current(self) -> Item | None:
+        item = self.tree.currentItem()
+        return item if isinstance(item, Item) else None
+
+    def item(self, landmark: int) -> Item:
+        return self._items[landmark][0]
+
+    def refresh(self) -> None:
+        ws, project, case = self.ws, self.ws.project, self.ws.case
+        if project is None or case is None:
+            return
+        if project.template is not self._template:
+            self._rebuild(project.template)
+        self._show_states(case)
+        index = ws.in_hand
+        if index != self._pointed_at:
+            self._pointed_at = index
+            if index is None and self.current and self.current.landmark is not None:
+                self.tree.setCurrentIndex(QModelIndex())
+            elif index is not None and not (self.current and self.current.landmark == index):
+                item = self.item(index)
+                for contour_item in self._contours:
+                    contour_item.setExpanded(contour_item is item.parent())
+                self.tree.setCurrentItem(item)
+                self.tree.scrollToItem(item, QTreeWidget.ScrollHint.PositionAtCenter)
+        contour = self.current.contour if self.current and ws.image else None
+        self.trace.setEnabled(contour is not None)
+        self.freeze.setEnabled(contour is not None)
+        self.freeze.setText("Unfreeze" if contour is not None and is_frozen(ws, contour) else "Freeze")
+        self.edit.setEnabled(self.current is not None)
+
+    def _rebuild(self, template: Template) -> None:
+        expanded = {item.text(0) for item in self._contours if item.isExpanded()}
+        self.tree.clear()
+        self._template, self._pointed_at = template, None
+        self._items, self._contours = {index: [] for index in range(len(template.landmarks))}, []
+        self._states = np.zeros(len(template.landmarks), int)
+        for number, (contour, chain) in enumerate(zip(template.contours, self.ws.topology.chains, strict=True)):
+            parent = Item(contour.name, number, None)
+            swatch = QPixmap(10, 10)
+            swatch.fill(QColor(CONTOUR_COLOURS[number % len(CONTOUR_COLOURS)]))
+            parent.setData(0, Qt.ItemDataRole.DecorationRole, swatch)
+            for name, index in zip(contour.landmarks, chain.indices, strict=True):
+                self._items[index].append(Item(f"{name} ★" if name in contour.keys else name, number, index))
+                parent.addChild(self._items[index][-1])
+            self._contours.append(parent)
+            self.tree.addTopLevelItem(parent)
+            parent.setExpanded(contour.name in expanded)
+        for index in self.ws.topology.lone.tolist():
+            self._items[index].append(Item(template.landmarks[index], None, index))
+            self.tree.addTopLevelItem(self._items[index][-1])
+
+    def _show_states(self, case: Case) -> None:
+        states = np.select([case.frozen & case.placed, doubtful(case), case.held], [5, 4, State.PINNED], case.states)
+        for index in np.flatnonzero(states != self._states).tolist():
+            for item in self._items[index]:
+                item.setText(1, _STATE_TEXTS[states[index]])
+        self._states = states
+        for item, chain in zip(self._contours, self.ws.topology.chains, strict=True):
+            indices = list(chain.indices)
+            frozen = case.frozen[indices].all()
+            item.setText(1, _STATE_TEXTS[5] if frozen else f"{case.placed[indices].sum()} of {len(indices)}")
+
+    def _on_press(self, item: Item) -> None:
+        self.ws.select(item.landmark)
+        self._pointed_at = self.ws.in_hand
+        if item.landmark is not None and (case := self.ws.case):
+            self.ws.stage.look_at(case.points[item.landmark])
+
+    def _show_menu(self, position: QPoint) -> None:
+        if self.current:
+            self.menu.popup(position)
+
+    def _fill_menu(self) -> None:
+        self.menu.clear()
+        item = self.current
+        if item is None or self._template is None:
+            return
+        entries: dict[str, Callable[[Item], None]] = {"Rename…": self._rename}
+        if item.contour is not None:
+            contour = self._template.contours[item.contour]
+            if item.landmark is None:
+                entries["Space evenly on this image"] = lambda item: space_evenly(self.ws, item.contour or 0)
+                entries["Make it open" if contour.closed else "Make it closed"] = self._toggle_closed
+            else:
+                is_key = self._template.landmarks[item.landmark] in contour.keys
+                entries["Not a key point" if is_key else "Make it a key point"] = self._toggle_key
+                entries["Insert a landmark after it"] = self._insert
+        entries["Remove from the template"] = self._remove
+        for text, command in entries.items():
+            self.menu.addAction(text, lambda command=command: self._guarded(command))
+
+    def _guarded(self, command: Callable[[Item], None]) -> None:
+        if item := self.current:
+            with self.ws.reporting():
+                command(item)
+
+    def _parts(self, item: Item) -> tuple[Any, Template, Any, Any]:
+        """The project, its template, and the item's contour and landmark name, where it has them."""
+        project = self.ws.project
+        assert project is not None
+        template = project.template
+        contour = None if item.contour is None else template.contours[item.contour]
+        return project, template, contour, None if item.landmark is None else template.landmarks[item.landmark]
+
+    def _trace(self, item: Item) -> None:
+        self.ws.use_tool(Retracing(self.ws, item.contour or 0))
+
+    def _freeze(self, item: Item) -> None:
+        toggle_frozen(self.ws, item.contour or 0)
+
+    def _rename(self, item: Item) -> None:
+        project, template, contour, landmark = self._parts(item)
+        old = landmark or contour.name
+        new, agreed = QInputDialog.getText(self, "Rename", "New name:", text=old)
+        if agreed and new.strip() != old:
+            renamed = (
+                edits.rename_landmark(template, old, new) if landmark else edits.rename_contour(template, contour, new)
+            )
+            project.set_template(*renamed)
+
+    def _toggle_closed(self, item: Item) -> None:
+        project, template, contour, _ = self._parts(item)
+        project.set_template(edits.change_contour(template, contour, closed=not contour.closed))
+
+    def _toggle_key(self, item: Item) -> None:
+        project, template, contour, landmark = self._parts(item)
+        keys = tuple(name for name in contour.landmarks if (name in contour.keys) != (name == landmark))
+        project.set_template(edits.change_contour(template, contour, keys=keys))
+
+    def _insert(self, item: Item) -> None:
+        project, template, contour, landmark = self._parts(item)
+        template, name = edits.insert_after(template, contour, landmark)
+        project.set_template(template)
+        self.ws.select(template.landmarks.index(name))
+
+    def _remove(self, item: Item) -> None:
+        project, template, contour, landmark = self._parts(item)
+        project.set_template(
+            edits.remove_landmark(template, landmark) if landmark else edits.remove_contour(template, contour)
+        )
+        self.ws.say(f"Removed {landmark or contour.name}. Undo brings it back, with its points in every case.")

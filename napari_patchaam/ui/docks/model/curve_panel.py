@@ -1,0 +1,144 @@
+"""Held-out error against the number of training cases: have I marked enough?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
+from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
+from qtpy.QtWidgets import QWidget
+
+from napari_patchaam.ui.widgets.basics import View, button, fill, show_text, text_label
+from napari_patchaam.ui.workspace.jobs import Job, Progress
+from napari_patchaam.ui.workspace.learning import wait_until_warm
+from napari_patchaam.ui.workspace.lessons import Lessons
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+_FEWEST_CASES = 3
+_LEVEL = 0.05  # a doubling of the cases that gains less than this share is not worth the work
+_COLOUR = QColor("#2a93d5")
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    sizes: np.ndarray
+    errors: np.ndarray
+    standard_errors: np.ndarray
+    unit: str
+
+    @property
+    def verdict(self) -> str:
+        largest, error = self.sizes[-1], self.errors[-1]
+        text = f"Trained on {largest}, the model is {error:.2f} {self.unit} off on cases that it has not seen."
+        if not (smaller := np.flatnonzero(1.5 * self.sizes <= largest)).size:
+            return f"{text} Mark more cases to see a trend."
+        size, former = self.sizes[smaller[-1]], self.errors[smaller[-1]]
+        gain = 1 - (error / former) ** (1 / np.log2(largest / size)) if former else 0
+        advice = "More cases should still help." if gain >= _LEVEL or largest < 8 else "More will help little."
+        return f"{text} On {size} it was {former:.2f}. {advice}"
+
+
+class Plot(QWidget):
+    """Painted directly: Matplotlib would hold up the viewer, and would not follow its theme."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.curve: Curve | None = None
+        self.setFixedHeight(170)
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        if self.curve is not None:
+            with QPainter(self) as painter:
+                self._paint(painter, self.curve)
+
+    def _paint(self, painter: QPainter, curve: Curve) -> None:
+        area = QRectF(self.rect()).adjusted(38, 22, -14, -36)
+        spreads = np.nan_to_num(curve.standard_errors)
+        top = float((curve.errors + spreads).max()) or 1.0
+        step = next(step for step in 10 ** np.floor(np.log10(top / 4)) * np.array([1, 2, 5, 10]) if top / step <= 4)
+        levels = np.arange(np.ceil(top / step) + 1) * step
+        xs = area.left() + area.width() * (0.05 + 0.9 * np.log(curve.sizes) / (np.log(curve.sizes[-1]) or 1))
+        ink, align = self.palette().windowText().color(), Qt.AlignmentFlag
+
+        def y(error: float) -> float:
+            return area.bottom() - area.height() * error / levels[-1]
+
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QColor(ink.red(), ink.green(), ink.blue(), 60))
+        for level in levels:
+            painter.drawLine(QLineF(area.left(), y(level), area.right(), y(level)))
+        painter.setPen(ink)
+        for level in levels:
+            painter.drawText(QRectF(0, y(level) - 9, area.left() - 5, 18), align.AlignRight, f"{level:g}")
+        free = np.inf
+        for x, size in zip(xs[::-1], curve.sizes[::-1], strict=True):
+            if x < free:
+                painter.drawText(QRectF(x - 20, area.bottom() + 2, 40, 16), align.AlignHCenter, str(size))
+                free = x - 20
+        painter.drawText(self.rect(), align.AlignLeft | align.AlignTop, f"Held-out error, {curve.unit}")
+        painter.drawText(self.rect(), align.AlignHCenter | align.AlignBottom, "Training cases")
+        painter.setPen(QPen(_COLOUR, 1.6))
+        painter.setBrush(_COLOUR)
+        painter.drawPolyline(QPolygonF([QPointF(x, y(error)) for x, error in zip(xs, curve.errors, strict=True)]))
+        for x, error, spread in zip(xs, curve.errors, spreads, strict=True):
+            painter.drawLine(QLineF(x, y(error - spread), x, y(error + spread)))
+            painter.drawEllipse(QPointF(x, y(error)), 2.5, 2.5)
+
+
+class CurvePanel(View):
+    measured = Signal()
+
+    def __init__(
+        self, ws: Workspace, lessons: Callable[[], Lessons | None], recipe: Callable[[], dict[str, Any]]
+    ) -> None:
+        super().__init__(ws)
+        self._lessons, self._recipe = lessons, recipe
+        self._job: Job | None = None
+        self._version: object = None
+        self.plot, self.verdict, self.hint = Plot(), text_label(), text_label()
+        self.measure = button("Measure", self._measure, "Cross-validate the chosen method on the training cases")
+        fill(self, self.plot, self.verdict, self.hint, self.measure)
+        self._show(None, None)
+        ws.project_opened.connect(self._forget)
+
+    def refresh(self) -> None:
+        lessons = self._lessons()
+        enough = lessons is not None and lessons.count >= _FEWEST_CASES
+        self.measure.setEnabled(enough and self._job is None)
+        if lessons is None or not enough:
+            show_text(self.hint, f"It takes {_FEWEST_CASES} training cases to hold some out.")
+        elif self.plot.curve is None:
+            show_text(self.hint, "Builds models from some of your cases, and tries them on the others.")
+        else:
+            show_text(self.hint, "" if lessons.version == self._version else "The cases have changed since.")
+
+    def _measure(self) -> None:
+        with self.ws.reporting():
+            lessons, recipe = self._lessons(), self._recipe()
+            assert lessons is not None
+
+            def work(progress: Progress) -> Curve:
+                wait_until_warm(progress)
+                evaluation = lessons.evaluate({"chosen": recipe}, sizes="auto", progress=progress)
+                return Curve(*evaluation.curve(), evaluation.unit)
+
+            self._job = self.ws.jobs.run(
+                "Measuring", work, self.while_open(lambda curve: self._show(curve, lessons.version)), ended=self._on_end
+            )
+            self.refresh()
+
+    def _on_end(self) -> None:
+        self._job = None
+        self.ws.refresh()
+
+    def _forget(self) -> None:
+        self._show(None, None)
+
+    def _show(self, curve: Curve | None, version: object) -> None:
+        self.plot.curve, self._version = curve, version
+        self.plot.setVisible(curve is not None)
+        self.plot.update()
+        show_text(self.verdict, curve.verdict if curve else "")
+        if curve:
+            self.measured.emit()

@@ -1,0 +1,195 @@
+"""The Model dock: build, save and load a model, look inside it, and work from layers."""
+
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtWidgets import QFileDialog, QSizePolicy, QWidget
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.model.presets import PRESETS, settle_options
+from napari_patchaam.project.drawings import TrainingSet, training_set
+from napari_patchaam.project.model import Model, build_model, load_model
+from napari_patchaam.project.store.case import Status
+from napari_patchaam.ui.layers.cases import show_frame
+from napari_patchaam.ui.widgets.basics import StatusView, View, button, fill, focus_image, row, show_text, text_label
+from napari_patchaam.ui.widgets.forms import Section, scrolling
+from napari_patchaam.ui.workspace.jobs import Job, Progress, delayed
+from napari_patchaam.ui.workspace.learning import wait_until_warm
+from napari_patchaam.ui.workspace.lessons import Lessons
+from napari_patchaam.ui.workspace.workspace import Workspace
+
+from .curve_panel import CurvePanel
+from .layers_panel import BuildLayersPanel, FitLayerPanel
+from .method_form import MethodForm
+from .modes_panel import ModesPanel
+from .suspects_panel import SuspectsPanel
+
+_ENDING = ".paam"
+_FILTER = f"Models (*{_ENDING});;All files (*)"
+
+
+class ModelDock(View):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        ws = Workspace.of(napari_viewer)
+        super().__init__(ws)
+        self._method_shown: tuple[str, dict[str, Any]] | None = None
+        self._from_layers: tuple[Model, Lessons] | None = None
+        self._job: Job | None = None
+        self._sought: tuple[str, int | None] | None = None
+
+        self.summary, self.pending = text_label(), text_label()
+        self.method = MethodForm()
+        self.method.changed.connect(self.refresh)
+        self.build_button = button("Build", self._build, "Build afresh, with this method")
+        self.save, self.load = button("Save…", self._save), button("Load…", self._load)
+        self.modes = ModesPanel(ws)
+        self.curve = CurvePanel(ws, self._lessons, lambda: {"preset": self.method.preset, **self.method.options})
+        self.suspects = SuspectsPanel(ws, self._lessons)
+        self.suspects.chosen.connect(self._show_case)
+        self.from_layers, self.fit_layer = BuildLayersPanel(ws), FitLayerPanel(ws)
+        self.from_layers.build_requested.connect(self._build)
+        self.sections: dict[QWidget, Section] = {
+            panel: Section(title, panel)
+            for title, panel in (
+                ("Build from layers", self.from_layers),
+                ("Fit a layer", self.fit_layer),
+                ("Shape modes", self.modes),
+                ("Have I marked enough?", self.curve),
+                ("Suspect cases", self.suspects),
+            )
+        }
+        for section in self.sections.values():
+            section.heading.clicked.connect(lambda unfolded, section=section: self._unfold(section, unfolded))
+
+        self.curve.measured.connect(lambda: self._unfold(self.sections[self.curve]))
+        self.sections[self.modes].heading.setChecked(True)
+
+        buttons = row(self.build_button, self.save, self.load)
+        self.scroller = scrolling(self.summary, self.method, buttons, self.pending, *self.sections.values())
+        self.status = StatusView(ws)
+        fill(self, self.scroller, self.status, margin=4)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self._unfolded = self.method.advanced
+        self._reveal_timer = delayed(self, 50, self._reveal)  # by then the section has its size
+        ws.model_changed.connect(ws.refresh)
+        ws.project_opened.connect(self._on_project)
+        ws.case_opened.connect(self._select_sought)
+
+    def refresh(self) -> None:
+        project, model = self.ws.project, self.ws.model
+        source = project.settings if project else model
+        if source and (method := (source.preset, dict(source.options))) != self._method_shown:
+            self._method_shown = method
+            with self.ws.reporting():
+                self.method.show_method(*method)
+        self.save.setEnabled(model is not None)
+        self.build_button.setEnabled(project is None or project.counts()[Status.ACCEPTED] > 0)
+        if model:
+            cases = f"{model.case_count} case{'s' * (model.case_count != 1)}"
+            self.summary.setText(f"{PRESETS[model.preset].title}: {len(model.template.landmarks)} landmarks, {cases}.")
+        elif project:
+            self.summary.setText("No model yet. It learns from the cases that you accept.")
+        else:
+            self.summary.setText("No model yet. Open a folder in the Landmarks dock, build from layers, or load one.")
+        show_text(self.pending, self._pending(model) if model else "")
+
+    def _on_project(self) -> None:
+        self._method_shown = None  # a choice that was never built is not this project's
+
+    def _pending(self, model: Model) -> str:
+        try:
+            chosen = self.method.preset, settle_options(self.method.preset, self.method.options)
+        except InputError as error:
+            return str(error)
+        return "Press Build to use this method." * (
+            chosen != (model.preset, settle_options(model.preset, model.options))
+        )
+
+    def _lessons(self) -> Lessons | None:
+        if self.ws.project:
+            return Lessons.of_project(self.ws.project)
+        return self._from_layers[1] if self._from_layers and self._from_layers[0] is self.ws.model else None
+
+    def _unfold(self, section: Section, unfolded: bool = True) -> None:
+        section.heading.setChecked(unfolded)
+        if unfolded:
+            self._unfolded = section
+            self._reveal_timer.start()
+
+    def _reveal(self) -> None:
+        self.scroller.ensureWidgetVisible(self._unfolded, 0, 0)
+
+    def _build(self) -> None:
+        focus_image(self.ws)
+        self.ws.warn("")
+        with self.ws.reporting():
+            if self.ws.project:
+                self.ws.build(self.method.preset, **self.method.options)
+            else:
+                self._build_from_layers(self.method.preset, self.method.options)
+
+    def _build_from_layers(self, preset: str, options: dict[str, Any]) -> None:
+        ws, pairs = self.ws, self.from_layers.pairs()
+        self._unfold(self.sections[self.from_layers])
+        if not pairs:
+            raise InputError("There is nothing to build from: open a folder, or images with layers that mark them.")
+        templates = [pair.template for pair in pairs if pair.template] + ([ws.model.template] if ws.model else [])
+
+        def work(progress: Progress) -> tuple[Model, TrainingSet]:
+            training = training_set([drawing for pair in pairs for drawing in pair.drawings(progress)], templates)
+            wait_until_warm(progress)
+            model = build_model(
+                training.images(), training.shapes, training.template, preset, progress=progress, **options
+            )
+            return model, training
+
+        def done(outcome: tuple[Model, TrainingSet]) -> None:
+            model, training = outcome
+            self._from_layers = model, Lessons.of_layers(training)
+            ws.use_model(model)
+            ws.warn_of(training.notes)
+            ws.say("The model is ready. Save it if you want to keep it.")
+            self.while_open(self._unfold)(self.sections[self.fit_layer])
+
+        if self._job:
+            self._job.cancel()
+        self._job = ws.jobs.run("Building", work, done)
+
+    def _save(self) -> None:
+        model, project = self.ws.model, self.ws.project
+        assert model is not None
+        suggestion = project.folder / f"{project.folder.name}{_ENDING}" if project else f"model{_ENDING}"
+        name, _ = QFileDialog.getSaveFileName(self, "Save the model", str(suggestion), _FILTER)
+        if not name:
+            return
+        path = Path(name if name.lower().endswith(_ENDING) else name + _ENDING)
+        # The dialog asked about the name as it was typed, not about this one.
+        if path != Path(name) and path.exists():
+            self.ws.warn(f"{path} exists already. Choose it by its full name to replace it.")
+            return
+        self.ws.jobs.run("Saving the model", lambda _: model.save(path), lambda _: self.ws.say(f"Saved {path}."))
+
+    def _load(self) -> None:
+        ws = self.ws
+        name, _ = QFileDialog.getOpenFileName(
+            self, "Load a model", str(ws.project.folder if ws.project else ""), _FILTER
+        )
+        if name:
+            ws.warn("")
+            ws.jobs.run("Loading the model", lambda _: load_model(name), ws.use_model)
+
+    def _show_case(self, name: str, landmark: int | None) -> None:
+        ws = self.ws
+        if ws.project is None:
+            show_frame(ws.viewer, name)
+        elif ws.case and ws.case.id == name:
+            ws.select(landmark)
+        elif name in ws.project.ids:
+            self._sought = name, landmark
+            ws.show_case(name)
+
+    def _select_sought(self) -> None:
+        sought, self._sought = self._sought, None
+        if sought and self.ws.case and self.ws.case.id == sought[0]:
+            self.ws.select(sought[1])

@@ -1,0 +1,1 @@
+"""The user's own napari layers, as training cases and as results."""

@@ -1,0 +1,1 @@
+"""The targets of napari's manifest, and starting the viewer."""

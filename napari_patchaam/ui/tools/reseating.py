@@ -1,0 +1,72 @@
+"""The tool for a proposal that is in the wrong place altogether."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_patchaam.project.store.case import Case, State
+from napari_patchaam.ui.canvas.mouse import Press, Tool, on_image
+
+if TYPE_CHECKING:
+    from napari_patchaam.ui.workspace.workspace import Workspace
+
+
+class Reseating(Tool):
+    """Asks for a few landmarks that lie far apart, and searches afresh after each click."""
+
+    CLICKS = 3
+    can_skip = True
+
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__(ws)
+        self._clicked: list[int] = []
+        self._skipped: list[int] = []
+        self._target = self._choose(ws.editing()[1])
+
+    @property
+    def target(self) -> int | None:
+        return self._target
+
+    @property
+    def prompt(self) -> str:
+        return f"Re-seat: click it ({len(self._clicked) + 1} of at most {self.CLICKS}). Esc when the shape sits right."
+
+    def click(self, press: Press) -> None:
+        project, case = self.ws.editing()
+        if self._target is not None and not press.right and on_image(self.ws, press.point):
+            project.place(case.id, self._target, press.point)
+            self._clicked.append(self._target)
+            self.ws.fitter.refit(afresh=True)
+            self._advance()
+
+    def skip(self) -> None:
+        if self._target is not None:
+            self._skipped.append(self._target)
+            self._advance()
+
+    def _advance(self) -> None:
+        self._target = self._choose(self.ws.editing()[1])
+        if self._target is None or len(self._clicked) == self.CLICKS:
+            self.finish()
+        self.ws.refresh()
+
+    def _choose(self, case: Case) -> int | None:
+        """Far from those already asked for and easy to recognise: a key point, lone point, end or corner."""
+        model, topology = self.ws.model, self.ws.topology
+        assert model is not None and self.ws.project is not None
+        shape, template = model.mean_shape, self.ws.project.template
+        salience = np.ones(topology.count)
+        for chain in topology.chains:
+            along = shape[list(chain.indices)] @ [1, 1j]
+            turn = np.abs(np.angle((np.roll(along, -1) - along) * np.conj(along - np.roll(along, 1))))
+            salience[list(chain.indices)] = np.clip(turn, 0.05, 1)
+            if not chain.closed:
+                salience[[chain.indices[0], chain.indices[-1]]] = 1
+        keys = {key for contour in template.contours for key in contour.keys}
+        salience[[name in keys for name in template.landmarks]] = 2
+        asked = shape[self._clicked + self._skipped] if self._clicked or self._skipped else np.zeros((1, 2))
+        score = salience * np.linalg.norm(shape[:, None] - asked, axis=2).min(axis=1)
+        score[case.held | (case.states == State.MISSING)] = 0
+        return int(score.argmax()) if score.any() else None

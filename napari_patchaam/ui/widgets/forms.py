@@ -1,0 +1,100 @@
+"""Fields and sections that the panels share."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QWheelEvent
+from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QScrollArea, QSizePolicy, QToolButton, QWidget
+
+from napari_patchaam.core.errors import InputError
+
+from .basics import column, fill
+
+
+class Choice(QComboBox):
+    """Cannot widen its dock, and lets the wheel scroll past it. `slot` is called when the user chooses."""
+
+    def __init__(self, slot: Callable[[], Any] | None = None, items: Iterable[tuple[str, Any]] = ()) -> None:
+        super().__init__()
+        self._values: list[Any] = []
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.offer(items)
+        if slot:
+            self.activated.connect(lambda: slot())
+
+    def offer(self, items: Iterable[tuple[str, Any]]) -> None:
+        """(title, value) pairs. The chosen value stays chosen if it is still among them."""
+        chosen, listed = self.value, list(items)
+        self.clear()
+        self.addItems([title for title, _ in listed])
+        self._values = [value for _, value in listed]
+        self.value = chosen
+
+    @property
+    def value(self) -> Any:
+        return self._values[self.currentIndex()] if self.count() else None
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        if value in self._values:
+            self.setCurrentIndex(self._values.index(value))
+
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        assert event is not None
+        event.ignore()
+
+
+class Section(QWidget):
+    """A heading that folds its content away. Folded content is hidden, so a `View` in it does no work."""
+
+    def __init__(self, title: str, content: QWidget) -> None:
+        super().__init__()
+        self.content, self._title = content, title
+        self.heading = QToolButton()
+        self.heading.setCheckable(True)
+        self.heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.heading.setStyleSheet("QToolButton { background: transparent; font-weight: bold; padding: 3px 0; }")
+        self.heading.toggled.connect(self._unfold)
+        fill(self, self.heading, content)
+        self._unfold(False)
+
+    def _unfold(self, unfolded: bool) -> None:
+        self.heading.setText(f"{'▾' if unfolded else '▸'} {self._title}")
+        self.content.setVisible(unfolded)
+
+
+def form(rows: dict[str, QWidget]) -> QWidget:
+    widget = QWidget()
+    layout = QFormLayout(widget)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for title, field in rows.items():
+        layout.addRow(title, field)
+    return widget
+
+
+def scrolling(*panels: QWidget) -> QScrollArea:
+    content = column(*panels)
+    content.layout().addStretch()  # type: ignore[union-attr]
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(content)
+    return area
+
+
+def millimetres(field: QLineEdit, what: str) -> float:
+    """A typed length. A spin box would drop the comma from "0,35", and read 35."""
+    try:
+        value = float(field.text().strip().removesuffix("mm").replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise InputError(f"Type {what} in mm, as a number above 0.")
+    return value

@@ -1,0 +1,1 @@
+"""The state that the docks share, and the workers that change it."""

@@ -1,0 +1,189 @@
+"""Work that runs in a thread, reports progress, can be cancelled, and hands its result to the UI thread."""
+
+import atexit
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
+
+from napari_patchaam.core.errors import Cancelled, InputError
+
+Progress = Callable[[int, int], None]
+
+_PROGRESS_INTERVAL_MS = 100
+# A frame gives up the interpreter at each of its hundreds of OpenGL calls, and by default a busy worker may keep it
+# for 5 ms every time.
+_USUAL_SWITCH_SECONDS = sys.getswitchinterval()
+_BUSY_SWITCH_SECONDS = 0.0002
+
+
+class Job:
+    def __init__(self, title: str | None) -> None:
+        self.title = title
+        self.done = 0
+        self.total = 0
+        self.cancelled = False
+        self.running = True
+
+    def cancel(self) -> None:
+        """Stop at the next report of progress. Nothing more is delivered, even what is already on its way."""
+        self.cancelled = True
+
+    def progress(self, done: int, total: int) -> None:
+        if self.cancelled:
+            raise Cancelled
+        self.done, self.total = done, total
+
+
+_threads: dict[threading.Thread, Job] = {}
+
+
+def finish_threads() -> None:
+    """When the program ends, no one is left to take a job's results, and it must not outlive the objects it uses."""
+    for thread, job in list(_threads.items()):
+        job.cancel()
+        thread.join()
+
+
+class Jobs(QObject):
+    """Each job has a thread of its own: in a pool, a refit would wait behind a long build."""
+
+    changed = Signal()
+    failed = Signal(str)
+    _posted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        atexit.unregister(finish_threads)
+        atexit.register(finish_threads)  # after Qt's own handler was, so that it runs before that
+        self._jobs: list[Job] = []
+        self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self._ticker = QTimer(self)
+        self._ticker.setInterval(_PROGRESS_INTERVAL_MS)
+        self._ticker.timeout.connect(self.changed)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._jobs)
+
+    @property
+    def shown(self) -> Job | None:
+        """The job that the progress bar and Cancel stand for."""
+        return next((job for job in reversed(self._jobs) if job.title and not job.cancelled), None)
+
+    def run(
+        self,
+        title: str | None,
+        work: Callable[[Progress], Any],
+        done: Callable[[Any], Any] | None = None,
+        *,
+        failed: Callable[[str], Any] | None = None,
+        ended: Callable[[], Any] | None = None,
+    ) -> Job:
+        """Run `work(progress)` in a thread. A job without a title shows no progress bar.
+
+        On the UI thread, `done` gets the result or `failed` the message of bad input; `ended` is called in any case.
+        """
+        return self._start(Job(title), work, done, failed, ended)
+
+    def stream(
+        self,
+        title: str | None,
+        work: Callable[[Progress], Iterable[Any]],
+        each: Callable[[Any], Any],
+        done: Callable[[Any], Any] | None = None,
+        *,
+        ended: Callable[[], Any] | None = None,
+    ) -> Job:
+        """Like `run`, for work that yields results. It waits for `each`, so that results cannot starve painting."""
+        job = Job(title)
+        turn = threading.Semaphore(0)
+
+        def deliver(result: Any) -> None:
+            try:
+                if not job.cancelled:
+                    each(result)
+            finally:
+                turn.release()
+
+        def pump(progress: Progress) -> None:
+            for result in work(progress):
+                self._posted.emit(lambda result=result: deliver(result))
+                # Once the viewer has closed nothing is delivered, so keep an eye on Cancel.
+                while not turn.acquire(timeout=0.1):
+                    progress(job.done, job.total)
+                progress(job.done, job.total)
+
+        return self._start(job, pump, done, None, ended)
+
+    def cancel_all(self) -> None:
+        for job in self._jobs:
+            job.cancel()
+
+    def _start(
+        self,
+        job: Job,
+        work: Callable[[Progress], Any],
+        done: Callable[[Any], Any] | None,
+        failed: Callable[[str], Any] | None,
+        ended: Callable[[], Any] | None,
+    ) -> Job:
+        def finish(result: Any, error: Exception | None) -> None:
+            job.running = False
+            self._jobs.remove(job)
+            self._announce(job)
+            try:
+                if job.cancelled or isinstance(error, Cancelled):
+                    return
+                if error is not None:
+                    raise error
+                if done:
+                    done(result)
+            except (InputError, OSError) as problem:
+                (failed or self.failed.emit)(describe(problem))
+            finally:
+                if ended:
+                    ended()
+
+        def run() -> None:
+            result, error = None, None
+            try:
+                result = work(job.progress)
+            except Exception as raised:
+                error = raised
+            self._posted.emit(lambda: finish(result, error))
+            del _threads[threading.current_thread()]
+
+        self._jobs.append(job)
+        self._announce(job)
+        thread = threading.Thread(target=run, name=f"patchaam: {job.title or 'background'}", daemon=True)
+        _threads[thread] = job
+        thread.start()
+        return job
+
+    def _announce(self, job: Job) -> None:
+        sys.setswitchinterval(_BUSY_SWITCH_SECONDS if self._jobs else _USUAL_SWITCH_SECONDS)
+        if job.title:
+            (self._ticker.start if self.shown else self._ticker.stop)()
+            self.changed.emit()
+
+    def _call(self, function: Callable[[], None]) -> None:
+        function()
+
+
+def delayed(parent: QObject, milliseconds: int, slot: Callable[[], None]) -> QTimer:
+    """A timer that calls `slot` once, however often it is started meanwhile."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(slot)
+    return timer
+
+
+def describe(error: Exception) -> str:
+    """One line for the user."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

@@ -1,0 +1,128 @@
+"""Keeping the model in step with the accepted cases, in the background."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtCore import QObject
+
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.project.jobs.training import Built
+from napari_patchaam.project.model import Model
+from napari_patchaam.project.store.case import Status
+from napari_patchaam.project.warming import warm_up
+
+from .jobs import Job, Progress, delayed
+
+if TYPE_CHECKING:
+    from .workspace import Workspace
+
+_PAUSE_MS = 150  # lets the next case appear first, and gathers a run of changes into one
+
+
+@cache
+def _warming() -> Future[None]:
+    """Starts compiling the fitter's kernels, once for all viewers."""
+    future: Future[None] = Future()
+
+    def work() -> None:
+        try:
+            warm_up()
+        finally:
+            future.set_result(None)
+
+    # It only waits for a child process, which must not keep a closed viewer's process alive.
+    threading.Thread(target=work, name="patchaam: warm-up", daemon=True).start()
+    return future
+
+
+def wait_until_warm(progress: Progress) -> None:
+    """For a worker that is about to build or fit: compiling in this process instead would stall the viewer."""
+    while not wait([_warming()], timeout=0.1).done:
+        progress(0, 0)
+
+
+class Learner(QObject):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__()
+        self._ws = ws
+        self._job: Job | None = None
+        self._again = False
+        self._accepted: set[str] = set()
+        self._timer = delayed(self, _PAUSE_MS, self._learn)
+        ws.project_opened.connect(self._on_project)
+        ws.cases_changed.connect(self._on_cases)
+        ws.settings_changed.connect(self.learn_soon)
+        _warming()
+
+    def build(self, preset: str | None, options: dict[str, Any]) -> None:
+        """Build afresh, on request."""
+        with self._ws.reporting():
+            project = self._ws.project
+            if project is None or not project.accepted_ids():
+                raise InputError("Accept at least one case first: only accepted cases train the model.")
+            if preset or options:
+                project.configure(preset=preset or project.settings.preset, options=options)
+            if job := project.build_job(rebuild=True):
+                self._run("Building", job.run)
+
+    def adopt(self, model: Model) -> None:
+        assert self._ws.project is not None
+        job = self._ws.project.adopt_job(model)
+        self._run("Loading the model", job.run)
+
+    def learn_soon(self) -> None:
+        self._timer.start()
+
+    def _on_project(self) -> None:
+        if project := self._ws.project:
+            self._accepted = set(project.accepted_ids())
+            self.learn_soon()
+
+    def _on_cases(self, ids: tuple[str, ...]) -> None:
+        # Only accepted cases count, so a build that was cancelled or failed does not restart at every drag.
+        if project := self._ws.project:
+            accepted = {id for id in ids if project.summary(id).status == Status.ACCEPTED}
+            if accepted or not self._accepted.isdisjoint(ids):
+                self._accepted.difference_update(ids)
+                self._accepted |= accepted
+                self.learn_soon()
+
+    def _learn(self) -> None:
+        project = self._ws.project
+        if self._job and not self._job.cancelled:
+            self._again = True
+        elif project and project.settings.proposals:
+            with self._ws.reporting():
+                if job := project.build_job():
+                    self._run("Learning", job.run)
+
+    def _run(self, title: str, work: Callable[[Progress], Built]) -> None:
+        ws, project = self._ws, self._ws.project
+        assert project is not None
+        if self._job:
+            self._job.cancel()
+        self._timer.stop()
+        self._again = False
+
+        def run(progress: Progress) -> Built:
+            wait_until_warm(progress)
+            return work(progress)
+
+        def done(built: Built) -> None:
+            project.set_model(built)
+            ws.warn_of(built.skipped)
+            if title != "Learning" and project.model:
+                ws.say(f"The model is ready. Cases learned: {project.model.case_count}.")
+
+        def ended() -> None:
+            if self._job is job:
+                self._job = None
+                if self._again and not job.cancelled:
+                    self.learn_soon()
+
+        job = self._job = ws.jobs.run(title, run, done, ended=ended)

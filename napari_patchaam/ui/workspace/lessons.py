@@ -1,0 +1,64 @@
+"""The cases that a model learns from, whether a project's or the layers', for the panels that examine them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_patchaam.core.image.image import Image
+from napari_patchaam.formats.template import Template
+from napari_patchaam.project.drawings import TrainingSet
+from napari_patchaam.project.evaluation.cross_validation import evaluate, evaluate_project
+from napari_patchaam.project.evaluation.results import Evaluation
+from napari_patchaam.project.jobs.training import lessons as digests
+from napari_patchaam.project.project import Project
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    """Both functions are for a worker."""
+
+    version: object
+    """Compares unequal once the cases have changed."""
+    count: int
+    template: Template
+    shapes: Callable[[], dict[str, np.ndarray]]
+    """By case, with mirrored ones flipped."""
+    evaluate: Callable[..., Evaluation]
+    """Takes the presets and keywords of `evaluate`."""
+
+    @classmethod
+    def of_project(cls, project: Project) -> "Lessons":
+        snapshot = project.snapshot()
+        version = digests(snapshot)
+
+        def shapes() -> dict[str, np.ndarray]:
+            return {case.id: case.points * (1, -1 if case.mirrored else 1) for case in snapshot.training_cases()}
+
+        def run(presets: Any, **keywords: Any) -> Evaluation:
+            return evaluate_project(snapshot, presets, **keywords)
+
+        return cls((version, snapshot.template.topology), len(version), snapshot.template, shapes, run)
+
+    @classmethod
+    def of_layers(cls, training: TrainingSet) -> "Lessons":
+        shapes = {drawing.name: shape for drawing, shape in zip(training.drawings, training.shapes, strict=True)}
+
+        def run(presets: Any, **keywords: Any) -> Evaluation:
+            return evaluate(_Images(training), training.shapes, training.template, presets, names=[*shapes], **keywords)
+
+        return cls(training, len(shapes), training.template, lambda: shapes, run)
+
+
+class _Images(Sequence[Image]):
+    """Each is loaded when it is asked for, as a stack may be larger than memory."""
+
+    def __init__(self, training: TrainingSet) -> None:
+        self._drawings = training.drawings
+
+    def __len__(self) -> int:
+        return len(self._drawings)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._drawings[index].load()
