@@ -1,8 +1,17 @@
 """What every fitter returns."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
+
+
+class NotFound(StrEnum):
+    """Why a fit is only a guess. The values are for the user, and are what files store."""
+
+    ABSENT = "the object was not found"
+    MIRRORED = "the image looks mirrored"
+    INVERTED = "the image looks inverted"
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,4 +27,4 @@ class Fit:
     found: bool
     """False if the image does not seem to show the object as it was trained; the points are then a guess."""
     problem: str = ""
-    """Why not, in words for the user."""
+    """Why not: one of `NotFound`, or empty."""

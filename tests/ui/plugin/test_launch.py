@@ -24,7 +24,7 @@ def test_npe2_finds_the_manifest_valid():
 
 
 def test_the_plugins_menu_does_not_wait_for_our_libraries(user, monkeypatch):
-    check = "import sys, napari_patchaam.ui.entry; sys.exit('napari_patchaam.project' in sys.modules)"
+    check = "import sys, napari_patchaam.ui.plugin.entry; sys.exit('napari_patchaam.project' in sys.modules)"
     assert not subprocess.run([sys.executable, "-c", check]).returncode
     monkeypatch.delitem(sys.modules, "napari_patchaam.ui.docks.fit.dock")
     _, entry = user.viewer.window.add_plugin_dock_widget(launch.PLUGIN, "Fit")
