@@ -5,8 +5,10 @@ from .formats.images.reading import read_image as read_image
 from .formats.importing.single_file import read_landmarks as read_landmarks
 from .formats.importing.single_file import write_landmarks as write_landmarks
 from .formats.landmarks.conventions import Conventions as Conventions
+from .formats.measurements import measure as measure
 from .formats.template import Contour as Contour
 from .formats.template import Template as Template
+from .formats.template import starter_templates as starter_templates
 from .project.batch.run import fit_files as fit_files
 from .project.evaluation.cross_validation import evaluate as evaluate
 from .project.evaluation.cross_validation import evaluate_project as evaluate_project
@@ -16,3 +18,4 @@ from .project.model import Model as Model
 from .project.model import build_model as build_model
 from .project.model import load_model as load_model
 from .project.project import Project as Project
+from .project.samples import sample_folder as sample_folder

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from .core.errors import InputError
+from .core.errors import InputError, Progress
 from .formats.landmarks.conventions import Conventions
 from .formats.landmarks.provenance import Status
 from .formats.template import Template
@@ -214,7 +214,7 @@ def _value(text: str) -> Any:
 
 
 @contextmanager
-def _bar(title: str) -> Iterator[Callable[[int, int], None]]:
+def _bar(title: str) -> Iterator[Progress]:
     # In a log file a bar would bury the messages, so there it shows only for long jobs, and seldom.
     pace = {} if sys.stderr.isatty() else {"delay": 30, "mininterval": 30, "maxinterval": 60}
     with tqdm(desc=title, leave=bool(pace), unit="", **pace) as bar:

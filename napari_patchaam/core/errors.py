@@ -1,7 +1,11 @@
 """What the product raises on purpose."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
+
+Progress = Callable[[int, int], None]
+"""Is told how much of how much is done, and may raise `Cancelled`."""
 
 
 class InputError(ValueError):

@@ -32,7 +32,7 @@ INPUTS: dict[str, tuple[str, range]] = {
 DIMENSIONS = {"distance": "length", "width": "length", "height": "length"}
 
 
-class _Entry(BaseModel):
+class _Definition(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -45,7 +45,7 @@ class _Entry(BaseModel):
         return {known.get(key, key): value for key, value in fields.items() if value is not None or key not in known}
 
 
-class Contour(_Entry):
+class Contour(_Definition):
     name: str
     landmarks: tuple[str, ...] = Field(min_length=2)
     closed: bool = False
@@ -55,7 +55,7 @@ class Contour(_Entry):
     """Its value in label masks; 0 for a hole."""
 
 
-class Measurement(_Entry):
+class Measurement(_Definition):
     name: str = Field(min_length=1)
     kind: Kind
     landmarks: tuple[str, ...] = ()
@@ -68,7 +68,7 @@ class Measurement(_Entry):
         return getattr(self, INPUTS[self.kind][0])
 
 
-class Template(_Entry):
+class Template(_Definition):
     landmarks: tuple[str, ...]
     contours: tuple[Contour, ...] = ()
     measurements: tuple[Measurement, ...] = ()

@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Image
 from napari_patchaam.formats.importing.annotations import Annotation
+from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.template import Template
-from napari_patchaam.project.jobs.fitting import FitAllJob, FitJob, Mover, Proposer, Result, follower
+from napari_patchaam.project.jobs.fitting import FitAllJob, FitJob, FitResult, Mover, Proposer, follower
 from napari_patchaam.project.jobs.training import AdoptJob, BuildJob, Built, is_current
-from napari_patchaam.project.store.case import CONTESTED, Case, State, Status
+from napari_patchaam.project.store.case import Case, Trouble
 from napari_patchaam.project.store.edits import Indices
 from napari_patchaam.project.store.naming import renamed
 from napari_patchaam.project.store.opening import OpenFolder
@@ -116,7 +117,9 @@ class Project(OpenFolder):
         if not self.read_only:
             self._home.set_aside(lost)
             self._index.cases.pop(lost, None)
-        self._summaries[id] = summary._replace(file=kept, rivals=tuple(others), problem=CONTESTED if others else None)
+        self._summaries[id] = summary.changed(
+            file=kept, rivals=tuple(others), problem=Trouble.CONTESTED if others else None
+        )
         self._save([winner], None)
 
     # The project as a whole
@@ -183,7 +186,7 @@ class Project(OpenFolder):
         ids = [id for s in (Status.NEW, Status.PREDICTED) for id, case in self._summaries.items() if case.status is s]
         return FitAllJob(self.snapshot(), ids, proposer)
 
-    def apply_fit(self, result: Result, undoable: bool = False) -> bool:
+    def apply_fit(self, result: FitResult, undoable: bool = False) -> bool:
         """False, and no change, if the case has changed since the job was made.
 
         A result that is not `undoable` by itself is undone with the gesture that led to it.

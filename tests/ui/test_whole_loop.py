@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import napari_patchaam as pa
-from napari_patchaam.project.store.case import State, Status
+from napari_patchaam.formats.landmarks.provenance import State, Status
 
 
 @pytest.fixture(params=["sample", "chest"])

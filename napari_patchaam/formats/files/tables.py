@@ -21,7 +21,7 @@ FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 SEPARATORS = ("\t", ";", ",", "|", " ")
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -40,14 +40,14 @@ def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Iterable
     write_whole(path, table_bytes(header, rows))
 
 
-def split_rows(text: str) -> list[Row]:
+def split_rows(text: str) -> list[TableRow]:
     """The rows that are not empty, with their cells stripped."""
     present = [separator for separator in SEPARATORS if separator in text] or [","]
     separator = present[0] if len(present) == 1 else max(present, key=lambda each: _regularity(text, each))
     return [row for row in _rows(text, separator) if not row.cells[0].lower().startswith("sep=")]
 
 
-def _rows(text: str, separator: str) -> Iterable[Row]:
+def _rows(text: str, separator: str) -> Iterable[TableRow]:
     lines: Iterable[str] = io.StringIO(text, newline="")
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
@@ -55,7 +55,7 @@ def _rows(text: str, separator: str) -> Iterable[Row]:
     guarded = "'" in text
     for cells in reader:
         if any(cells := list(map(str.strip, cells))):
-            yield Row(reader.line_num, list(map(_text, cells)) if guarded else cells)
+            yield TableRow(reader.line_num, list(map(_text, cells)) if guarded else cells)
 
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:

@@ -16,7 +16,7 @@ DECODED_TO_RGB = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 """tifffile leaves other YCbCr pixels as they are."""
 
 
-class Frame(NamedTuple):
+class _Page(NamedTuple):
     info: ImageInfo
     offset: int | None
     """Of its page in the file; None if it has no page of its own."""
@@ -42,14 +42,14 @@ def read(path: Path, frame: int, labels: bool) -> tuple[np.ndarray, ImageInfo]:
         return upright(_displayed(pixels, page, labels), header.orientation), header
 
 
-def _frame(path: Path, frame: int) -> Frame:
+def _frame(path: Path, frame: int) -> _Page:
     frames = _frames(path)
     frames[0].info.check_frame(frame)
     return frames[frame]
 
 
 @kept_while_unchanged
-def _frames(path: Path) -> list[Frame]:
+def _frames(path: Path) -> list[_Page]:
     with TiffFile(path) as tiff:
         if not tiff.series:
             raise InputError("the file is truncated: it has no pages")
@@ -60,7 +60,7 @@ def _frames(path: Path) -> list[Frame]:
         frames, sizes = [], calibrations(tiff)
         for k, length in lengths.items():
             header = replace(common, calibration=replace(sizes[k], pixel=turned(sizes[k].pixel, orientation)))
-            frames += [Frame(header, _offset(tiff.series[k], position), k, position) for position in range(length)]
+            frames += [_Page(header, _offset(tiff.series[k], position), k, position) for position in range(length)]
         return frames
 
 

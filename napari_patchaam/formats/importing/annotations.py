@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.image import Calibration, Spacing
 from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
@@ -66,7 +66,7 @@ def load_annotations(
     spacing: Spacing | None = None,
     reference: np.ndarray | None = None,
     advice: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Annotations:
     """At most one annotation for each image and frame. A bad file or record never stops the others.
 

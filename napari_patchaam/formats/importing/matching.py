@@ -14,7 +14,7 @@ from napari_patchaam.core.shape.topology import Chain
 from napari_patchaam.formats.files.text import folded, listed
 from napari_patchaam.formats.landmarks.conventions import Match, Unsettled
 from napari_patchaam.formats.landmarks.coordinates import MARGIN
-from napari_patchaam.formats.landmarks.records import Part, Record
+from napari_patchaam.formats.landmarks.records import Polyline, Record
 from napari_patchaam.formats.template import Template
 
 NUMBERED = re.compile(r"(?:l|lm|p|pt|point|landmark|kp|keypoint)?[ .-]?(\d+)(?:\.0+)?")
@@ -37,7 +37,7 @@ def place(record: Record, template: Template, match: Match | None = None, ends_a
     placed = Placed(np.full((len(template.landmarks), 2), np.nan), np.full(len(template.landmarks), -1))
     points = record.xy[:, ::-1]
 
-    def take_outline(contour: int, part: Part) -> None:
+    def take_outline(contour: int, part: Polyline) -> None:
         placed.outlines[contour] = points[list(part.indices)]
         placed.rows[list(template.topology.chains[contour].indices)] = part.indices[0]
 
@@ -132,7 +132,7 @@ def _in_order(record: Record, template: Template, order: Sequence[int]) -> Place
     return Placed(record.xy[list(subsets[0]), ::-1], np.array(subsets[0]), notes=[note])
 
 
-def _named_parts(record: Record, template: Template, match: Match | None) -> list[tuple[int, Part]]:
+def _named_parts(record: Record, template: Template, match: Match | None) -> list[tuple[int, Polyline]]:
     """The record's lines that are the template's contours, unless their points have names of their own."""
     parts = [part for part in record.parts if not (record.names and all(record.names[i] for i in part.indices))]
     lookup = _lookup(tuple(contour.name for contour in template.contours))
@@ -146,7 +146,7 @@ def _named_parts(record: Record, template: Template, match: Match | None) -> lis
     return pairs
 
 
-def _mask_parts(record: Record, template: Template, match: Match | None) -> dict[int, Part]:
+def _mask_parts(record: Record, template: Template, match: Match | None) -> dict[int, Polyline]:
     closed = [k for k, contour in enumerate(template.contours) if contour.closed]
     labels = {template.contours[k].label for k in closed} - {None}
     if not labels:
@@ -155,7 +155,7 @@ def _mask_parts(record: Record, template: Template, match: Match | None) -> dict
         names = listed(part.name for part in record.parts)
         cause = f'its outlines are {names}: give each contour of the template a "label"'
         raise Unsettled(cause, "match", ("order",), "or if they are in the same order")
-    found: dict[int, Part] = {}
+    found: dict[int, Polyline] = {}
     for label in labels:
         contours = [k for k in closed if template.contours[k].label == label]
         parts = [part for part in record.parts if part.label == label]
@@ -192,7 +192,7 @@ def space_outlines(cases: Sequence[Placed], template: Template, reference: np.nd
 
 
 def check_points(
-    points: np.ndarray, names: Sequence[str], shape: tuple[int, int] | None, lines: Sequence[Chain | Part] = ()
+    points: np.ndarray, names: Sequence[str], shape: tuple[int, int] | None, lines: Sequence[Chain | Polyline] = ()
 ) -> list[str]:
     """Refuses points that cannot be meant, and returns remarks on those that merely look odd."""
     placed = np.flatnonzero(np.isfinite(points[:, 0]))

@@ -18,7 +18,7 @@ from napari_patchaam.formats.files.text import listed, read_bytes
 
 from .conventions import STORED
 from .provenance import KEY, Declaration
-from .records import LandmarkFile, NotLandmarks, Record, Shape
+from .records import DrawnShape, LandmarkFile, NotLandmarks, Record
 
 CLOSED_BY_TYPE = {
     ROI_TYPE.POINT: None,
@@ -62,12 +62,12 @@ def _decode(data: bytes) -> ImagejRoi:
 
 def _file(path: Path, title: str, rois: list[tuple[str | None, ImagejRoi]]) -> LandmarkFile:
     file = LandmarkFile(path, title, STORED, states_unit=True)
-    shapes: dict[Position, list[Shape]] = defaultdict(list)
+    shapes: dict[Position, list[DrawnShape]] = defaultdict(list)
     others = []
     for name, roi in rois:
         if roi.composite or roi.roitype in CLOSED_BY_TYPE:
             for position, xy in _by_position(roi):
-                shapes[position].append(Shape(name, xy, roi.composite or CLOSED_BY_TYPE[roi.roitype]))
+                shapes[position].append(DrawnShape(name, xy, roi.composite or CLOSED_BY_TYPE[roi.roitype]))
         else:
             others.append(roi.roitype.name.lower())
     if composite := [name or "a selection" for name, roi in rois if roi.composite]:
@@ -113,7 +113,7 @@ def _by_position(roi: ImagejRoi) -> Iterator[tuple[Position, np.ndarray]]:
 
 def write_roi(record: Record) -> bytes:
     whole = len(record.parts) == 1 and record.parts[0].indices == tuple(range(len(record.xy)))
-    return _encode(Shape(None, record.xy, record.parts[0].closed if whole else None), record)
+    return _encode(DrawnShape(None, record.xy, record.parts[0].closed if whole else None), record)
 
 
 def write_set(record: Record) -> bytes:
@@ -129,7 +129,7 @@ def write_set(record: Record) -> bytes:
     return data.getvalue()
 
 
-def _encode(shape: Shape, record: Record) -> bytes:
+def _encode(shape: DrawnShape, record: Record) -> bytes:
     if np.isnan(shape.xy).any():
         raise InputError("a .roi file cannot mark a landmark as missing; write a RoiSet (.zip) instead")
     offset = CORNER if shape.closed else 0

@@ -9,7 +9,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.shape.masks import filled
 from napari_patchaam.formats.images.reading import image_info, read_labels
 
-from .records import LandmarkFile, NotLandmarks, Part, Record
+from .records import LandmarkFile, NotLandmarks, Polyline, Record
 
 MASK_ENDINGS = frozenset({".png", ".tif", ".tiff", ".bmp"})
 MAX_LABELS = 100
@@ -32,7 +32,7 @@ def read(path: Path) -> LandmarkFile:
         parts, start = [], 0
         for part, outline in outlines:
             indices = tuple(range(start, start := start + len(outline)))
-            parts.append(Part(part.name, indices, True, 0 if part.hole else part.label))
+            parts.append(Polyline(part.name, indices, True, 0 if part.hole else part.label))
         if outlines:
             xy = np.concatenate([outline for _, outline in outlines])[:, ::-1]
             record = Record(xy, parts=tuple(parts), traced=True, size=info.shape)

@@ -11,7 +11,7 @@ from napari_patchaam.formats.files.text import json_bytes, listed, number
 
 from .conventions import UPRIGHT
 from .provenance import KEY, Declaration
-from .records import LandmarkFile, Record, Shape
+from .records import DrawnShape, LandmarkFile, Record
 
 CONVENTIONS = replace(UPRIGHT, origin=0.5)
 CLOSED_BY_TYPE = {"point": None, "points": None, "line": False, "linestrip": False, "polygon": True}
@@ -29,7 +29,7 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
             kind = (shape.get("shape_type") or "polygon").strip().lower()
             if kind in CLOSED_BY_TYPE:
                 xy = np.array([(number(x), number(y)) for x, y in shape["points"]]).reshape(-1, 2)
-                shapes.append(Shape(str(shape["label"]).strip(), xy, CLOSED_BY_TYPE[kind]))
+                shapes.append(DrawnShape(str(shape["label"]).strip(), xy, CLOSED_BY_TYPE[kind]))
             else:
                 others.append(kind)
         if others:

@@ -8,7 +8,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.text import json_bytes, number
 
 from .provenance import KEY, Declaration
-from .records import LandmarkFile, Part, Record, without_placeholders
+from .records import LandmarkFile, Polyline, Record, without_placeholders
 
 
 def claims(content: dict[str, Any]) -> bool:
@@ -34,7 +34,7 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
                 if len(mask) == 1:
                     names[indices[0]] = str(label["label"])
                 elif mask:
-                    parts.append(Part(label["label"], indices, len(mask) > 2 and {mask[0], mask[-1]} in edges))
+                    parts.append(Polyline(label["label"], indices, len(mask) > 2 and {mask[0], mask[-1]} in edges))
         in_order, declared = tuple(map(names.get, range(len(xy)))), Declaration.from_fields(content.get(KEY))
         file.add(Record(without_placeholders(xy), in_order, tuple(parts), tuple(subsets), declared=declared))
     return file

@@ -30,7 +30,7 @@ class NotLandmarks(InputError):
     """The file is of another kind altogether, rather than a faulty landmark file."""
 
 
-class Part(NamedTuple):
+class Polyline(NamedTuple):
     """A line or outline through some of a record's points."""
 
     name: str | None
@@ -52,7 +52,7 @@ class Record:
     """(K, 2) x, y; NaN for a missing point."""
     names: tuple[str | None, ...] = ()
     """One for each point, or empty."""
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Polyline, ...] = ()
     subsets: tuple[Sequence[int], ...] = ()
     """Sets of points that also make sense alone, such as a TPS specimen without its curves."""
     ordered: bool = True
@@ -95,23 +95,23 @@ class Record:
         if np.shape(points) != (len(template.landmarks), 2):
             raise InputError(f"points of shape {np.shape(points)} for a template of {len(template.landmarks)}")
         chains = zip(template.contours, template.topology.chains, strict=True)
-        parts = tuple(Part(contour.name, chain.indices, chain.closed, contour.label) for contour, chain in chains)
+        parts = tuple(Polyline(contour.name, chain.indices, chain.closed, contour.label) for contour, chain in chains)
         return cls(np.asarray(points)[:, ::-1], template.landmarks, parts, **fields)
 
     @classmethod
-    def of_shapes(cls, shapes: Sequence["Shape"], **fields: Any) -> Self:
+    def of_shapes(cls, shapes: Sequence["DrawnShape"], **fields: Any) -> Self:
         names: list[str | None] = []
         parts = []
         for name, xy, closed in shapes:
             if len(xy) > 1 and (name or closed is not None):
-                parts.append(Part(name, tuple(range(len(names), len(names) + len(xy))), bool(closed)))
+                parts.append(Polyline(name, tuple(range(len(names), len(names) + len(xy))), bool(closed)))
             names += [name if len(xy) == 1 else None] * len(xy)
         ordered = len(shapes) == 1 or not any(shape.name for shape in shapes)
         return cls(
             np.concatenate([shape.xy for shape in shapes]), tuple(names), tuple(parts), ordered=ordered, **fields
         )
 
-    def shapes(self) -> Iterator["Shape"]:
+    def shapes(self) -> Iterator["DrawnShape"]:
         """Lines whose vertices have no names of their own, and every other point that is not missing."""
         labels, drawn = self.labels, np.isnan(self.xy[:, 0])
         lines = {
@@ -122,9 +122,9 @@ class Record:
         for index in range(len(self.xy)):
             if part := lines.get(index):
                 drawn[list(part.indices)] = True
-                yield Shape(part.name, self.xy[list(part.indices)], part.closed)
+                yield DrawnShape(part.name, self.xy[list(part.indices)], part.closed)
             elif not drawn[index]:
-                yield Shape(labels[index], self.xy[[index]], None)
+                yield DrawnShape(labels[index], self.xy[[index]], None)
 
     @property
     def labels(self) -> list[str]:
@@ -153,7 +153,7 @@ class Record:
         return self.info.shape if self.info else self.size
 
 
-class Shape(NamedTuple):
+class DrawnShape(NamedTuple):
     """One object of a drawing program."""
 
     name: str | None

@@ -13,7 +13,7 @@ from napari_patchaam.formats.files.text import digits, number, pair, read_text
 
 from .conventions import STORED
 from .provenance import KEY, Declaration
-from .records import LandmarkFile, NotLandmarks, Part, Record, check_count, without_placeholders
+from .records import LandmarkFile, NotLandmarks, Polyline, Record, check_count, without_placeholders
 
 CONVENTIONS = replace(STORED, y_up=True)
 STRUCTURE = ("CURVES", "OUTLINES", "SCALE")
@@ -59,7 +59,7 @@ def _specimen(text: str) -> Record:
     if not len(xy):
         raise InputError("it has no landmarks")
     ends = np.cumsum([count for _, count, _ in runs])
-    parts = tuple(Part(None, tuple(range(ends[i], ends[i + 1])), i >= curves) for i in range(len(runs) - 1))
+    parts = tuple(Polyline(None, tuple(range(ends[i], ends[i + 1])), i >= curves) for i in range(len(runs) - 1))
     scale = number(values.get("SCALE"))
     comment, _, declaration = values.get("COMMENT", "").partition(f"{KEY}:")
     declared = Declaration.from_text(declaration, comment)

@@ -8,13 +8,13 @@ from pydantic import ValidationError
 
 from napari_patchaam.formats.files.atomic import naming, replacing, write_whole
 
-from .project_file import Part
+from .project_file import Stored
 
 VERSION = 1
 JOURNAL_NAME = ".patchaam-journal"
 
 
-class Entry(Part):
+class JournalEntry(Stored):
     version: int = VERSION
     file: str
     """Relative to the folder, with forward slashes."""
@@ -35,10 +35,10 @@ def digest(content: bytes) -> str:
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder, self._path = folder, folder / JOURNAL_NAME
-        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        self._entries: dict[str, list[JournalEntry]] = defaultdict(list)
         for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
             try:
-                entry = Entry.model_validate_json(line)
+                entry = JournalEntry.model_validate_json(line)
             except ValidationError:  # cut short by an interruption; a file without an entry is never overwritten
                 continue
             self._entries[entry.file].append(entry)
@@ -46,10 +46,10 @@ class Journal:
     def files(self) -> list[str]:
         return list(self._entries)
 
-    def latest(self, file: str) -> Entry | None:
+    def latest(self, file: str) -> JournalEntry | None:
         return self._entries[file][-1] if file in self._entries else None
 
-    def current(self, file: str) -> Entry | None:
+    def current(self, file: str) -> JournalEntry | None:
         """The entry for the file as it is now; None if it is absent, was not written by us, or was edited since."""
         path = self.folder / file
         if file not in self._entries or not path.is_file():
@@ -60,7 +60,7 @@ class Journal:
     def may_write(self, file: str) -> bool:
         return not (self.folder / file).exists() or self.current(file) is not None
 
-    def write(self, entry: Entry, content: bytes) -> None:
+    def write(self, entry: JournalEntry, content: bytes) -> None:
         with naming(self._path), self._path.open("ab") as journal:
             journal.write(b"\n" + entry.model_dump_json().encode())
         self._entries[entry.file].append(entry)
@@ -69,7 +69,7 @@ class Journal:
 
     def put(self, file: str, content: bytes) -> None:
         """Write a file that is no image's fit."""
-        self.write(Entry(file=file, digest=digest(content)), content)
+        self.write(JournalEntry(file=file, digest=digest(content)), content)
 
     def compact(self) -> None:
         """Drop the entries of earlier runs."""

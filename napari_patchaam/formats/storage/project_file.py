@@ -7,7 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.fit import NotFound
+from napari_patchaam.core.image.image import Calibration
 from napari_patchaam.formats.landmarks.conventions import Conventions
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.template import Template
 
 Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -17,11 +20,11 @@ class NewerVersion(InputError):
     """A sound file from a later release. Unlike a damaged one, it must be left exactly where it is."""
 
 
-class Part(BaseModel):
+class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Settings(Part):
+class Settings(Stored):
     preset: str = "asm"
     options: dict[str, Any] = {}
     proposals: bool = True
@@ -31,7 +34,7 @@ class Settings(Part):
     """The name that accepted cases record; the login name if there is none."""
 
 
-class Naming(Part):
+class Naming(Stored):
     """The template, and the keys under which case files hold its landmarks. A key outlives a rename."""
 
     template: Template = Template(landmarks=())
@@ -46,7 +49,7 @@ class Naming(Part):
         return self
 
 
-class ModelRecord(Part):
+class ModelRecord(Stored):
     id: str
     keys: tuple[str, ...]
     """The key of each of the model's landmarks."""
@@ -58,7 +61,7 @@ class ModelRecord(Part):
     """The number of cases at its last full build."""
 
 
-class Versioned(Part):
+class Versioned(Stored):
     VERSION: ClassVar[int] = 1
     """The one that this release writes."""
     version: int
@@ -83,37 +86,71 @@ class Landmark(TypedDict):
     """xx, xy, yy in square pixels."""
 
 
-class CaseFile(Versioned):
+class CaseDetails(Stored):
+    """All of a case but its landmarks: in its file, in memory and in the list of cases. A change is a new version."""
+
     model_config = ConfigDict(ser_json_inf_nan="constants")
-    VERSION = 3
 
     image: str
     """Relative to the image folder, with forward slashes."""
-    frame: int = Field(0, ge=0)
+    frame: int = Field(default=0, ge=0)
     fingerprint: str | None = None
-    status: Literal["new", "predicted", "edited", "accepted"]
+    """Of the image that the points were placed on."""
+    status: Status
     doubt: float | None = None
     found: bool = True
     why_not_found: str = ""
+    """One of `NotFound`; empty if it was found."""
     group: str | None = None
     mirrored: bool = False
     spacing: tuple[Millimetres, Millimetres] | None = None
+    """Set for this case alone; `Snapshot.calibration` gives the one that applies."""
     spacing_unit: Literal["mm", "units"] = "mm"
     spacing_source: str | None = None
     accepted_by: str | None = None
     accepted_at: str | None = None
     proposed_by: str | None = None
     source: str | None = None
+    """The user's landmark file that the points came from."""
     source_digest: str | None = None
     source_conventions: Conventions | None = None
+    """How that file was read; None if it came in before that was recorded."""
     as_imported: bool = False
+    """No one has worked on the landmarks since, so they follow the file."""
+
+    @property
+    def has_hand_work(self) -> bool:
+        return self.status in (Status.EDITED, Status.ACCEPTED)
+
+    @property
+    def has_own_work(self) -> bool:
+        """Hand work that was done in the project. An import can be made again from its file."""
+        return self.has_hand_work and not self.as_imported
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.spacing and Calibration(self.spacing, self.spacing_unit, self.spacing_source)
+
+    def details(self) -> dict[str, Any]:
+        return {name: self.__dict__[name] for name in _DETAILS}
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+
+_DETAILS = tuple(CaseDetails.model_fields)
+
+
+class CaseFile(CaseDetails, Versioned):
+    VERSION = 3
+
     landmarks: dict[str, Landmark]
     read_as: int = Field(default=VERSION, exclude=True)
     """The version that the file on disk has."""
 
     def upgraded(self) -> Self:
         """Version 1 kept no reason, and version 2 knew an import only by who had accepted it."""
-        reason = "" if self.found else self.why_not_found or "the object was not found"
+        reason = "" if self.found else self.why_not_found or NotFound.ABSENT.value
         fields = {"why_not_found": reason, "as_imported": self.accepted_by == f"file {self.source}"}
         return super().upgraded().model_copy(update={**fields, "read_as": self.version})
 

@@ -20,22 +20,22 @@ class Task(NamedTuple):
     """Relative to the output folder."""
 
 
-def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], dict[Path, str]]:
-    """The tasks, and a message for each input that cannot be one."""
+def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], list[InputError]]:
+    """The tasks, and an error for each input that cannot be one."""
     roots: dict[Path, Path] = {}
-    failures: dict[Path, str] = {}
+    failures: list[InputError] = []
     given = dict.fromkeys(Path(os.path.abspath(path)) for path in inputs)  # noqa: PTH100 (a link keeps its own name)
     for path in given:
         if not path.exists():
-            failures[path] = f"{path}: no such file or folder"
+            failures.append(InputError("no such file or folder", path))
         elif not path.is_dir():
             roots.setdefault(path, path.parent)
         else:
             images, _, problems = scan_folder(path)
             roots |= dict.fromkeys(images, path)
-            failures |= {Path(str(problem.path)): str(problem) for problem in problems}
-            if not images:
-                failures.setdefault(path, f"{path}: no images in this folder")
+            failures += problems
+            if not (images or problems):
+                failures.append(InputError("no images in this folder", path))
 
     stems = sidecar_stems(list(roots))
     names = {image: (image.parent.relative_to(root) / stems[image]).as_posix() for image, root in roots.items()}
@@ -50,18 +50,20 @@ def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], dict[Path, str]]:
     tasks: dict[str, Task] = {}
     for image, name in names.items():
         if fault := name_fault(str(image)):
-            failures[Path(str(fault.path))] = str(fault)
+            failures.append(fault)
             continue
         try:
             frames = frame_count(image)
         except (InputError, OSError) as error:
             if image in given or not isinstance(error, NotAnImage):
-                failures[image] = str(InputError.of(error, image))
+                failures.append(InputError.of(error, image))
             continue
         for frame in range(frames):
             task = Task(image, frame, f"{name}_frame{frame}.csv" if frames > 1 else f"{name}.csv")
             if (first := tasks.setdefault(task.file, task)) is not task:
-                failures[image] = f"{image}: {task.file} would also be the fit of {first.image}; rename one of them"
+                failures.append(
+                    InputError(f"{task.file} would also be the fit of {first.image}; rename one of them", image)
+                )
     return list(tasks.values()), failures
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
@@ -13,10 +14,9 @@ from pathlib import Path
 import joblib
 from natsort import natsorted
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.files.tables import table_bytes
-from napari_patchaam.formats.storage.journal import Entry, Journal
-from napari_patchaam.project.store.catalogue import Progress
+from napari_patchaam.formats.storage.journal import Journal, JournalEntry
 from napari_patchaam.project.store.home import claim, fingerprint
 from napari_patchaam.project.store.index import stamp
 
@@ -26,6 +26,14 @@ from .worker import fit_one, model_id_of, serve, worker_model
 SUMMARY_STEM = "patchaam-summary"
 IMAGES_PER_WORKER = 40
 """Fewer than this do not repay the start of a process."""
+
+
+class FileStatus(StrEnum):
+    PREDICTED = "predicted"
+    NOT_FOUND = "not found"
+    EDITED = "edited"
+    KEPT = "kept"
+    FAILED = "failed"
 
 
 @dataclass
@@ -63,7 +71,7 @@ def fit_files(
         raise InputError("a folder, where the model file should be", model)
     tasks, failures = plan(inputs)
     if not tasks:
-        return BatchReport(problems=list(failures.values()))
+        return BatchReport(problems=[*map(str, failures)])
     if output.exists() and not output.is_dir():
         raise InputError("not a folder", output)
     if jobs is not None:
@@ -75,8 +83,8 @@ def fit_files(
     with ExitStack() as stack:
         stack.callback(claim(output / ".patchaam-lock", "another run is writing to this folder").release)
         run = _Run(Journal(output), model_id)
-        for path, message in failures.items():
-            run.skip(Task(path, 0, ""), "failed", message)
+        for failure in failures:
+            run.skip(Task(Path(str(failure.path)), 0, ""), FileStatus.FAILED, failure)
         try:
             due = [task for task in tasks if run.is_due(task)]
             calls = (joblib.delayed(fit_one)(model_path, version, task) for task in due)
@@ -97,11 +105,11 @@ class _Run:
     def __init__(self, journal: Journal, model_id: str) -> None:
         self.journal, self.model_id = journal, model_id
         self.report = BatchReport()
-        self._skipped: list[tuple[Task, str, str]] = []
+        self._skipped: list[tuple[Task, FileStatus, str]] = []
 
-    def skip(self, task: Task, status: str, message: str) -> None:
-        self.report.problems.append(message)
-        self._skipped.append((task, status, message))
+    def skip(self, task: Task, status: FileStatus, reason: InputError) -> None:
+        self.report.problems.append(str(reason))
+        self._skipped.append((task, status, str(reason)))
 
     def is_due(self, task: Task) -> bool:
         try:
@@ -117,21 +125,25 @@ class _Run:
                 return False
             if entry and not same_image and Path(entry.image) != task.image:
                 path = self.journal.folder / task.file
-                self.skip(task, "kept", f"{path}: not overwritten, as it is the fit of another image, {entry.image}")
+                self.skip(
+                    task,
+                    FileStatus.KEPT,
+                    InputError(f"not overwritten, as it is the fit of another image, {entry.image}", path),
+                )
                 return False
         except OSError as error:
-            self.skip(task, "failed", str(InputError.of(error, error.filename or task.image)))
+            self.skip(task, FileStatus.FAILED, InputError.of(error, error.filename or task.image))
             return False
         return True
 
-    def take(self, task: Task, outcome: tuple[Entry, bytes] | str) -> None:
-        if isinstance(outcome, str):
-            self.skip(task, "failed", outcome)
+    def take(self, task: Task, outcome: tuple[JournalEntry, bytes] | InputError) -> None:
+        if isinstance(outcome, InputError):
+            self.skip(task, FileStatus.FAILED, outcome)
         elif self._may_write(task):  # asked again, as the run may have taken hours
             try:
                 self.journal.write(*outcome)
             except (FileExistsError, NotADirectoryError, PermissionError) as error:
-                self.skip(task, "failed", str(InputError.of(error, error.filename)))
+                self.skip(task, FileStatus.FAILED, InputError.of(error, error.filename))
                 return
             self.report.fitted += 1
             self._note_not_found(task, outcome[0])
@@ -144,12 +156,13 @@ class _Run:
             current = self.journal.current(file)
             entry = current or self.journal.latest(file)
             if entry and entry.image and (self.journal.folder / file).exists():
-                status = "edited" if current is None else "not found" if entry.problem else "predicted"
+                as_written = FileStatus.NOT_FOUND if entry.problem else FileStatus.PREDICTED
+                status = as_written if current else FileStatus.EDITED
                 where = entry.image, entry.frame
                 rows[where] = (*where, file, status, entry.doubt, entry.model, entry.problem)
         for (image, frame, file), status, message in self._skipped:
             known = rows.get((str(image), frame))
-            shown = known[:-1] if known and status == "kept" else (str(image), frame, file, status, None, "")
+            shown = known[:-1] if known and status is FileStatus.KEPT else (str(image), frame, file, status, None, "")
             rows[str(image), frame] = (*shown, message)
         header = ("image", "frame", "landmarks", "status", "doubt", "model", "note")
         content = table_bytes(header, natsorted(rows.values(), key=lambda row: row[:2]))
@@ -172,10 +185,10 @@ class _Run:
         if self.journal.may_write(task.file):
             return True
         cause = "it was edited" if self.journal.latest(task.file) else "patchaam fit did not write it"
-        self.skip(task, "kept", f"{self.journal.folder / task.file}: not overwritten, as {cause}")
+        self.skip(task, FileStatus.KEPT, InputError(f"not overwritten, as {cause}", self.journal.folder / task.file))
         return False
 
-    def _note_not_found(self, task: Task, entry: Entry) -> None:
+    def _note_not_found(self, task: Task, entry: JournalEntry) -> None:
         if entry.problem:
             name = f"{task.image}, frame {task.frame}" if task.frame else str(task.image)
             self.report.why_not_found[name] = entry.problem

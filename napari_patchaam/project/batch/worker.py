@@ -17,7 +17,7 @@ from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.landmarks.provenance import Provenance
 from napari_patchaam.formats.landmarks.records import Record
 from napari_patchaam.formats.landmarks.registry import FORMATS
-from napari_patchaam.formats.storage.journal import Entry, digest
+from napari_patchaam.formats.storage.journal import JournalEntry, digest
 from napari_patchaam.project.store.home import fingerprint
 from napari_patchaam.project.store.index import Stamp, stamp
 
@@ -46,17 +46,17 @@ def exit_quickly() -> None:
     atexit.register(gc.freeze)
 
 
-def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[Entry, bytes] | str]:
+def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[JournalEntry, bytes] | InputError]:
     model = worker_model(model_path, version)
     try:
         image_print = fingerprint(task.image)
         fit = model.fit(read_image(task.image, frame=task.frame))
     except (InputError, OSError) as error:
-        return task, str(InputError.of(error, task.image))
+        return task, InputError.of(error, task.image)
     except MemoryError:
-        return task, f"{task.image}: not enough memory"
+        return task, InputError("not enough memory", task.image)
     content = FORMATS["csv-single"].encode([Record.of(fit.points, model.template, provenance=Provenance.of_fit(fit))])
-    entry = Entry(
+    entry = JournalEntry(
         file=task.file,
         digest=digest(content),
         image=str(task.image),

@@ -14,19 +14,18 @@ import joblib
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from napari_patchaam.core.errors import Cancelled, InputError
+from napari_patchaam.core.errors import Cancelled, InputError, Progress
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.core.model.presets import settle_options
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.procrustes import placed
 from napari_patchaam.formats.files.blame import blaming
-from napari_patchaam.formats.images.reading import image_info, read_image
+from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.model import NOTHING_IN_COMMON, Model, build_model
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.project.store.catalogue import Progress
-from napari_patchaam.project.store.snapshot import Snapshot, check_image, mirror_points
+from napari_patchaam.project.store.snapshot import Snapshot, check_image, oriented_points
 
 from .results import Evaluation, Example, Outcome
 
@@ -99,8 +98,7 @@ def evaluate_project(
         presets = {snapshot.settings.preset: {"preset": snapshot.settings.preset, **snapshot.settings.options}}
 
     def example(case: Case, group: str) -> Example:
-        shape = mirror_points(case.points, image_info(case.path).shape[1]) if case.mirrored else case.points
-        return Example(case.id, group, shape, lambda: snapshot.oriented(case)[0])
+        return Example(case.id, group, oriented_points(case), lambda: snapshot.oriented(case)[0])
 
     def content_or_problem(case: Case) -> bytes | InputError:
         if progress:

@@ -1,6 +1,6 @@
 """Writing a project's tables, masks and pictures into a folder."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -9,19 +9,21 @@ import joblib
 import numpy as np
 from PIL.Image import Image as Picture
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.shape.masks import filled
 from napari_patchaam.formats.images.overlay import TILE, contact_sheet, draw_overlay, picture_bytes
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name, sidecar_stems
 from napari_patchaam.formats.landmarks.label_masks import mask_bytes
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage.journal import Journal
+from napari_patchaam.formats.storage.project_file import CaseDetails
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import Case, Status
+from napari_patchaam.project.store.case import Case
 from napari_patchaam.project.store.snapshot import Snapshot
 
 from .convert import Report
-from .tables import Row, landmark_table, measurement_table, shape_tables
+from .tables import ExportedCase, landmark_table, measurement_table, shape_tables
 
 PARTS = {
     "landmarks": "Landmark table",
@@ -46,7 +48,7 @@ def export_project(
     accepted_only: bool = False,
     whole_image: bool = False,
     jobs: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Report:
     """Every case that has landmarks. A file that no export wrote, or that was edited since, is never replaced.
 
@@ -76,7 +78,7 @@ def export_project(
 
 @dataclass
 class _Drawn:
-    row: Row
+    row: ExportedCase
     files: dict[str, bytes] = field(default_factory=dict)
     tiles: list[tuple[Picture, str]] = field(default_factory=list)
     incomplete: int = 0
@@ -94,19 +96,20 @@ class _Export:
         self.journal, self.parts, self.report = Journal(folder), parts, Report()
         self.whole_image = whole_image
         self.stems = sidecar_stems(Path(summary.image) for summary in snapshot.summaries.values())
-        self.rows: list[Row] = []
+        self.rows: list[ExportedCase] = []
         self.tiles: list[tuple[Picture, str]] = []
         self.locked: set[Path] = set()
         self.sheets = 0
         self.incomplete = 0
 
-    def draw(self, id: str) -> _Drawn | str:
+    def draw(self, id: str) -> _Drawn | InputError:
         """All that a case adds, or why it cannot. It may run on any thread."""
         try:
             case = self.snapshot.case(id)
             if case.problem:
-                return f"{case.path}: not exported: {case.problem}"
-            drawn = _Drawn(Row.of(case, self.snapshot.calibration(case)))
+                return InputError(f"not exported: {case.problem}", case.path)
+            details, calibration = CaseDetails(**case.details()), self.snapshot.calibration(case)
+            drawn = _Drawn(ExportedCase(id, details, case.points.round(6), case.provenance, calibration))
             stem = self.stems[Path(case.image)] + ("" if case.id == case.image else f"_frame{case.frame}")
             name = PurePosixPath(case.status.value, case.image).with_name(stem)
             if "masks" in self.parts:
@@ -114,12 +117,12 @@ class _Export:
             if "overlays" in self.parts:
                 self._overlay(case, f"overlays/{name}.png", drawn)
         except (InputError, OSError) as error:
-            return str(InputError.of(error, self.snapshot.folder / self.snapshot.summary(id).image))
+            return InputError.of(error, self.snapshot.folder / self.snapshot.summary(id).image)
         return drawn
 
-    def add(self, drawn: _Drawn | str) -> None:
-        if isinstance(drawn, str):
-            self.report.problems.append(drawn)
+    def add(self, drawn: _Drawn | InputError) -> None:
+        if isinstance(drawn, InputError):
+            self.report.problems.append(str(drawn))
             return
         self.rows.append(drawn.row)
         self.incomplete += drawn.incomplete

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -15,38 +14,28 @@ from napari_patchaam.formats.landmarks.csv.writers import write_long
 from napari_patchaam.formats.landmarks.provenance import Provenance
 from napari_patchaam.formats.landmarks.records import Record
 from napari_patchaam.formats.measurements import measure
+from napari_patchaam.formats.storage.project_file import CaseDetails
 from napari_patchaam.formats.template import Template
-from napari_patchaam.project.store.case import Case
+from napari_patchaam.project.store.mirroring import Mirror
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class ExportedCase:
     """What the tables need of a case."""
 
     id: str
+    details: CaseDetails
     points: np.ndarray
     provenance: Provenance
-    doubt: float | None
-    mirrored: bool
-    group: str | None
-    model: str | None
     calibration: Calibration
 
-    @classmethod
-    def of(cls, case: Case, calibration: Calibration) -> Self:
-        about = (case.doubt, case.mirrored, case.group, case.proposed_by)
-        return cls(case.id, case.points.round(6), case.provenance, *about, calibration)
-
-    @property
-    def found(self) -> bool:
-        return not self.provenance.why_not_found
-
     def opening(self) -> list[object]:
-        return [self.id, self.provenance.status.value, self.doubt, _yes(self.found), self.group]
+        details = self.details
+        return [self.id, details.status.value, details.doubt, _yes(details.found), details.group]
 
     def closing(self) -> list[object]:
         spacing, source = self.calibration.spacing or (None, None), self.calibration.source
-        return [*spacing, source, self.model, self.provenance.why_not_found, *self.plane()]
+        return [*spacing, source, self.details.proposed_by, self.details.why_not_found, *self.plane()]
 
     def plane(self) -> list[object]:
         return [self.calibration.plane.value if self.calibration.spacing else None, self.calibration.magnification]
@@ -57,12 +46,12 @@ PLANE = ("lengths are", "magnification")
 CLOSING = ("row spacing (mm)", "column spacing (mm)", "spacing source", "model", "why not found", *PLANE)
 
 
-def landmark_table(rows: Sequence[Row], template: Template) -> bytes:
+def landmark_table(rows: Sequence[ExportedCase], template: Template) -> bytes:
     records = (Record(row.points[:, ::-1], template.landmarks, image=row.id, provenance=row.provenance) for row in rows)
     return write_long([from_pixels(record, PLAIN) for record in records], declare=True)
 
 
-def measurement_table(rows: Sequence[Row], template: Template) -> bytes:
+def measurement_table(rows: Sequence[ExportedCase], template: Template) -> bytes:
     """One row for each case. Millimetres and pixels never share a column."""
     values = [
         {(v.name, v.unit): _rounded(v.value) for v in measure(template, row.points, row.calibration)} for row in rows
@@ -74,15 +63,17 @@ def measurement_table(rows: Sequence[Row], template: Template) -> bytes:
     return table_bytes((*OPENING, *titles, *CLOSING), cells)
 
 
-def shape_tables(rows: Sequence[Row], template: Template, notes: list[str]) -> Iterator[tuple[str, bytes]]:
+def shape_tables(rows: Sequence[ExportedCase], template: Template, notes: list[str]) -> Iterator[tuple[str, bytes]]:
     """Cases with a missing point, or in which the object was not found, get an empty row."""
-    usable = [row for row in rows if row.found and np.isfinite(row.points).all() and np.ptp(row.points, axis=0).any()]
+    usable = [
+        row for row in rows if row.details.found and np.isfinite(row.points).all() and np.ptp(row.points, axis=0).any()
+    ]
     if left_out := len(rows) - len(usable):
         notes.append(f"shapes.csv: {left_out} cases have an empty row, as they are incomplete or were not found")
     results: dict[str, list[object]] = {}
     shares = np.empty(0)
     if usable:
-        shapes = [row.points * row.calibration.pixel * (1, -1 if row.mirrored else 1) for row in usable]
+        shapes = [Mirror(row.details.mirrored).points(row.points * row.calibration.pixel) for row in usable]
         analysis = analyse_shapes(np.array(shapes))
         shares = analysis.shares
         for row, size, scores, points in zip(
@@ -94,7 +85,7 @@ def shape_tables(rows: Sequence[Row], template: Template, notes: list[str]) -> I
     coordinates = [f"{name}_{axis}" for name in template.landmarks for axis in "xy"]
     header = (*OPENING, "mirrored", "centroid size", "unit", *modes, *coordinates, *PLANE)
     blank: list[object] = [None] * (2 + len(modes) + len(coordinates))
-    cells = ([*row.opening(), _yes(row.mirrored), *results.get(row.id, blank), *row.plane()] for row in rows)
+    cells = ([*row.opening(), _yes(row.details.mirrored), *results.get(row.id, blank), *row.plane()] for row in rows)
     yield "shapes.csv", table_bytes(header, cells)
     yield "shape_modes.csv", table_bytes(("mode", "share of variance"), zip(modes, shares.round(6), strict=True))
 

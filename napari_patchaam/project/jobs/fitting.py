@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.fit import Fit
 from napari_patchaam.core.image.image import Image
+from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.formats.storage.project_file import Settings
 from napari_patchaam.project.model import Model
 from napari_patchaam.project.store import edits
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.project.store.history import Step
-from napari_patchaam.project.store.snapshot import Snapshot, load_image, mirror_image, mirror_points
+from napari_patchaam.project.store.history import UndoStep
+from napari_patchaam.project.store.snapshot import Snapshot, load_image
 
 Mover = Callable[[ArrayLike], np.ndarray]
 
@@ -37,17 +38,15 @@ class Proposer:
         """The case's points and the indices of its hand work, as the model sees them."""
         rows = self.rows(case)
         points = np.where((rows >= 0)[:, None], case.points[rows], np.nan)
-        return mirror_points(points, width) if case.mirrored else points, np.flatnonzero((rows >= 0) & case.held[rows])
+        return case.mirror(width).points(points), np.flatnonzero((rows >= 0) & case.held[rows])
 
     def to_case(self, fit: Fit, case: Case, width: int) -> Fit:
         rows, count = self.rows(case), len(case.keys)
-        points, covariances = fit.points, fit.covariances
-        if case.mirrored:
-            points, covariances = mirror_points(points, width), covariances * ((1, -1), (-1, 1))
+        mirror = case.mirror(width)
         return replace(
             fit,
-            points=_scattered(points, rows, count, np.nan),
-            covariances=_scattered(covariances, rows, count, 0),
+            points=_scattered(mirror.points(fit.points), rows, count, np.nan),
+            covariances=_scattered(mirror.covariances(fit.covariances), rows, count, 0),
             point_doubts=_scattered(fit.point_doubts, rows, count, 0),
         )
 
@@ -61,14 +60,14 @@ def follower(case: Case, index: int, proposer: Proposer | None) -> Mover:
         points, held = proposer.from_case(case, width=1)  # any width will do: only the shape matters
         dragged = int(np.flatnonzero(rows == index)[0])
         follow = proposer.model.follow(points, dragged, [int(i) for i in held if i != dragged])
-    flip = np.array((1, -1 if case.mirrored else 1))
+    flip = case.mirror().points
 
     def move(position: ArrayLike) -> np.ndarray:
         points = case.points.copy()
         if case.frozen[index]:
             return points
         if follow:
-            points[free] = _scattered(follow(tuple(flip * position)) * flip, rows, len(points), np.nan)[free]
+            points[free] = _scattered(flip(follow(flip(np.asarray(position)))), rows, len(points), np.nan)[free]
         points[index] = position
         return points
 
@@ -76,20 +75,20 @@ def follower(case: Case, index: int, proposer: Proposer | None) -> Mover:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class PreparedImage:
     """A case's image, made ready for fitting. Later jobs of the same case can use it again."""
 
     image: Image
-    prepared: Any
+    pyramid: Pyramid
     made_for: tuple
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class FitResult:
     case: Case
     """The case as it would be with this fit."""
     fit: Fit
-    batch: Step | None = None
+    batch: UndoStep | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,36 +98,39 @@ class FitJob:
     settings: Settings
     refit: bool = False
 
-    def prepare(self, image: Image | None = None) -> View:
+    def prepare(self, image: Image | None = None) -> PreparedImage:
         """`image` is the case's image as `Snapshot.image` gives it, if that is at hand."""
         image = image or load_image(self.case, self.settings)
-        prepared = self.proposer.model.prepare(mirror_image(image) if self.case.mirrored else image)
-        return View(image, prepared, self._needs())
+        pyramid = self.proposer.model.prepare(self.case.mirror().image(image))
+        return PreparedImage(image, pyramid, self._needs())
 
-    def iterate(self, view: View | None = None) -> Iterator[Result]:
-        view = self._current(view)
-        return (self._result(fit, view) for fit in self.proposer.model.iterate(view.prepared, **self._guides(view)))
+    def iterate(self, prepared: PreparedImage | None = None) -> Iterator[FitResult]:
+        prepared = self._current(prepared)
+        return (
+            self._result(fit, prepared)
+            for fit in self.proposer.model.iterate(prepared.pyramid, **self._guides(prepared))
+        )
 
-    def run(self, view: View | None = None) -> Result:
-        view = self._current(view)
-        return self._result(self.proposer.model.fit(view.prepared, **self._guides(view)), view)
+    def run(self, prepared: PreparedImage | None = None) -> FitResult:
+        prepared = self._current(prepared)
+        return self._result(self.proposer.model.fit(prepared.pyramid, **self._guides(prepared)), prepared)
 
     def _needs(self) -> tuple:
         return self.case.id, self.case.mirrored, self.case.calibration, self.settings.spacing
 
-    def _current(self, view: View | None) -> View:
-        return view if view and view.made_for == self._needs() else self.prepare()
+    def _current(self, prepared: PreparedImage | None) -> PreparedImage:
+        return prepared if prepared and prepared.made_for == self._needs() else self.prepare()
 
-    def _guides(self, view: View) -> dict[str, Any]:
-        points, held = self.proposer.from_case(self.case, view.image.pixels.shape[1])
+    def _guides(self, prepared: PreparedImage) -> dict[str, Any]:
+        points, held = self.proposer.from_case(self.case, prepared.image.pixels.shape[1])
         # A few clicks on a blank case are no shape to start from.
         has_shape = np.isfinite(points[:, 0]).sum() > max(2, len(points) / 2)
         pins = {int(i): tuple(points[i]) for i in held}
         return {"start": points if self.refit and has_shape else None, "pins": pins or None}
 
-    def _result(self, fit: Fit, view: View) -> Result:
-        fit = self.proposer.to_case(fit, self.case, view.image.pixels.shape[1])
-        return Result(edits.take_fit(self.case, fit, self.proposer.model.id), fit)
+    def _result(self, fit: Fit, prepared: PreparedImage) -> FitResult:
+        fit = self.proposer.to_case(fit, self.case, prepared.image.pixels.shape[1])
+        return FitResult(edits.take_fit(self.case, fit, self.proposer.model.id), fit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,17 +138,17 @@ class FitAllJob:
     snapshot: Snapshot
     ids: list[str]
     proposer: Proposer
-    step: Step = field(default_factory=lambda: Step("Fit all"))
+    step: UndoStep = field(default_factory=lambda: UndoStep("Fit all"))
     skipped: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def run(self) -> Iterator[Result]:
+    def run(self) -> Iterator[FitResult]:
         """One case after another, which leaves a core to the viewer, unless `joblib.parallel_config` says otherwise."""
         for result in joblib.Parallel(return_as="generator")(map(joblib.delayed(_attempt), self._jobs())):
-            if isinstance(result, str):
-                self.skipped.append(result)
+            if isinstance(result, InputError):
+                self.skipped.append(str(result))
             else:
                 yield replace(result, batch=self.step)
 
@@ -158,11 +160,11 @@ class FitAllJob:
                 self.skipped.append(str(error))
 
 
-def _attempt(job: FitJob) -> Result | str:
+def _attempt(job: FitJob) -> FitResult | InputError:
     try:
         return job.run()
     except (InputError, OSError) as error:
-        return str(InputError.of(error, job.case.path))
+        return InputError.of(error, job.case.path)
 
 
 def _scattered(values: np.ndarray, rows: np.ndarray, count: int, fill: float) -> np.ndarray:

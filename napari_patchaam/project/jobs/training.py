@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.formats.images.reading import image_info
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage.project_file import ModelRecord
 from napari_patchaam.project.model import NOTHING_IN_COMMON, Model, build_model, load_model
-from napari_patchaam.project.store.case import Case, Status, Summary, digest_of
-from napari_patchaam.project.store.catalogue import Progress
+from napari_patchaam.project.store.case import Case, Summary, digest_of
 from napari_patchaam.project.store.naming import renamed, restricted
-from napari_patchaam.project.store.snapshot import Snapshot, check_image, mirror_points
+from napari_patchaam.project.store.snapshot import Snapshot, check_image, oriented_points
 
 REBUILD_GROWTH = 1.5
 """Learning keeps the frame of the last full build, so there is another each time the cases have grown this much."""
@@ -39,12 +39,12 @@ def recipe(snapshot: Snapshot) -> str:
     return digest_of(template.landmarks, snapshot.content.naming.keys, contours, settings.preset, options, pixel_aspect)
 
 
-def lessons(snapshot: Snapshot) -> dict[str, str]:
+def training_digests(snapshot: Snapshot) -> dict[str, str]:
     return {id: summary.digest for id, summary in snapshot.summaries.items() if summary.trains}
 
 
 def is_current(snapshot: Snapshot, record: ModelRecord) -> bool:
-    wanted = lessons(snapshot)
+    wanted = training_digests(snapshot)
     if record.recipe is None:
         # A model from elsewhere gives way only to one that knows at least as many cases.
         return record.seen == wanted or len(wanted) < record.built_from
@@ -65,7 +65,7 @@ class BuildJob:
         return built
 
     def _learn(self, progress: Progress | None) -> Built | None:
-        model, record, wanted = self.model, self.snapshot.content.model, lessons(self.snapshot)
+        model, record, wanted = self.model, self.snapshot.content.model, training_digests(self.snapshot)
         if model is None or record is None or not model.can_learn:
             return None
         only_added = record.seen.items() <= wanted.items() and record.recipe == recipe(self.snapshot)
@@ -88,7 +88,7 @@ class BuildJob:
         return Built(model, record.model_copy(update={"id": model.id, "seen": wanted}), skipped)
 
     def _build(self, progress: Progress | None) -> Built:
-        wanted = lessons(self.snapshot)
+        wanted = training_digests(self.snapshot)
         skipped: list[str] = []
         cases = self._usable(list(wanted), wanted, skipped)
         while cases := _comparable(cases, skipped):
@@ -109,10 +109,7 @@ class BuildJob:
         known = np.flatnonzero(np.any([case.placed for case in cases], axis=0))
         template, settings = self.snapshot.template, self.snapshot.settings
         template = restricted(template, {template.landmarks[i] for i in known})
-        shapes = [
-            (mirror_points(case.points, image_info(case.path).shape[1]) if case.mirrored else case.points)[known]
-            for case in cases
-        ]
+        shapes = [oriented_points(case)[known] for case in cases]
         model = build_model(
             self._images(cases), shapes, template, settings.preset, progress=progress, **settings.options
         )
@@ -177,7 +174,7 @@ class AdoptJob:
             id=model.id,
             keys=tuple(keys[name] for name in model.template.landmarks),
             recipe=None,
-            seen=lessons(self.snapshot),
+            seen=training_digests(self.snapshot),
             built_from=model.case_count,
         )
         return Built(model, record, [])

@@ -1,116 +1,81 @@
 """One image, or one frame of a stack, and its landmarks. Cases are immutable: a change makes a new one."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
+from pydantic import ConfigDict
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.image.image import Calibration
-from napari_patchaam.formats.landmarks.conventions import Conventions
 from napari_patchaam.formats.landmarks.provenance import STATE_NAMES, Provenance, State, Status
-from napari_patchaam.formats.storage.project_file import CaseFile, Landmark
+from napari_patchaam.formats.storage.project_file import CaseDetails, CaseFile, Landmark
 
-GONE = "the image is gone"
-REPLACED = "the image was replaced after its landmarks were placed"
-CONTESTED = "two copies of the project hold different hand work on it"
+from .mirroring import Mirror
 
 
-class Summary(NamedTuple):
+class Trouble(StrEnum):
+    """Why a case neither trains nor is exported."""
+
+    GONE = "the image is gone"
+    REPLACED = "the image was replaced after its landmarks were placed"
+    CONTESTED = "two copies of the project hold different hand work on it"
+
+
+class Summary(CaseDetails):
     """What is known of a case without reading its file."""
 
-    image: str
-    frame: int = 0
-    status: Status = Status.NEW
-    doubt: float | None = None
-    found: bool = True
-    group: str | None = None
-    mirrored: bool = False
-    fingerprint: str | None = None
     digest: str = ""
     """Changes whenever the case would teach a model something else."""
-    source_digest: str | None = None
     file: str | None = None
     problem: str | None = None
-    why_not_found: str = ""
-    source: str | None = None
-    as_imported: bool = False
+    """A `Trouble`, or why its image cannot be read."""
     rivals: tuple[str, ...] = ()
     """Other files for this case that hold different hand work."""
 
     @classmethod
     def of(cls, record: CaseFile, file: str) -> Self:
         digest = ""
-        if record.status == Status.ACCEPTED:
+        if record.status is Status.ACCEPTED:
             points = sorted((key, landmark["xy"]) for key, landmark in record.landmarks.items() if "xy" in landmark)
             digest = digest_of(points, record.mirrored, record.spacing, record.fingerprint)
-        shown = (Status(record.status), record.doubt, record.found, record.group, record.mirrored)
-        digests = (record.fingerprint, digest, record.source_digest)
-        return cls(
-            record.image,
-            record.frame,
-            *shown,
-            *digests,
-            file,
-            None,
-            record.why_not_found,
-            record.source,
-            record.as_imported,
-        )
+        return cls(**record.details(), digest=digest, file=file)
 
     @property
     def trains(self) -> bool:
         return self.status is Status.ACCEPTED and self.problem is None
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
+class Case(CaseDetails):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
     id: str
     path: Path
-    image: str
-    """The path relative to the project's image folder."""
-    frame: int
     keys: tuple[str, ...]
     points: np.ndarray
-    """(N, 2) row, column in the image as it is stored, mirrored or not; NaN where unplaced or missing."""
+    """(N, 2) row, column in the image as it is shown, mirrored or not; NaN where unplaced or missing."""
     states: np.ndarray
     frozen: np.ndarray
     point_doubts: np.ndarray
     covariances: np.ndarray
-    status: Status = Status.NEW
-    doubt: float | None = None
-    found: bool = True
-    why_not_found: str = ""
-    """In words for the user, such as "the image looks mirrored"; empty if it was found."""
-    group: str | None = None
-    mirrored: bool = False
-    spacing: tuple[float, float] | None = None
-    """Set for this case alone; `Snapshot.calibration` gives the one that applies."""
-    spacing_unit: Literal["mm", "units"] = "mm"
-    spacing_source: str | None = None
-    accepted_by: str | None = None
-    accepted_at: str | None = None
-    proposed_by: str | None = None
-    source: str | None = None
-    """The user's landmark file that the points came from."""
-    source_digest: str | None = None
-    source_conventions: Conventions | None = None
-    """How that file was read; None if it came in before that was recorded."""
-    as_imported: bool = False
-    """No one has worked on the landmarks since, so they follow the file."""
-    fingerprint: str | None = None
-    """Of the image that the points were placed on."""
-    retired: Mapping[str, Landmark] = field(default_factory=dict)
+    retired: dict[str, Landmark]
     """Landmarks that the template no longer has."""
     problem: str | None = None
     revision: int = 0
 
-    def __post_init__(self) -> None:
-        for array in (self.points, self.states, self.frozen, self.point_doubts, self.covariances):
-            array.flags.writeable = False
+    # Arrays cannot be compared as fields are.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def changed(self, **fields: Any) -> Self:
+        for value in fields.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        return super().changed(**fields)
+
+    def mirror(self, width: int = 1) -> Mirror:
+        """To what a model sees, and back. The image's `width` does not matter to a shape."""
+        return Mirror(self.mirrored, width)
 
     @property
     def placed(self) -> np.ndarray:
@@ -126,24 +91,13 @@ class Case:
         return {int(i): (float(self.points[i, 0]), float(self.points[i, 1])) for i in np.flatnonzero(self.held)}
 
     @property
-    def has_hand_work(self) -> bool:
-        return self.status in (Status.EDITED, Status.ACCEPTED)
-
-    @property
     def provenance(self) -> Provenance:
         return Provenance(self.status, self.states, self.why_not_found)
-
-    @property
-    def calibration(self) -> Calibration | None:
-        return self.spacing and Calibration(self.spacing, self.spacing_unit, self.spacing_source)
 
     def next_unplaced(self, after: int = -1) -> int | None:
         """The first unplaced landmark after the given one, going round to those that were skipped."""
         unplaced = np.flatnonzero(self.states == State.UNPLACED)
         return int(unplaced[np.searchsorted(unplaced, after, "right") % len(unplaced)]) if len(unplaced) else None
-
-    def changed(self, **fields: Any) -> Self:
-        return replace(self, **fields)
 
     @classmethod
     def from_record(cls, record: CaseFile, id: str, folder: Path, keys: tuple[str, ...], **fields: Any) -> Self:
@@ -152,10 +106,16 @@ class Case:
         table = np.array([_row(landmark) if landmark else _UNPLACED_ROW for landmark in landmarks]).reshape(-1, 9)
         states, frozen, doubts = table[:, 0].astype(np.int8), table[:, 1] > 0, table[:, 2]
         points, covariances = table[:, 3:5].copy(), table[:, 5:].reshape(-1, 2, 2)
-        plain = {name: getattr(record, name) for name in _PLAIN_FIELDS}
-        arrays = {"points": points, "states": states, "frozen": frozen, "covariances": covariances}
-        plain |= {"status": Status(record.status), "point_doubts": doubts, "retired": stored, **arrays, **fields}
-        return cls(id=id, path=folder / record.image, keys=keys, **plain)
+        arrays = {
+            "points": points,
+            "states": states,
+            "frozen": frozen,
+            "point_doubts": doubts,
+            "covariances": covariances,
+        }
+        path = folder / record.image
+        case = cls.model_construct(**record.details(), id=id, path=path, keys=keys, retired=stored)
+        return case.changed(**arrays, **fields)
 
     def to_record(self) -> CaseFile:
         # Checked here for all points at once: pydantic would take as long over them as all the rest of a save.
@@ -174,12 +134,9 @@ class Case:
                 landmark["frozen"] = True
             if name == "predicted":
                 landmark["doubt"], landmark["covariance"] = doubt, covariance
-        plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        record = CaseFile(version=CaseFile.VERSION, status=self.status.value, landmarks={}, **plain)
-        return record.model_copy(update={"landmarks": landmarks})
+        return CaseFile(version=CaseFile.VERSION, landmarks={}, **self.details()).changed(landmarks=landmarks)
 
 
-_PLAIN_FIELDS = tuple(CaseFile.model_fields.keys() - {"version", "read_as", "status", "landmarks"})
 _UNPLACED_ROW = (0, 0, 0, np.nan, np.nan, 0, 0, 0, 0)
 
 
@@ -192,7 +149,7 @@ def _row(landmark: Landmark) -> tuple[float, ...]:
 
 
 def blank_record(summary: Summary) -> CaseFile:
-    return CaseFile(version=CaseFile.VERSION, image=summary.image, frame=summary.frame, status="new", landmarks={})
+    return CaseFile(version=CaseFile.VERSION, image=summary.image, frame=summary.frame, status=Status.NEW, landmarks={})
 
 
 def case_id(image: str, frame: int, frames: int) -> str:

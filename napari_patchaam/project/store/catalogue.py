@@ -2,24 +2,22 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.images.pixels import NotAnImage
 from napari_patchaam.formats.images.reading import frame_count
 from napari_patchaam.formats.importing.folders import scan_folder
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
 from napari_patchaam.formats.storage.project_file import CaseFile, NewerVersion
 
-from .case import CONTESTED, GONE, REPLACED, Status, Summary, case_id
+from .case import Summary, Trouble, case_id
 from .file_names import name_fault
 from .home import Home, fingerprint
 from .index import Index, Stamp, stamp
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass
@@ -33,12 +31,12 @@ class Catalogue:
     landmark_files: list[Path] = field(default_factory=list)
     renamed: list[str] = field(default_factory=list)
     """Cases whose files still hold their image's former name."""
-    problems: list[str] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def scan(self, progress: Progress | None = None) -> None:
         contents = scan_folder(self.folder, skip=[self.home.path])
-        self.problems += map(str, contents.problems)
+        self.problems += contents.problems
         self.images = self._by_name(contents.images)
         self.landmark_files = list(self._by_name(contents.landmark_files).values())
         files = [e for e in os.scandir(self.home.cases) if _is_case_file(e.name)] if self.home.cases.is_dir() else []
@@ -65,7 +63,7 @@ class Catalogue:
     def _by_name(self, paths: list[Path]) -> dict[str, Path]:
         named = {self.relative(path): path for path in paths}
         faults = {name: fault for name in named if (fault := name_fault(name))}
-        self.problems += map(str, faults.values())
+        self.problems += faults.values()
         return {name: path for name, path in named.items() if name not in faults}
 
     def _list_image(self, name: str, path: Path, known: Index) -> None:
@@ -78,12 +76,12 @@ class Catalogue:
             return
         except (InputError, OSError) as error:
             problem = InputError.of(error, path)
-            self.problems.append(str(problem))
-            self.summaries[name] = Summary(name, problem=problem.cause)
+            self.problems.append(problem)
+            self.summaries[name] = Summary(image=name, status=Status.NEW, problem=problem.cause)
             return
         frames = self.index.images[name][1]
         for frame in range(frames):
-            self.summaries[case_id(name, frame, frames)] = Summary(name, frame)
+            self.summaries[case_id(name, frame, frames)] = Summary(image=name, frame=frame, status=Status.NEW)
 
     def _list_case_file(self, entry: os.DirEntry, known: Index) -> None:
         now, before = stamp(entry), known.cases.get(entry.name)
@@ -95,11 +93,11 @@ class Catalogue:
         except NewerVersion:
             raise
         except InputError as error:
-            self._set_aside(entry.name, str(error))
+            self._set_aside(entry.name, error)
 
-    def _set_aside(self, file: str, message: str) -> None:
-        self.index.cases.pop(file, None)
-        self.problems.append(message if self.read_only else f"{message}; it is kept as {self.home.set_aside(file)}")
+    def _set_aside(self, file: str, damage: InputError) -> None:
+        kept = "" if self.read_only else f"; it is kept as {self.home.set_aside(file)}"
+        self.problems.append(InputError(damage.cause + kept, damage.path))
 
     def _fingerprint(self, image: str) -> str | None:
         if image not in self.index.images:
@@ -133,7 +131,7 @@ class Catalogue:
         for stray in strays:
             places = (self.summaries.get(self.id_of(image, stray.frame)) for image in by_content[stray.fingerprint])
             if free := next((place for place in places if place and place.file is None), None):
-                self.renamed.append(self._attach(stray._replace(image=free.image)))
+                self.renamed.append(self._attach(stray.changed(image=free.image)))
             else:
                 lost.append(stray)
         for stray in lost:
@@ -144,9 +142,11 @@ class Catalogue:
         first = self.summaries.get(id)
         if not (first and first.file and summary.file):
             self.summaries[id] = summary
-        elif _is_hand_work(summary) and self._work(summary.file) not in map(self._work, (first.file, *first.rivals)):
-            self.summaries[id] = first._replace(rivals=(*first.rivals, summary.file), problem=CONTESTED)
-            self.problems.append(f"{self.folder / summary.image}: {CONTESTED}; choose one in the viewer")
+        elif summary.has_own_work and self._work(summary.file) not in map(self._work, (first.file, *first.rivals)):
+            self.summaries[id] = first.changed(rivals=(*first.rivals, summary.file), problem=Trouble.CONTESTED)
+            self.problems.append(
+                InputError(f"{Trouble.CONTESTED}; choose one in the viewer", self.folder / summary.image)
+            )
         else:
             self.index.cases.pop(summary.file)
             if not self.read_only:
@@ -172,21 +172,18 @@ class Catalogue:
             id, place = f"{id} ({stray.file})", None
         if place is None and stray.status in (Status.NEW, Status.PREDICTED):
             return
-        problem = GONE if place is None else place.problem or REPLACED
-        self._attach(stray._replace(problem=None if stray.status is Status.NEW else problem), id)
-        if stray.status in (Status.EDITED, Status.ACCEPTED):
-            self.problems.append(f"{self.folder / stray.image}: {problem}; its landmarks are kept but do not train")
-
-
-def _is_hand_work(summary: Summary) -> bool:
-    """Done in the project: an import can be made again from its file."""
-    return summary.status in (Status.EDITED, Status.ACCEPTED) and not summary.as_imported
+        problem = Trouble.GONE if place is None else place.problem or Trouble.REPLACED
+        self._attach(stray.changed(problem=None if stray.status is Status.NEW else problem), id)
+        if stray.has_hand_work:
+            self.problems.append(
+                InputError(f"{problem}; its landmarks are kept but do not train", self.folder / stray.image)
+            )
 
 
 def _precedence(entry: tuple[Stamp, Summary]) -> tuple[bool, int, int]:
     """Among several files for one case, as when two copies of a project are merged. The newest breaks a tie."""
     (_, modified), summary = entry
-    return _is_hand_work(summary), {Status.EDITED: 1, Status.ACCEPTED: 2}.get(summary.status, 0), modified
+    return summary.has_own_work, {Status.EDITED: 1, Status.ACCEPTED: 2}.get(summary.status, 0), modified
 
 
 def _is_case_file(name: str) -> bool:

@@ -13,7 +13,7 @@ from napari_patchaam.formats.importing.annotations import Annotation
 from napari_patchaam.formats.landmarks.coordinates import SCALE_SOURCE
 from napari_patchaam.formats.landmarks.provenance import State, Status
 
-from .case import CONTESTED, GONE, Case
+from .case import Case, Trouble
 
 Indices = int | Sequence[int] | np.ndarray
 _FOUND = {"found": True, "why_not_found": ""}
@@ -56,10 +56,10 @@ def clear(case: Case) -> Case:
 
 
 def accept(case: Case, annotator: str) -> Case:
-    if case.problem == GONE:
-        raise InputError(GONE, case.path)
-    if case.problem == CONTESTED:
-        raise InputError(f"{CONTESTED}; choose one of them first", case.path)
+    if case.problem == Trouble.GONE:
+        raise InputError(Trouble.GONE, case.path)
+    if case.problem == Trouble.CONTESTED:
+        raise InputError(f"{Trouble.CONTESTED}; choose one of them first", case.path)
     if not case.placed.any():
         raise InputError("no landmark is placed, so there is nothing to accept", case.path)
     if case.status is Status.ACCEPTED and case.problem is None:
@@ -128,7 +128,7 @@ def take_fit(case: Case, fit: Fit, model_id: str) -> Case:
         status=case.status if case.has_hand_work else Status.PREDICTED,
         doubt=float(fit.doubt),
         found=bool(fit.found),
-        why_not_found=fit.problem,
+        why_not_found=str(fit.problem),
         proposed_by=model_id,
         fingerprint=case.fingerprint if case.has_hand_work else None,
     )

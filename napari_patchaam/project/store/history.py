@@ -14,7 +14,7 @@ MAX_STEPS = 1000
 
 
 @dataclass(eq=False)
-class Step:
+class UndoStep:
     label: str
     cases: dict[str, bytes] = field(default_factory=dict)
     """Case files, packed, as a day's steps would otherwise take a hundred megabytes."""
@@ -36,14 +36,14 @@ class Step:
 
 class History:
     def __init__(self) -> None:
-        self.done: deque[Step] = deque(maxlen=MAX_STEPS)
-        self.undone: deque[Step] = deque()
+        self.done: deque[UndoStep] = deque(maxlen=MAX_STEPS)
+        self.undone: deque[UndoStep] = deque()
 
-    def add(self, step: Step) -> None:
+    def add(self, step: UndoStep) -> None:
         self.done.append(step)
         self.undone.clear()
 
-    def can_join(self, step: Step, case_id: str) -> bool:
+    def can_join(self, step: UndoStep, case_id: str) -> bool:
         """Whether a change of this case may become part of an earlier step, as a long batch's results do."""
         for later in reversed(self.done):
             if later is step:

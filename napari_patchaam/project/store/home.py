@@ -18,7 +18,6 @@ import platformdirs
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.atomic import naming, write_whole
 from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name
-from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
 from napari_patchaam.formats.storage.project_file import CaseFile, NewerVersion, ProjectFile
 
@@ -64,7 +63,7 @@ class Home:
             (self.path / IGNORE_MARKER).touch(exist_ok=False)
         return lock
 
-    def read(self, problems: list[str]) -> ProjectFile:
+    def read(self, problems: list[InputError]) -> ProjectFile:
         errors = []
         for name in PROJECT_FILES:
             try:
@@ -76,7 +75,7 @@ class Home:
             except InputError as error:
                 errors.append(error)
                 continue
-            problems.extend(f"{error}; its copy was used" for error in errors)
+            problems.extend(InputError(f"{error.cause}; its copy was used", error.path) for error in errors)
             return content
         if errors:
             raise errors[0]
@@ -196,8 +195,7 @@ def _has_own_work(private: Home, shared: Home) -> bool:
         ):
             continue
         with suppress(InputError):
-            record = project_file.read(file, CaseFile)
-            if record.status in (Status.EDITED, Status.ACCEPTED) and not record.as_imported:
+            if project_file.read(file, CaseFile).has_own_work:
                 return True
     return False
 

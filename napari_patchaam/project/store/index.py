@@ -50,4 +50,7 @@ class Index(BaseModel):
             for table in _TABLES:
                 entries = iter(getattr(self, table).items())
                 while part := dict(islice(entries, ENTRIES_PER_LINE)):
-                    file.write(self.empty().model_copy(update={table: part}).model_dump_json().encode() + b"\n")
+                    file.write(
+                        self.empty().model_copy(update={table: part}).model_dump_json(exclude_defaults=True).encode()
+                        + b"\n"
+                    )

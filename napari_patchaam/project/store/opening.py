@@ -8,28 +8,28 @@ from typing import Self
 
 from filelock import BaseFileLock
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.landmarks.conventions import Conventions
 from napari_patchaam.formats.storage.project_file import ProjectFile
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.model import Model, load_model
 
-from .catalogue import Catalogue, Progress
+from .catalogue import Catalogue
 from .home import HOME_NAME, Busy, Home, find_home, is_refusal
 from .naming import renamed
 from .settings import checked_settings
 from .sources import Sources, find_template
-from .state import Ledger
+from .state import ProjectState
 
 CASES_PER_SAVE = 32
 
 
-class OpenFolder(Ledger):
+class OpenFolder(ProjectState):
     def __init__(self, folder: Path, home: Home, content: ProjectFile, lock: BaseFileLock | None) -> None:
         super().__init__(folder, home, content, read_only=lock is None)
         self.ids: tuple[str, ...] = ()
-        self.problems: list[str] = []
-        """One line for each file that could not be used."""
+        self.faults: list[InputError] = []
+        """One for each file that could not be used."""
         self.notes: list[str] = []
         self.undecided: list[Path] = []
         """Landmark files that were left out because they cannot say how their coordinates are meant."""
@@ -68,12 +68,12 @@ class OpenFolder(Ledger):
         home = find_home(folder, create=not read_only)
         lock, refusal = (None, None) if read_only else _lock_or_refusal(home, look_if_busy)
         try:
-            problems: list[str] = []
+            problems: list[InputError] = []
             project = cls(folder, home, home.read(problems), lock)
             if spacing:
                 project._commit({}, {"settings": checked_settings(project.settings, spacing=spacing)}, None)
             project._scan(template, conventions, progress)
-            project.problems += problems + _about_home(folder, home, read_only)
+            project.faults += problems + _about_home(folder, home, read_only)
             project.write_refusal = refusal
             if not read_only:
                 project._load_model()
@@ -118,6 +118,10 @@ class OpenFolder(Ledger):
         self.close()
 
     @property
+    def problems(self) -> list[str]:
+        return [str(fault) for fault in self.faults]
+
+    @property
     def model(self) -> Model | None:
         """With the measurements that the template has now."""
         if not self._model_is_loaded:
@@ -143,7 +147,7 @@ class OpenFolder(Ledger):
         catalogue.scan(progress)
         known, self._summaries, self._index = self._index, catalogue.summaries, catalogue.index
         self._unsaved.clear()
-        self.ids, self.problems = tuple(self._summaries), catalogue.problems
+        self.ids, self.faults = tuple(self._summaries), catalogue.problems
         self._counts = Counter(summary.status for summary in self._summaries.values())
         self._forget_cases()
         for id in catalogue.renamed:
@@ -159,7 +163,7 @@ class OpenFolder(Ledger):
                 self._save(some, None)
         else:
             sources.explain_lack_of_template()
-        self.problems = [*catalogue.problems, *map(str, sources.problems)]
+        self.faults = catalogue.problems + sources.problems
         self.notes, self.undecided = catalogue.notes + sources.notes, list(sources.undecided)
         self.other_files = [*map(str, sources.others)]
         self._index_unsaved |= self._index != known
@@ -176,7 +180,8 @@ class OpenFolder(Ledger):
             try:
                 self._use_model(load_model(self._home.model(record.id)))
             except (InputError, OSError) as error:
-                self.problems.append(f"{error}; build the model again")
+                fault = InputError.of(error, self._home.model(record.id))
+                self.faults.append(InputError(f"{fault.cause}; build the model again", fault.path))
 
     def _remove_unused_models(self, files: list[Path]) -> None:
         record = self._content.model
@@ -201,13 +206,16 @@ def _lock_or_refusal(home: Home, look_if_busy: bool) -> tuple[BaseFileLock | Non
         return None, f"you have no permission to write to {error.filename}"
 
 
-def _about_home(folder: Path, home: Home, read_only: bool) -> list[str]:
+def _about_home(folder: Path, home: Home, read_only: bool) -> list[InputError]:
     beside = Home(folder / HOME_NAME)
     if home == beside or (read_only and not beside.exists):
         return []
     if not beside.exists:
-        return [f"{folder}: your work is kept in {home.path}, where others do not see it, as this folder was read-only"]
-    return [
-        f"{home.path}: this is your private copy of {beside.path}, which others may have changed since. To merge them, "
-        "copy the files in its folder “cases” to the shared one's, under new names, and then delete the private copy"
-    ]
+        return [
+            InputError(f"it was read-only, so your work is kept in {home.path}, where others do not see it", folder)
+        ]
+    cause = (
+        f"this is your private copy of {beside.path}, which others may have changed since. To merge them, copy the "
+        "files in its folder “cases” to the shared one's, under new names, and then delete the private copy"
+    )
+    return [InputError(cause, home.path)]

@@ -9,12 +9,13 @@ import numpy as np
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Image
 from napari_patchaam.formats.images.reading import image_info, read_image
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
 from napari_patchaam.formats.storage.migration import on_upright_image
 from napari_patchaam.formats.storage.project_file import CaseFile, ProjectFile, Settings
 from napari_patchaam.formats.template import Template
 
-from .case import REPLACED, Case, Status, Summary, blank_record
+from .case import Case, Summary, Trouble, blank_record
 from .home import Home, fingerprint
 
 
@@ -90,9 +91,8 @@ class Snapshot:
         """The image and points as a model sees them."""
         check_image(case)
         image = self.image(case)
-        if case.mirrored:
-            return mirror_image(image), mirror_points(case.points, image.pixels.shape[1])
-        return image, case.points
+        mirror = case.mirror(image.pixels.shape[1])
+        return mirror.image(image), mirror.points(case.points)
 
 
 def load_image(case: Case, settings: Settings) -> Image:
@@ -100,17 +100,14 @@ def load_image(case: Case, settings: Settings) -> Image:
     return Image(image.pixels, _applying(case, image.calibration, settings))
 
 
+def oriented_points(case: Case) -> np.ndarray:
+    """As a model sees them, reading no more than the image's header."""
+    return case.mirror(image_info(case.path).shape[1]).points(case.points) if case.mirrored else case.points
+
+
 def check_image(case: Case) -> None:
     if case.fingerprint not in (None, fingerprint(case.path)):
-        raise InputError(REPLACED, case.path)
-
-
-def mirror_image(image: Image) -> Image:
-    return Image(image.pixels[:, ::-1], image.calibration)
-
-
-def mirror_points(points: np.ndarray, width: int) -> np.ndarray:
-    return points * (1, -1) + (0, width - 1)
+        raise InputError(Trouble.REPLACED, case.path)
 
 
 def _applying(case: Case, in_file: Calibration, settings: Settings) -> Calibration:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.image import Spacing
 from napari_patchaam.formats.importing.annotations import (
     Annotation,
@@ -24,7 +24,7 @@ from napari_patchaam.formats.template import Template
 
 from . import edits
 from .case import Case
-from .catalogue import Catalogue, Progress
+from .catalogue import Catalogue
 from .index import Stamp, stamp
 
 

@@ -10,13 +10,14 @@ from psygnal import Signal, SignalGroup
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.atomic import write_each
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
 from napari_patchaam.formats.storage.project_file import CaseFile, ProjectFile, Settings
 from napari_patchaam.formats.template import Template
 
 from . import edits
-from .case import GONE, REPLACED, Case, Status, Summary
-from .history import History, Step
+from .case import Case, Summary, Trouble
+from .history import History, UndoStep
 from .home import Home, case_file_name, fingerprint
 from .index import Index, stamp
 from .snapshot import Snapshot
@@ -34,7 +35,7 @@ class Events(SignalGroup):
     save_failed = Signal(str)
 
 
-class Ledger:
+class ProjectState:
     def __init__(self, folder: Path, home: Home, content: ProjectFile, read_only: bool) -> None:
         self.folder, self.read_only = folder, read_only
         self.events = Events()
@@ -44,7 +45,7 @@ class Ledger:
         self._counts: Counter[Status] = Counter()
         self._content_unsaved = self._index_unsaved = self._closed = False
         self._history = History()
-        self._step: Step | None = None
+        self._step: UndoStep | None = None
         self._recent: dict[str, Case] = {}
         self._revision = self._all_changed_at = 0
         self._changed_at: dict[str, int] = {}
@@ -99,7 +100,7 @@ class Ledger:
         if self._step is not None:
             yield
             return
-        step = self._step = Step(label)
+        step = self._step = UndoStep(label)
         try:
             yield
         finally:
@@ -144,7 +145,7 @@ class Ledger:
         ids = list(self._unsaved)
         paths = [self._home.cases / str(self._summaries[id].file) for id in ids]
         for id, path, _ in zip(ids, paths, write_each(paths, list(self._unsaved.values())), strict=True):
-            self._index.cases[path.name] = stamp(path), self._summaries[id]._replace(problem=None, rivals=())
+            self._index.cases[path.name] = stamp(path), self._summaries[id].changed(problem=None, rivals=())
             self._index_unsaved = True
             del self._unsaved[id]
 
@@ -163,12 +164,14 @@ class Ledger:
             del self._recent[next(iter(self._recent))]
         return case
 
-    def _swap(self, source: deque[Step], target: deque[Step], limit: int | None, with_parts: bool) -> tuple[str, ...]:
+    def _swap(
+        self, source: deque[UndoStep], target: deque[UndoStep], limit: int | None, with_parts: bool
+    ) -> tuple[str, ...]:
         if not source:
             return ()
         step = source[-1]
         begun = bool(target) and target[-1].action is step.action
-        opposite = target[-1] if begun else Step(step.label, action=step.action)
+        opposite = target[-1] if begun else UndoStep(step.label, action=step.action)
         records = {id: self._live().record(id, stored) for id, stored in step.first(limit).items()}
         self._commit(records, step.parts if with_parts else {}, opposite)
         for id in records:
@@ -182,12 +185,12 @@ class Ledger:
         self.events.history.emit()
         return tuple(records)
 
-    def _save(self, cases: Iterable[Case], step: Step | None) -> None:
+    def _save(self, cases: Iterable[Case], step: UndoStep | None) -> None:
         saved = [_fingerprinted(case) for case in cases]
         self._commit({case.id: case.to_record() for case in saved}, {}, step, saved)
 
     def _commit(
-        self, records: dict[str, CaseFile], parts: dict[str, Any], step: Step | None, cases: Sequence[Case] = ()
+        self, records: dict[str, CaseFile], parts: dict[str, Any], step: UndoStep | None, cases: Sequence[Case] = ()
     ) -> None:
         """Replace cases and parts of the project file; `step` is given what was there before.
 
@@ -226,13 +229,15 @@ class Ledger:
     def _put(self, id: str, record: CaseFile) -> None:
         before = self._summaries[id]
         problem = before.problem
-        if record.fingerprint != before.fingerprint and problem in (None, REPLACED):
+        if record.fingerprint != before.fingerprint and problem in (None, Trouble.REPLACED):
             try:
-                problem = None if record.fingerprint in (None, fingerprint(self.folder / record.image)) else REPLACED
+                problem = (
+                    None if record.fingerprint in (None, fingerprint(self.folder / record.image)) else Trouble.REPLACED
+                )
             except OSError:
-                problem = GONE
+                problem = Trouble.GONE
         summary = Summary.of(record, before.file or case_file_name(record.image))
-        self._summaries[id] = summary._replace(problem=problem, rivals=before.rivals)
+        self._summaries[id] = summary.changed(problem=problem, rivals=before.rivals)
         self._counts[before.status] -= 1
         self._counts[self._summaries[id].status] += 1
         self._unsaved[id] = project_file.encode(record)

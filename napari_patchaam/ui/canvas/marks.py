@@ -6,7 +6,8 @@ import numpy as np
 
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
-from napari_patchaam.project.store.case import Case, State
+from napari_patchaam.formats.landmarks.provenance import State
+from napari_patchaam.project.store.case import Case
 
 _RGBA = np.array([[*bytes.fromhex(colour[1:]), 255] for colour in CONTOUR_COLOURS]) / 255
 WHITE = np.array([1.0, 1.0, 1.0, 1.0])

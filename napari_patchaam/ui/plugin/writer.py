@@ -18,7 +18,7 @@ from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.importing.folders import ImageIndex, images_near
 from napari_patchaam.formats.landmarks.provenance import COLUMNS, Declaration, Provenance
-from napari_patchaam.formats.landmarks.records import Record, Shape
+from napari_patchaam.formats.landmarks.records import DrawnShape, Record
 from napari_patchaam.formats.landmarks.registry import FORMATS, format_for
 from napari_patchaam.ui.layers.metadata import FITTED_KEY, RECORDS_KEY, object_names
 
@@ -51,11 +51,11 @@ def write_shapes(path: str, data: Sequence[np.ndarray], meta: dict[str, Any]) ->
     data = [in_pixels(np.asarray(vertices)) for vertices in data]
     if _is_csv(path) and FITTED_KEY not in meta.get("metadata", {}):
         return _as_napari_would(napari_write_shapes(path, data, meta))
-    planes: dict[int | None, dict[int, Shape]] = defaultdict(dict)
+    planes: dict[int | None, dict[int, DrawnShape]] = defaultdict(dict)
     for row, (name, kind) in enumerate(zip(object_names(features, len(data)), meta["shape_type"], strict=True)):
         if kind not in CLOSED_BY_TYPE:
             raise InputError(f"a {kind} has no landmarks; draw polygons, paths or lines", path)
-        planes[_plane(path, data[row][0])][row] = Shape(name, data[row][:, :-3:-1], CLOSED_BY_TYPE[kind])
+        planes[_plane(path, data[row][0])][row] = DrawnShape(name, data[row][:, :-3:-1], CLOSED_BY_TYPE[kind])
     records = [
         Record.of_shapes(list(shapes.values()), frame=plane, declared=_declared(features, list(shapes)))
         for plane, shapes in planes.items()

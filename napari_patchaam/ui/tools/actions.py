@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.project.store.case import Status
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.ui.workspace.piecemeal import Pieces, piecemeal
 
 from .drawing import Retracing

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_patchaam.project.store.case import Case, State, Status
+from napari_patchaam.formats.landmarks.provenance import State, Status
+from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.marks import doubtful
 from napari_patchaam.ui.canvas.mouse import REACH, Drag, Press, Tool, on_image
 

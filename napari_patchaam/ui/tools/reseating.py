@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_patchaam.project.store.case import Case, State
+from napari_patchaam.formats.landmarks.provenance import State
+from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.mouse import Press, Tool, on_image
 
 if TYPE_CHECKING:

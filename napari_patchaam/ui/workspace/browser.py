@@ -13,8 +13,9 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Image
-from napari_patchaam.project.jobs.fitting import View
-from napari_patchaam.project.store.case import Status, Summary
+from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.project.jobs.fitting import PreparedImage
+from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.canvas.picture import Picture
 
 from .jobs import Job, delayed
@@ -50,7 +51,7 @@ class Sheet:
     picture: Picture | None = None
     image: Image | None = None
     error: str = ""
-    view: View | None = None
+    view: PreparedImage | None = None
     """The image as prepared for fitting."""
     fitting: Job | None = None
 

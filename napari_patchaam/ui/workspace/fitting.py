@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.project.jobs.fitting import FitJob, Result, View
-from napari_patchaam.project.store.case import REPLACED, Status
+from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.project.jobs.fitting import FitJob, FitResult, PreparedImage
+from napari_patchaam.project.store.case import Trouble
 
 from .browser import Sheet
 from .jobs import Job, Progress
@@ -53,7 +54,7 @@ class Fitter:
         if project is None or project.model is None or sheet.image is None or not project.can_fit:
             return
         case = project.case(sheet.id)
-        current = case.proposed_by == project.model.id and case.problem != REPLACED
+        current = case.proposed_by == project.model.id and case.problem != Trouble.REPLACED
         if case.has_hand_work or (case.status == Status.PREDICTED and current):
             return
         on_show = sheet is self._ws.browser.sheet
@@ -82,16 +83,16 @@ class Fitter:
         if job is None:
             return
         self.stop()
-        last: Result | None = None
+        last: FitResult | None = None
 
-        def steps(progress: Progress) -> Iterator[Result]:
+        def steps(progress: Progress) -> Iterator[FitResult]:
             wait_until_warm(progress)
             for count, step in enumerate(job.iterate(_view(sheet, job))):
                 yield step
                 if count < _HELD_STEPS:
                     time.sleep(_STEP_SECONDS)
 
-        def show(step: Result) -> None:
+        def show(step: FitResult) -> None:
             nonlocal last
             last = step
             if project.case(case.id).revision == case.revision:
@@ -122,14 +123,14 @@ class Fitter:
             return
         found: list[bool] = []
 
-        def results(progress: Progress) -> Iterator[Result]:
+        def results(progress: Progress) -> Iterator[FitResult]:
             wait_until_warm(progress)
             progress(0, len(job))
             for count, result in enumerate(job.run(), 1):
                 yield result
                 progress(count + len(job.skipped), len(job))
 
-        def apply(result: Result) -> None:
+        def apply(result: FitResult) -> None:
             if project.apply_fit(result):
                 found.append(result.fit.found)
 
@@ -159,7 +160,7 @@ class Fitter:
         if sheet.fitting:
             sheet.fitting.cancel()
 
-        def work(progress: Progress) -> Result:
+        def work(progress: Progress) -> FitResult:
             wait_until_warm(progress)
             return job.run(_view(sheet, job))
 
@@ -182,7 +183,7 @@ class Fitter:
             self.propose(ws.browser.ahead)
 
 
-def _view(sheet: Sheet, job: FitJob) -> View:
+def _view(sheet: Sheet, job: FitJob) -> PreparedImage:
     if sheet.view is None:
         sheet.view = job.prepare(sheet.image)
     return sheet.view

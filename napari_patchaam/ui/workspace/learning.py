@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import QObject
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.jobs.training import Built
 from napari_patchaam.project.model import Model
-from napari_patchaam.project.store.case import Status
 from napari_patchaam.project.warming import warm_up
 
 from .jobs import Job, Progress, delayed

@@ -11,7 +11,7 @@ from napari_patchaam.formats.template import Template
 from napari_patchaam.project.drawings import TrainingSet
 from napari_patchaam.project.evaluation.cross_validation import evaluate, evaluate_project
 from napari_patchaam.project.evaluation.results import Evaluation
-from napari_patchaam.project.jobs.training import lessons as digests
+from napari_patchaam.project.jobs.training import training_digests
 from napari_patchaam.project.project import Project
 
 
@@ -31,10 +31,10 @@ class Lessons:
     @classmethod
     def of_project(cls, project: Project) -> "Lessons":
         snapshot = project.snapshot()
-        version = digests(snapshot)
+        version = training_digests(snapshot)
 
         def shapes() -> dict[str, np.ndarray]:
-            return {case.id: case.points * (1, -1 if case.mirrored else 1) for case in snapshot.training_cases()}
+            return {case.id: case.mirror().points(case.points) for case in snapshot.training_cases()}
 
         def run(presets: Any, **keywords: Any) -> Evaluation:
             return evaluate_project(snapshot, presets, **keywords)

@@ -1,6 +1,7 @@
 """What the docks say when the model did not find its object."""
 
-from napari_patchaam.project.store.case import Case, Status, Summary
+from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.project.store.case import Case, Summary
 
 
 def not_found(case: Case | Summary) -> bool:

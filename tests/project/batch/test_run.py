@@ -161,7 +161,7 @@ def test_several_processes_write_what_one_does(models, images, tmp_path, monkeyp
 
 STALLED_RUN = """
 import os, sys, time
-from napari_patchaam.project import batch
+from napari_patchaam.project.batch import run as batch
 
 batch.IMAGES_PER_WORKER = 1
 stall = lambda *_: (print(os.getpid(), flush=True), time.sleep(600))

@@ -6,9 +6,9 @@ from toy_cases import NAMES, SHAPE, TEMPLATE, annotation, draw, stored, write_fo
 
 import napari_patchaam as pa
 from napari_patchaam.core.errors import Cancelled, InputError
+from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.project.jobs import training
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import State, Status
 
 
 def fitted(project, id, **keywords):

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from toy_cases import NAMES, TEMPLATE, annotation, draw, stored
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.landmarks.signature import signed
 from napari_patchaam.formats.template import Contour, Template
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import State, Status
 
 
 def test_placing_skipping_and_unplacing_never_shift_other_landmarks(toy):

@@ -13,8 +13,9 @@ from toy_cases import TEMPLATE, contents, draw, stored, write_case
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files import atomic
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import GONE, REPLACED, Status
+from napari_patchaam.project.store.case import Trouble
 
 # Stops for good in the middle of a save, with half of the new file written.
 SAVER = """
@@ -121,7 +122,7 @@ def test_a_removed_image_keeps_its_landmarks_until_it_is_back(toy, tmp_path):
     (toy.folder / "0.png").rename(tmp_path / "0.png")
     assert "0.png" in toy.build_job().run().skipped[0]
     toy.rescan()
-    assert toy.summary("0.png").problem == GONE
+    assert toy.summary("0.png").problem == Trouble.GONE
     assert_allclose(toy.case("0.png").points, draw(0)[1])
     assert toy.build_job().run().model.case_count == 2
     (tmp_path / "0.png").rename(toy.folder / "0.png")
@@ -132,14 +133,14 @@ def test_a_removed_image_keeps_its_landmarks_until_it_is_back(toy, tmp_path):
 def test_a_replaced_image_does_not_train_until_its_landmarks_are_accepted_again(toy):
     write_case(toy.folder / "0.png", seed=50)
     built = toy.build_job().run()
-    assert (built.model.case_count, built.skipped) == (2, [f"{toy.folder / '0.png'}: {REPLACED}"])
+    assert (built.model.case_count, built.skipped) == (2, [f"{toy.folder / '0.png'}: {Trouble.REPLACED}"])
     toy.rescan()
-    assert toy.summary("0.png").problem == REPLACED
+    assert toy.summary("0.png").problem == Trouble.REPLACED
     assert_allclose(toy.case("0.png").points, draw(0)[1])
     toy.accept("0.png")
     assert toy.summary("0.png").trains
     toy.undo()
-    assert toy.summary("0.png").problem == REPLACED
+    assert toy.summary("0.png").problem == Trouble.REPLACED
 
 
 @pytest.mark.parametrize("damage", [b"", b'{"version":1,"image":"3.p', b"\0" * 99, b'{"version":1,"status":7}'])

@@ -11,10 +11,10 @@ from toy_cases import TEMPLATE, contents, draw, write_case, write_points
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.landmarks.conventions import Conventions
+from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.landmarks.signature import is_signed, signed
 from napari_patchaam.project.batch.run import fit_files
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import State, Status
 
 
 def test_subfolders_equal_stems_and_frames_are_cases_in_natural_order(tmp_path):

@@ -9,7 +9,7 @@ from toy_cases import TEMPLATE, contents, draw
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store import home
-from napari_patchaam.project.store.case import CONTESTED
+from napari_patchaam.project.store.case import Trouble
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_different_hand_work_waits_for_a_choice_and_neither_is_lost(merged, riva
     with merged(correct((5, 6)), correct((7, 8))) as project:
         offered = [project.case("0.png").pins[0], project.rivals("0.png")[0].pins[0]]
         assert sorted(offered) == [(5, 6), (7, 8)]
-        assert project.summary("0.png").problem == CONTESTED and "0.png" in project.problems[0]
+        assert project.summary("0.png").problem == Trouble.CONTESTED and "0.png" in project.problems[0]
         assert project.build_job().run().model.case_count == 2
         project.choose("0.png", rival)
     with Project.open(project.folder) as project:

@@ -9,10 +9,11 @@ from toy_cases import NAMES, SHAPE, TEMPLATE, draw, write_case, write_folder, wr
 from written_tables import read_table
 
 from napari_patchaam.formats.landmarks.conventions import Conventions
+from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.project.batch.run import fit_files
 from napari_patchaam.project.export.folder import export_project
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import REPLACED, State, Status
+from napari_patchaam.project.store.case import Trouble
 
 
 def write_wide(path, seeds, flip=False):
@@ -54,7 +55,7 @@ def test_touching_a_file_does_not_vouch_for_a_replaced_image_but_marking_anew_do
     write_case(toy.folder / "0.png", seed=50)
     (toy.folder / "0.csv").write_text((toy.folder / "0.csv").read_text() + "\n")
     toy.rescan()
-    assert toy.summary("0.png").problem == REPLACED
+    assert toy.summary("0.png").problem == Trouble.REPLACED
     write_points(toy.folder / "0.csv", draw(50)[1])
     toy.rescan()
     assert toy.summary("0.png").trains

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from toy_cases import SHAPE, draw, stored
 
+from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import State, Status
 
 MISSING = "missing"
 

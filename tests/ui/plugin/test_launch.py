@@ -7,7 +7,7 @@ import pytest
 from qtpy.QtWidgets import QFileDialog, QTextBrowser
 from viewer_user import User
 
-from napari_patchaam.project.store.case import Status
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.ui.plugin import launch
 from napari_patchaam.ui.tools.actions import help_tables
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from viewer_user import RIGHT
 
-from napari_patchaam.project.store.case import State
+from napari_patchaam.formats.landmarks.provenance import State
 
 EDGE = 14  # on the outer wall of the right lung, clear of other contours
 ASIDE = np.array([0, -18.0])

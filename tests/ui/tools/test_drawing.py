@@ -7,7 +7,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from napari_patchaam import Template
-from napari_patchaam.project.store.case import State, Status
+from napari_patchaam.formats.landmarks.provenance import State, Status
 
 CORNERS = np.array([(120, 120), (120, 320), (220, 320), (220, 120)], float)
 

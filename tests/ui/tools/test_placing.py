@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_patchaam import Template
-from napari_patchaam.project.store.case import State, Status
+from napari_patchaam.formats.landmarks.provenance import State, Status
 
 POINTS = np.array([(100, 150), (110, 350), (400, 400), (380, 90), (250, 250)], float)
 

@@ -9,7 +9,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLineEdit
 from viewer_user import LEFT
 
-from napari_patchaam.project.store.case import Status
+from napari_patchaam.formats.landmarks.provenance import Status
 
 
 def column(cases, number):

@@ -14,10 +14,10 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication, QMessageBox
 from viewer_user import wait
 
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.jobs.fitting import FitJob
 from napari_patchaam.project.jobs.training import BuildJob
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import Status
 
 CASE = "synthetic_17.png"
 

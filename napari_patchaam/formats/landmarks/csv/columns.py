@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass, field
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.files.tables import Row
+from napari_patchaam.formats.files.tables import TableRow
 from napari_patchaam.formats.files.text import folded, is_number
 from napari_patchaam.formats.landmarks import provenance
 from napari_patchaam.formats.landmarks.conventions import UNIT_NAMES
@@ -79,7 +79,7 @@ class Columns:
     imagej: bool = False
 
 
-def find_columns(rows: list[Row]) -> tuple[Columns, list[Row]]:
+def find_columns(rows: list[TableRow]) -> tuple[Columns, list[TableRow]]:
     """The columns, and the rows of data. A title may stand above the header."""
     for place, row in enumerate(rows[:50]):
         if columns := _from_header(row.cells):
@@ -179,7 +179,7 @@ def _pairs(cells: list[str]) -> dict[str, tuple[int, int]]:
     return pairs
 
 
-def _without_header(rows: list[Row]) -> tuple[Columns, list[Row]]:
+def _without_header(rows: list[TableRow]) -> tuple[Columns, list[TableRow]]:
     numeric = [
         place
         for place, row in enumerate(rows)
@@ -208,7 +208,7 @@ def _without_header(rows: list[Row]) -> tuple[Columns, list[Row]]:
     )
 
 
-def _is_numeric_header(row: Row, following: int) -> bool:
+def _is_numeric_header(row: TableRow, following: int) -> bool:
     """The numbers of the columns, as pandas writes them, or the numbers of points and of axes."""
     cells = [cell for cell in row.cells if cell]
     if len(cells) != 2 or not all(cell.isdecimal() for cell in cells):

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.files.tables import Row, split_rows
+from napari_patchaam.formats.files.tables import TableRow, split_rows
 from napari_patchaam.formats.files.text import folded, is_number, listed, number, read_text
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
 from napari_patchaam.formats.landmarks import provenance
 from napari_patchaam.formats.landmarks.conventions import AXIS_CONVENTIONS, STORED, UPRIGHT
 from napari_patchaam.formats.landmarks.imagej import AUTOMATIC_NAME
 from napari_patchaam.formats.landmarks.provenance import Declaration
-from napari_patchaam.formats.landmarks.records import LandmarkFile, Part, Record, without_placeholders
+from napari_patchaam.formats.landmarks.records import LandmarkFile, Polyline, Record, without_placeholders
 
 from .columns import Columns, find_columns
 from .totals import without_totals
@@ -63,12 +63,12 @@ def _kind(path: Path, columns: Columns) -> LandmarkFile:
     return LandmarkFile(path, "CSV, bare columns", open=AXIS_CONVENTIONS, may_be_mm=True)
 
 
-def _cell(row: Row, columns: Columns, role: str) -> str:
+def _cell(row: TableRow, columns: Columns, role: str) -> str:
     column = columns.roles.get(role)
     return row.cells[column] if column is not None and column < len(row.cells) else ""
 
 
-def _column(rows: list[Row], column: int | None) -> list[str]:
+def _column(rows: list[TableRow], column: int | None) -> list[str]:
     if column is None:
         return [""] * len(rows)
     return [cells[column] if column < len(cells) else "" for _, cells in rows]
@@ -78,11 +78,11 @@ def _coordinates(columns: Columns) -> list[int]:
     return [c for pair in columns.pairs.values() for c in pair] or [columns.roles["x"], columns.roles["y"]]
 
 
-def _data(rows: list[Row], columns: Columns) -> list[Row]:
+def _data(rows: list[TableRow], columns: Columns) -> list[TableRow]:
     """Without remarks, and without the totals at the foot."""
     coordinates = _coordinates(columns)
 
-    def is_remark(row: Row) -> bool:
+    def is_remark(row: TableRow) -> bool:
         for column in coordinates:
             if column < len(row.cells) and is_number(row.cells[column]):
                 return False
@@ -93,7 +93,7 @@ def _data(rows: list[Row], columns: Columns) -> list[Row]:
     return without_totals([row for row in rows if not is_remark(row)], coordinates)
 
 
-def _check_decimal_marks(rows: list[Row], columns: Columns, semicolons: bool) -> None:
+def _check_decimal_marks(rows: list[TableRow], columns: Columns, semicolons: bool) -> None:
     """A cell such as 1,469 is a thousand or so among 832.5s, and about one among 832,5s: the table must tell."""
     cells = [(row.line, row.cells[c]) for c in _coordinates(columns) for row in rows if c < len(row.cells)]
     commas = [(line, cell) for line, cell in cells if "," in cell and "." not in cell and is_number(cell)]
@@ -106,7 +106,7 @@ def _check_decimal_marks(rows: list[Row], columns: Columns, semicolons: bool) ->
         raise InputError(f"line {line}: the mark in {cell!r} may part thousands or decimals; save it without thousands")
 
 
-def _settle_roles(rows: list[Row], columns: Columns) -> None:
+def _settle_roles(rows: list[TableRow], columns: Columns) -> None:
     """A column called "label" or "id", or by a word that we do not know, is judged by what it holds."""
     roles = columns.roles
     unknown = [c for c in range(len(columns.header)) if c not in (*roles.values(), *columns.axes)]
@@ -131,7 +131,7 @@ def _is_file_name(text: str) -> bool:
     return text.lower().endswith(tuple(IMAGE_ENDINGS))
 
 
-def _split_imagej_labels(rows: list[Row], columns: Columns, values: list[str], repeats: bool) -> None:
+def _split_imagej_labels(rows: list[TableRow], columns: Columns, values: list[str], repeats: bool) -> None:
     """ImageJ writes "image:selection", or the image alone. The selection gets a column of its own."""
     column = columns.roles["label"]
     for row, value in zip(rows, values, strict=True):
@@ -146,9 +146,9 @@ def _split_imagej_labels(rows: list[Row], columns: Columns, values: list[str], r
     columns.width, columns.imagej = columns.width + 1, True
 
 
-def _groups(rows: list[Row], columns: Columns) -> list[tuple[str, list[Row]]]:
+def _groups(rows: list[TableRow], columns: Columns) -> list[tuple[str, list[TableRow]]]:
     """The rows of each image and frame."""
-    groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    groups: dict[tuple[str, ...], list[TableRow]] = defaultdict(list)
     image = ""
     plane_roles = [role for role in ("frame", "slice", "channel") if role in columns.roles]
     plane_columns = [*columns.axes[:-2], *(columns.roles[role] for role in plane_roles)]
@@ -171,7 +171,7 @@ def _plane(cell: str) -> str:
     return str(round(number(cell))) if is_number(cell) else cell
 
 
-def _point(row: Row, columns: Columns, x: int, y: int) -> tuple[float, float]:
+def _point(row: TableRow, columns: Columns, x: int, y: int) -> tuple[float, float]:
     try:
         if len(row.cells) > columns.width and any(map(is_number, row.cells[columns.width :])):
             raise InputError("it has more numbers than there are columns; is a decimal comma also the separator?")
@@ -182,7 +182,7 @@ def _point(row: Row, columns: Columns, x: int, y: int) -> tuple[float, float]:
         raise InputError(f"line {row.line}: {error}") from None
 
 
-def _record(rows: list[Row], columns: Columns, file: LandmarkFile) -> Record:
+def _record(rows: list[TableRow], columns: Columns, file: LandmarkFile) -> Record:
     if len({*_column(rows, columns.roles.get("z"))} - {""}) > 1:
         raise InputError("its landmarks are three-dimensional: z varies")
     xy = without_placeholders([_point(row, columns, columns.roles["x"], columns.roles["y"]) for row in rows])
@@ -203,7 +203,7 @@ def _record(rows: list[Row], columns: Columns, file: LandmarkFile) -> Record:
         if kind and kind not in NAPARI_CLOSED:
             raise InputError(f"a napari {kind} has no landmarks; draw polygons, paths or lines")
         if key and len(indices) > 1:
-            parts.append(Part(None if kind else key, indices, NAPARI_CLOSED.get(kind, False)))
+            parts.append(Polyline(None if kind else key, indices, NAPARI_CLOSED.get(kind, False)))
     names = tuple(name or None for name in _column(rows, columns.roles.get("name")))
     if columns.imagej and len(set(names)) == 1:
         names = ()  # One multi-point selection, or one slice's label.
@@ -212,7 +212,7 @@ def _record(rows: list[Row], columns: Columns, file: LandmarkFile) -> Record:
     return Record(xy, names, tuple(parts), ordered=ordered, declared=declared, **_about_image(rows[0], columns, xy))
 
 
-def _wide_record(row: Row, columns: Columns) -> Record:
+def _wide_record(row: TableRow, columns: Columns) -> Record:
     xy = without_placeholders([_point(row, columns, *pair) for pair in columns.pairs.values()])
     if columns.visibility:
         xy[[_column([row], columns.visibility.get(name))[0].lower() in NO for name in columns.pairs]] = np.nan
@@ -220,7 +220,7 @@ def _wide_record(row: Row, columns: Columns) -> Record:
     return Record(xy, tuple(columns.pairs), declared=declared, **_about_image(row, columns, xy))
 
 
-def _about_image(row: Row, columns: Columns, xy: np.ndarray) -> dict[str, Any]:
+def _about_image(row: TableRow, columns: Columns, xy: np.ndarray) -> dict[str, Any]:
     about = {"image": _cell(row, columns, "image") or None, "size": _stated_size(row, columns, xy)}
     cells = [_cell(row, columns, role) for role in ("frame", "slice", "channel")]
     if columns.imagej and sum(map(bool, cells)) > 1:
@@ -233,7 +233,7 @@ def _about_image(row: Row, columns: Columns, xy: np.ndarray) -> dict[str, Any]:
     return about | {"frame": round(planes[-1]) if planes else None}
 
 
-def _stated_size(row: Row, columns: Columns, xy: np.ndarray) -> tuple[int, int] | None:
+def _stated_size(row: TableRow, columns: Columns, xy: np.ndarray) -> tuple[int, int] | None:
     width, height = (_cell(row, columns, role) for role in ("width", "height"))
     if not (is_number(width) and is_number(height)):
         return None

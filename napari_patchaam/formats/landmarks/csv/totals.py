@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_patchaam.formats.files.tables import Row
+from napari_patchaam.formats.files.tables import TableRow
 from napari_patchaam.formats.files.text import folded, is_number, number
 
 TOTALS = frozenset({"total", "totals", "grand total", "sum"})
@@ -18,7 +18,7 @@ STATISTICS: dict[str, Callable[..., Any]] = {
 }
 
 
-def without_totals(rows: list[Row], coordinates: list[int]) -> list[Row]:
+def without_totals(rows: list[TableRow], coordinates: list[int]) -> list[TableRow]:
     """A row that is named like a statistic is one only if its numbers are that of the rows above."""
     first = len(rows)
     while first and (_word(rows[first - 1]) in TOTALS or _word(rows[first - 1]) in STATISTICS):
@@ -29,11 +29,11 @@ def without_totals(rows: list[Row], coordinates: list[int]) -> list[Row]:
     return rows
 
 
-def _word(row: Row) -> str:
+def _word(row: TableRow) -> str:
     return next((folded(cell).rstrip(":") for cell in row.cells if cell and not is_number(cell)), "")
 
 
-def _sums_up(row: Row, above: list[Row], coordinates: list[int]) -> bool:
+def _sums_up(row: TableRow, above: list[TableRow], coordinates: list[int]) -> bool:
     if _word(row) in TOTALS:
         return True
     for column in coordinates:
@@ -45,5 +45,5 @@ def _sums_up(row: Row, above: list[Row], coordinates: list[int]) -> bool:
     return True
 
 
-def _numbers(rows: list[Row], column: int) -> list[float]:
+def _numbers(rows: list[TableRow], column: int) -> list[float]:
     return [number(row.cells[column]) for row in rows if column < len(row.cells) and is_number(row.cells[column])]

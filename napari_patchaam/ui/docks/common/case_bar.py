@@ -6,8 +6,9 @@ from qtpy.QtCore import QSettings, Qt
 from qtpy.QtWidgets import QFileDialog, QMenu, QSizePolicy, QWidget
 from superqt import QElidingLabel
 
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.samples import copy_samples
-from napari_patchaam.project.store.case import CONTESTED, REPLACED, Case, Status
+from napari_patchaam.project.store.case import Case, Trouble
 from napari_patchaam.ui.docks.importing.dialog import import_landmarks
 from napari_patchaam.ui.tools.actions import ACTIONS, set_mirrored
 from napari_patchaam.ui.widgets.basics import (
@@ -141,9 +142,9 @@ class CaseBar(View):
             return "Your changes cannot be saved: is the disk full? They are kept open, and saved with the next change."
         if project and project.write_refusal:
             return f"You can look but not change: {project.write_refusal}. “Look for new…” shows others' changes."
-        if case is None or sheet is None or case.problem == CONTESTED:
+        if case is None or sheet is None or case.problem == Trouble.CONTESTED:
             return ""
-        if case.problem == REPLACED:
+        if case.problem == Trouble.REPLACED:
             return f"Check this case: {case.problem}. It does not train until you accept it again."
         if case.problem:
             return f"{case.id}: {case.problem}. Its landmarks are kept."

@@ -6,8 +6,8 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
+from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.template import Template
-from napari_patchaam.project.store.case import State, Status
 from napari_patchaam.project.store.snapshot import Snapshot
 from napari_patchaam.ui.widgets.basics import View, action_button, column, fill, row, text_label
 from napari_patchaam.ui.workspace.jobs import Job

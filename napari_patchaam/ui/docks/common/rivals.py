@@ -5,7 +5,8 @@ from html import escape
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
-from napari_patchaam.project.store.case import Case, Status
+from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.marks import YELLOW, Marks, handles, paths
 from napari_patchaam.ui.widgets.basics import button, fill, notice, row, show_text
 from napari_patchaam.ui.workspace.workspace import Workspace

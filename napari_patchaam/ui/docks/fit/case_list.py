@@ -6,7 +6,8 @@ from qtpy.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, Q
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QInputDialog, QMenu, QTableView
 
-from napari_patchaam.project.store.case import Status, Summary
+from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.widgets.basics import Field, View, check_box, fill, focus_image, quiet_list, row, text_label
 from napari_patchaam.ui.workspace.browser import FILTERS
 from napari_patchaam.ui.workspace.not_found import in_a_word, not_found

@@ -6,9 +6,9 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.export.convert import Report
 from napari_patchaam.project.export.folder import PARTS, export_project
-from napari_patchaam.project.store.case import Status
 from napari_patchaam.ui.widgets.basics import View, button, check_box, fill, row, show_text, text_label
 from napari_patchaam.ui.workspace.jobs import Job
 from napari_patchaam.ui.workspace.workspace import Workspace

@@ -11,9 +11,9 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.landmarks.label_masks import MASK_ENDINGS
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import Status
 from napari_patchaam.ui.canvas.picture import Backdrop
 from napari_patchaam.ui.widgets.basics import button, check_box, column, fill, row, text_label
 from napari_patchaam.ui.widgets.forms import Choice

@@ -9,9 +9,10 @@ from qtpy.QtGui import QColor, QPixmap
 from qtpy.QtWidgets import QHeaderView, QInputDialog, QMenu, QTreeWidget, QTreeWidgetItem
 
 from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
+from napari_patchaam.formats.landmarks.provenance import State
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project import template_edits as edits
-from napari_patchaam.project.store.case import Case, State
+from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.marks import doubtful
 from napari_patchaam.ui.tools.actions import ACTIONS, is_frozen, toggle_frozen
 from napari_patchaam.ui.tools.drawing import Retracing, space_evenly

@@ -8,9 +8,9 @@ from qtpy.QtWidgets import QFileDialog, QSizePolicy, QWidget
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.model.presets import PRESETS, settle_options
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.drawings import TrainingSet, training_set
 from napari_patchaam.project.model import Model, build_model, load_model
-from napari_patchaam.project.store.case import Status
 from napari_patchaam.ui.layers.cases import show_frame
 from napari_patchaam.ui.widgets.basics import StatusView, View, button, fill, focus_image, row, show_text, text_label
 from napari_patchaam.ui.widgets.forms import Section, scrolling
