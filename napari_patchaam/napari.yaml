@@ -5,13 +5,13 @@ contributions:
   commands:
     - id: napari-patchaam.landmarks
       title: Landmarks
-      python_name: napari_patchaam.ui.plugin.entry:Landmarks
+      python_name: napari_patchaam.ui.plugin.entry:LazyLandmarksDock
     - id: napari-patchaam.model
       title: Model
-      python_name: napari_patchaam.ui.plugin.entry:Model
+      python_name: napari_patchaam.ui.plugin.entry:LazyModelDock
     - id: napari-patchaam.fit
       title: Fit
-      python_name: napari_patchaam.ui.plugin.entry:Fit
+      python_name: napari_patchaam.ui.plugin.entry:LazyFitDock
     - id: napari-patchaam.sample_project
       title: Open the synthetic chests as a project
       python_name: napari_patchaam.ui.plugin.launch:sample_project

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .marks import YELLOW, Marks, handles, paths
 from .napari_internals import canvas_widget
+from .overlay import YELLOW, OverlayData, handles, paths
 
 if TYPE_CHECKING:
     from napari_patchaam.ui.workspace.workspace import Workspace
@@ -21,7 +21,7 @@ _CLICK_SLOP = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class Press:
+class MousePress:
     point: np.ndarray
     zoom: np.ndarray
     shift: bool = False
@@ -63,18 +63,18 @@ class Tool:
         """The landmark that the next click places."""
         return None
 
-    def grab(self, press: Press) -> Callable[[], Drag] | None:
+    def grab(self, press: MousePress) -> Callable[[], Drag] | None:
         """What starts a drag from here, should the pointer move; None leaves it to napari, which pans."""
         return None
 
-    def click(self, press: Press) -> None:
+    def click(self, press: MousePress) -> None:
         pass
 
     def double_click(self) -> None:
         pass
 
-    def marks(self) -> Marks:
-        return Marks()
+    def overlay(self) -> OverlayData:
+        return OverlayData()
 
     def finish(self) -> None:
         self.ws.use_tool(None)
@@ -96,7 +96,7 @@ class Tool:
         """The case on show is about to go."""
 
 
-class Picking(Tool):
+class PickTool(Tool):
     """Collects a number of clicks for someone else."""
 
     def __init__(self, ws: Workspace, prompt: str, callback: Callable[[np.ndarray], Any], clicks: int) -> None:
@@ -108,7 +108,7 @@ class Picking(Tool):
     def prompt(self) -> str:
         return self._prompt
 
-    def click(self, press: Press) -> None:
+    def click(self, press: MousePress) -> None:
         self._points = np.vstack([self._points, press.point])
         self.ws.refresh()
         if len(self._points) == self._clicks:
@@ -119,11 +119,11 @@ class Picking(Tool):
         self.ws.say("")
         super().cancel()
 
-    def marks(self) -> Marks:
+    def overlay(self) -> OverlayData:
         return handles(self._points, "cross", 13, YELLOW) + paths(self._points[None], YELLOW)
 
 
-class Mouse:
+class MouseHandler:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
         self._drag: Drag | None = None
@@ -148,7 +148,7 @@ class Mouse:
             self._ws.viewer.mouse_over_canvas = canvas_widget(self._ws.viewer).underMouse()
             self._ws.preview(None)
 
-    def _press(self, event: Any) -> Press | None:
+    def _press(self, event: Any) -> MousePress | None:
         ws = self._ws
         active = ws.viewer.layers.selection.active
         if (
@@ -163,7 +163,7 @@ class Mouse:
         # On macOS vispy calls the Command key Meta.
         control = "Control" in event.modifiers or "Meta" in event.modifiers
         point = ws.stage.to_pixels(event.position)
-        return Press(point, ws.stage.zoom, "Shift" in event.modifiers, control, event.button == 2)
+        return MousePress(point, ws.stage.zoom, "Shift" in event.modifiers, control, event.button == 2)
 
     def _on_press(self, _: Any, event: Any) -> Iterator[None]:
         ws, press = self._ws, self._press(event)

@@ -11,7 +11,7 @@ _CONTRAST_SAMPLES = 256  # along the longer side
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class DisplayImage:
     """For napari's canvas."""
 
     pixels: np.ndarray
@@ -20,7 +20,7 @@ class Picture:
     contrast: tuple[float, float]
 
     @classmethod
-    def of(cls, image: Image) -> "Picture":
+    def of(cls, image: Image) -> "DisplayImage":
         pixels = image.pixels
         step = max(1, max(pixels.shape) // _CONTRAST_SAMPLES)
         sample = pixels[::step, ::step].astype(float)
@@ -36,7 +36,7 @@ class Picture:
 
 
 @dataclass(frozen=True, eq=False)
-class Backdrop:
+class PreviewImage:
     """For a dock or a dialog."""
 
     image: QImage
@@ -45,8 +45,8 @@ class Backdrop:
     aspect: float
 
     @classmethod
-    def of(cls, image: Image, longest_side: int) -> "Backdrop":
-        picture = Picture.of(image)
+    def of(cls, image: Image, longest_side: int) -> "PreviewImage":
+        picture = DisplayImage.of(image)
         (dark, bright), step = picture.contrast, -(-max(picture.pixels.shape) // longest_side)
         levels = (picture.pixels[::step, ::step].astype(np.float32) - dark) / (bright - dark)
         return cls(grey_image(levels), step, picture.scale[0])

@@ -11,11 +11,11 @@ from napari.layers import Layer, Points, Vectors
 from qtpy.QtCore import QObject, Signal
 
 from napari_patchaam.core.shape.procrustes import placed
-from napari_patchaam.ui.workspace.jobs import delayed
+from napari_patchaam.ui.workspace.jobs import single_shot_timer
 
-from .marks import Marks
 from .napari_internals import add_unselected, draw_markers_only, keep_shader, same_extent, visual_of
-from .picture import Picture
+from .overlay import OverlayData
+from .picture import DisplayImage
 
 _LINE_WIDTH = 2.0  # on screen
 
@@ -30,7 +30,7 @@ def blank_layers() -> list[Layer]:
     return [image, lines, handles]
 
 
-class Stage(QObject):
+class CaseCanvas(QObject):
     stale = Signal()
     """The marks must be drawn again: the zoom changed, or napari's own tools changed a layer."""
     layer_made = Signal(object)
@@ -39,14 +39,14 @@ class Stage(QObject):
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
         self._viewer = viewer
-        self._picture: Picture | None = None
-        self._shown: Picture | None = None
+        self._picture: DisplayImage | None = None
+        self._shown: DisplayImage | None = None
         """What the image layer holds."""
         self._name = ""
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
         self._leaving: list[Layer] = []
-        self._removal_timer = delayed(self, 1, self._remove_next)
+        self._removal_timer = single_shot_timer(self, 1, self._remove_next)
         self._visuals: list[Any] = []
         """Kept while the viewer lives: if napari 0.10 frees those of removed layers, a later frame can crash."""
         self.image: Any = None
@@ -100,7 +100,7 @@ class Stage(QObject):
             self._watched.append((emitter, callback))
         self.layer_made.emit(layer)
 
-    def show(self, picture: Picture, name: str) -> None:
+    def show(self, picture: DisplayImage, name: str) -> None:
         self._picture, self._name = picture, name
         self._repair()
         before, self._shown = self._shown, picture
@@ -119,26 +119,26 @@ class Stage(QObject):
         if before is None:
             self._viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
 
-    def draw(self, marks: Marks) -> None:
+    def draw(self, overlay: OverlayData) -> None:
         if self._picture is None:
             return
         self.show(self._picture, self._name)
         zoom = self._viewer.scene.camera.zoom
-        vectors = np.stack([marks.segments[:, 0], marks.segments[:, 1] - marks.segments[:, 0]], axis=1)
+        vectors = np.stack([overlay.segments[:, 0], overlay.segments[:, 1] - overlay.segments[:, 0]], axis=1)
         # Each setter slices the layer and redraws its thumbnail, so write into the arrays and refresh once.
         with self._changing():
-            for layer, data in ((self.lines, vectors), (self.handles, marks.points)):
+            for layer, data in ((self.lines, vectors), (self.handles, overlay.points)):
                 if len(layer.data) == len(data):
                     layer.data[:] = data
                 else:
                     with self._in_place(layer):
                         layer.data = np.array(data, float)
-            self.lines.edge_color[:] = marks.segment_colours
+            self.lines.edge_color[:] = overlay.segment_colours
             if self.lines.edge_width != _LINE_WIDTH / zoom:
                 self.lines.edge_width = _LINE_WIDTH / zoom
-            self.handles.size[:] = marks.sizes / zoom
-            self.handles.face_color[:] = marks.colours
-            self.handles.symbol[:] = marks.symbols
+            self.handles.size[:] = overlay.sizes / zoom
+            self.handles.face_color[:] = overlay.colours
+            self.handles.symbol[:] = overlay.symbols
             for layer in (self.lines, self.handles):
                 with self._in_place(layer):
                     layer.refresh(thumbnail=False, extent=self._resized, highlight=False)

@@ -39,7 +39,7 @@ def _full_size(layer: Layer) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class ImageStack:
     """An Image layer. Its last two axes are the image, and any others are frames."""
 
     name: str
@@ -49,7 +49,7 @@ class Stack:
     """A pixel's height over its width."""
 
     @classmethod
-    def of(cls, layer: ImageLayer) -> "Stack":
+    def of(cls, layer: ImageLayer) -> "ImageStack":
         data = _full_size(layer)
         shape = tuple(data.shape[: layer.ndim])
         if shape[-2] * shape[-1] > MAX_PIXELS:
@@ -69,11 +69,11 @@ class Stack:
         return Image(grey(np.asarray(self.data[frame])), Calibration((self.aspect, 1.0)))
 
 
-class Pair:
+class LayerPair:
     """An Image layer and the layer that annotates it."""
 
     def __init__(self, image: ImageLayer, drawn: Layer) -> None:
-        self.stack, self._name = Stack.of(image), drawn.name
+        self.stack, self._name = ImageStack.of(image), drawn.name
         if drawn.ndim < image.ndim and len(self.stack.frames) > 1:
             raise InputError(f"{drawn.name} is flat, so it cannot say which frame of {image.name} it marks")
         # Through the world, so that the scale, translation and rotation of both layers count.
@@ -167,10 +167,10 @@ def guess_pairs(layers: Sequence[Layer]) -> dict[ImageLayer, Layer]:
 
 
 def show_frame(viewer: napari.Viewer, title: str) -> None:
-    """Select the layer, and go to the frame, that `Stack.title` names."""
+    """Select the layer, and go to the frame, that `ImageStack.title` names."""
     for layer in viewer.layers:
         if isinstance(layer, ImageLayer) and title.startswith(layer.name):
-            stack = Stack.of(layer)
+            stack = ImageStack.of(layer)
             for frame in (frame for frame in stack.frames if stack.title(frame) == title):
                 viewer.layers.selection.active = layer
                 if frame:

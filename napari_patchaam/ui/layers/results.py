@@ -17,9 +17,9 @@ from napari_patchaam.formats.landmarks.records import Record
 from napari_patchaam.formats.landmarks.signature import signed
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.model import Model
-from napari_patchaam.ui.canvas.marks import contour_colour
+from napari_patchaam.ui.canvas.overlay import contour_colour
 
-from .cases import Frame, Stack
+from .cases import Frame, ImageStack
 from .metadata import FITTED_KEY, TEMPLATE_KEY, provenance_features
 
 KINDS = ("Points", "Shapes", "Labels")
@@ -36,7 +36,7 @@ def placement(layer: ImageLayer) -> dict[str, Any]:
     return {name: getattr(layer, name) for name in names} | {"affine": layer.affine.affine_matrix}
 
 
-def result_layer(kind: str, model: Model, stack: Stack, fits: Mapping[Frame, Fit], place: dict[str, Any]) -> Layer:
+def result_layer(kind: str, model: Model, stack: ImageStack, fits: Mapping[Frame, Fit], place: dict[str, Any]) -> Layer:
     """Make it in a worker: napari compiles for seconds when it makes its first Shapes layer."""
     template, topology = model.template, model.template.topology
     if kind not in kinds_for(template):

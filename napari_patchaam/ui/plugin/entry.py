@@ -42,13 +42,13 @@ class LazyDock(QWidget):
         label.hide()
 
 
-class Landmarks(LazyDock):
+class LazyLandmarksDock(LazyDock):
     DOCK = "napari_patchaam.ui.docks.landmarks.dock:LandmarksDock"
 
 
-class Model(LazyDock):
+class LazyModelDock(LazyDock):
     DOCK = "napari_patchaam.ui.docks.model.dock:ModelDock"
 
 
-class Fit(LazyDock):
+class LazyFitDock(LazyDock):
     DOCK = "napari_patchaam.ui.docks.fit.dock:FitDock"

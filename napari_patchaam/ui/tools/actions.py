@@ -10,10 +10,10 @@ import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.landmarks.provenance import Status
-from napari_patchaam.ui.workspace.piecemeal import Pieces, piecemeal
+from napari_patchaam.ui.workspace.piecemeal import CaseSteps, piecemeal
 
-from .drawing import Retracing
-from .reseating import Reseating
+from .drawing import RetraceTool
+from .reseating import ReseatTool
 
 if TYPE_CHECKING:
     from napari_patchaam.ui.workspace.workspace import Workspace
@@ -37,7 +37,7 @@ class Action:
                 self.run(ws)
 
 
-def contour_in_hand(ws: Workspace) -> int:
+def active_contour(ws: Workspace) -> int:
     """The contour of the selected landmark, or else of the one to be placed next."""
     index = ws.correcting.target if ws.selected is None else ws.selected
     contours = [] if index is None else np.flatnonzero(ws.topology.membership[index]).tolist()
@@ -77,7 +77,7 @@ def _travel(ws: Workspace, undo: bool) -> None:
         ws.fitter.stop_all()  # its results would go on joining the step
     touched: list[str] = []
 
-    def pieces() -> Pieces:
+    def steps() -> CaseSteps:
         for _ in range(max(size, 1)):
             touched.extend(travel(limit=1))
             yield
@@ -89,13 +89,13 @@ def _travel(ws: Workspace, undo: bool) -> None:
             ws.show_case(touched[0])
             ws.correcting.restart()
 
-    piecemeal(ws, "Undoing" if undo else "Redoing", size, pieces(), ended)
+    piecemeal(ws, "Undoing" if undo else "Redoing", size, steps(), ended)
 
 
 def _reseat(ws: Workspace) -> None:
     if ws.editing()[1].status != Status.ACCEPTED:
         ws.fitter.require_model()
-        if (tool := Reseating(ws)).target is not None:
+        if (tool := ReseatTool(ws)).target is not None:
             ws.use_tool(tool)
 
 
@@ -161,10 +161,10 @@ ACTIONS = {
         ("Delete", "Backspace"), "Unplace the landmark; while drawing, take a click back", lambda ws: ws.tool.back()
     ),
     "trace": Action(
-        ("T",), "Trace the landmark's whole contour", lambda ws: ws.use_tool(Retracing(ws, contour_in_hand(ws)))
+        ("T",), "Trace the landmark's whole contour", lambda ws: ws.use_tool(RetraceTool(ws, active_contour(ws)))
     ),
     "freeze": Action(
-        ("L",), "Freeze or unfreeze the landmark's contour", lambda ws: toggle_frozen(ws, contour_in_hand(ws))
+        ("L",), "Freeze or unfreeze the landmark's contour", lambda ws: toggle_frozen(ws, active_contour(ws))
     ),
     "hide": Action(("H",), "Hide or show the overlay", _toggle_overlay),
     "ellipses": Action(("E",), "Show or hide the 95% uncertainty ellipses", _toggle_ellipses),

@@ -9,8 +9,8 @@ import numpy as np
 
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.ui.canvas.marks import doubtful
-from napari_patchaam.ui.canvas.mouse import REACH, Drag, Press, Tool, on_image
+from napari_patchaam.ui.canvas.mouse import REACH, Drag, MousePress, Tool, on_image
+from napari_patchaam.ui.canvas.overlay import doubtful
 
 if TYPE_CHECKING:
     from napari_patchaam.ui.workspace.workspace import Workspace
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _AGAIN = "Press Enter again to accept it all the same."
 
 
-class Correcting(Tool):
+class CorrectTool(Tool):
     can_skip = True
 
     def __init__(self, ws: Workspace) -> None:
@@ -51,7 +51,7 @@ class Correcting(Tool):
         count = doubtful(case).sum()
         return "Drag what is wrong, then press Enter." + (f" D goes through the {count} doubtful." if count > 1 else "")
 
-    def grab(self, press: Press) -> Callable[[], Drag] | None:
+    def grab(self, press: MousePress) -> Callable[[], Drag] | None:
         ws = self.ws
         _, case = ws.editing()
         if press.control and case.placed.any():
@@ -63,7 +63,7 @@ class Correcting(Tool):
             return lambda: PointDrag(ws, press, ends)
         return None
 
-    def click(self, press: Press) -> None:
+    def click(self, press: MousePress) -> None:
         ws = self.ws
         project, case = ws.editing()
         target = self.target
@@ -89,7 +89,7 @@ class Correcting(Tool):
 
     def mark_missing(self) -> None:
         project, case = self.ws.editing()
-        index = self.ws.in_hand
+        index = self.ws.active_landmark
         if index is not None:
             project.mark_missing(case.id, index)
             self._after = index
@@ -139,8 +139,8 @@ class Correcting(Tool):
             self.ws.say("")
 
 
-class _Moving(Drag):
-    def __init__(self, ws: Workspace, press: Press) -> None:
+class _LandmarkDrag(Drag):
+    def __init__(self, ws: Workspace, press: MousePress) -> None:
         self._ws, self._press = ws, press
         ws.fitter.stop()
         self._project, self._case = ws.editing()
@@ -151,10 +151,10 @@ class _Moving(Drag):
         self._ws.preview(points)
 
 
-class PointDrag(_Moving):
+class PointDrag(_LandmarkDrag):
     """One landmark, or both ends of a stretch of contour. The rest follow the model unless Shift is held."""
 
-    def __init__(self, ws: Workspace, press: Press, indices: list[int]) -> None:
+    def __init__(self, ws: Workspace, press: MousePress, indices: list[int]) -> None:
         super().__init__(ws, press)
         self._indices = indices
         self._follow = None if press.shift else self._project.follow(self._case.id, indices[0])
@@ -172,7 +172,7 @@ class PointDrag(_Moving):
             self._ws.fitter.refit()
 
 
-class ShapeDrag(_Moving):
+class ShapeDrag(_LandmarkDrag):
     """Moves the whole shape or, with Shift, scales and turns it about its centre."""
 
     def move(self, point: np.ndarray) -> None:
@@ -202,7 +202,7 @@ def _objection(case: Case) -> str:
     return f"This is only a guess: {case.why_not_found}." if case.status == Status.PREDICTED and not case.found else ""
 
 
-def _edge_under(press: Press, points: np.ndarray, edges: np.ndarray) -> list[int] | None:
+def _edge_under(press: MousePress, points: np.ndarray, edges: np.ndarray) -> list[int] | None:
     """The two ends of the stretch of contour under the pointer, the nearer first."""
     start, end = ((points[edges[:, side]] - press.point) * press.zoom for side in (0, 1))
     step = end - start

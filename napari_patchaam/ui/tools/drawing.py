@@ -12,8 +12,8 @@ from napari_patchaam.core.shape import splines
 from napari_patchaam.core.shape.correspondence import resample
 from napari_patchaam.formats.template import Contour
 from napari_patchaam.project import template_edits
-from napari_patchaam.ui.canvas.marks import WHITE, Marks, contour_colour, handles, paths
-from napari_patchaam.ui.canvas.mouse import Drag, Press, Tool, on_image
+from napari_patchaam.ui.canvas.mouse import Drag, MousePress, Tool, on_image
+from napari_patchaam.ui.canvas.overlay import WHITE, OverlayData, contour_colour, handles, paths
 
 if TYPE_CHECKING:
     from napari_patchaam.ui.workspace.workspace import Workspace
@@ -27,14 +27,14 @@ class Vertex(NamedTuple):
     shared: str | None = None
 
 
-class Layout(NamedTuple):
+class ContourLayout(NamedTuple):
     curves: list[np.ndarray]
     points: np.ndarray
     anchors: dict[int, Vertex]
     """By position among the landmarks."""
 
 
-class Tracing(Tool):
+class TraceTool(Tool):
     """Collects the vertices of one contour. Nothing is stored until it is finished."""
 
     closed = True
@@ -45,10 +45,10 @@ class Tracing(Tool):
         self._earlier: list[list[Vertex]] = []
         self._colour = contour_colour(colour)
 
-    def grab(self, press: Press) -> Callable[[], Drag] | None:
-        return lambda: _Stroke(self, press)
+    def grab(self, press: MousePress) -> Callable[[], Drag] | None:
+        return lambda: _TraceDrag(self, press)
 
-    def click(self, press: Press) -> None:
+    def click(self, press: MousePress) -> None:
         points = np.reshape([vertex.point for vertex in self.vertices], (-1, 2))
         index, key = press.nearest(points), press.shift or press.right
         if index == 0 and self.closed and len(points) > 2 and not key:
@@ -60,7 +60,7 @@ class Tracing(Tool):
             self.begin(press)
         self.ws.refresh()
 
-    def begin(self, press: Press) -> None:
+    def begin(self, press: MousePress) -> None:
         self._earlier.append(list(self.vertices))
         self.add(self._key_at(press, press.point) if press.shift or press.right else Vertex(press.point))
 
@@ -93,12 +93,12 @@ class Tracing(Tool):
             raise InputError("A contour needs at least two clicks, and a closed one three.")
         super().finish()
 
-    def marks(self) -> Marks:
+    def overlay(self) -> OverlayData:
         points = np.reshape([vertex.point for vertex in self.vertices], (-1, 2))
         keys = np.array([vertex.key for vertex in self.vertices], bool)
-        marks = handles(points[keys], "star", 16, WHITE) + handles(points[:1], "ring", 13, WHITE)
+        overlay = handles(points[keys], "star", 16, WHITE) + handles(points[:1], "ring", 13, WHITE)
         if not self._drawable():
-            return marks + handles(points, "disc", 6, self._colour) + paths(points[None], self._colour)
+            return overlay + handles(points, "disc", 6, self._colour) + paths(points[None], self._colour)
         # While much of a closed contour is still to come, a preview of it would only be in the way.
         gap, length = np.linalg.norm(points[-1] - points[0]), np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
         if self.closed and gap > length / 4:
@@ -108,35 +108,35 @@ class Tracing(Tool):
             curves, dots, _ = self._layout()
         # A steady number of segments keeps a long trace quick.
         curve = resample(np.concatenate(curves), 300, closed=False)
-        return handles(dots, "disc", 6, self._colour) + marks + paths(curve[None], self._colour)
+        return handles(dots, "disc", 6, self._colour) + overlay + paths(curve[None], self._colour)
 
     def _drawable(self) -> bool:
         return len({tuple(vertex.point) for vertex in self.vertices}) >= (3 if self.closed else 2)
 
-    def _key_at(self, press: Press, point: np.ndarray) -> Vertex:
+    def _key_at(self, press: MousePress, point: np.ndarray) -> Vertex:
         return Vertex(point, key=True)
 
     def _anchors(self) -> list[int]:
         keys = {index for index, vertex in enumerate(self.vertices) if vertex.key}
         return sorted((keys or {0}) if self.closed else keys | {0, len(self.vertices) - 1})
 
-    def _layout(self) -> Layout:
+    def _layout(self) -> ContourLayout:
         anchors = self._anchors()
         curves = splines.spans(np.array([vertex.point for vertex in self.vertices]), anchors, self.closed)
         steps = self._steps(curves)
         positions = np.cumsum([0, *steps]).tolist()
         placed = {position: self.vertices[anchor] for position, anchor in zip(positions, anchors, strict=False)}
-        return Layout(curves, splines.space_evenly(curves, steps, self.closed), placed)
+        return ContourLayout(curves, splines.space_evenly(curves, steps, self.closed), placed)
 
     def _steps(self, curves: list[np.ndarray]) -> list[int]:
         raise NotImplementedError
 
-    def _store(self, layout: Layout) -> None:
+    def _store(self, layout: ContourLayout) -> None:
         raise NotImplementedError
 
 
-class _Stroke(Drag):
-    def __init__(self, tool: Tracing, press: Press) -> None:
+class _TraceDrag(Drag):
+    def __init__(self, tool: TraceTool, press: MousePress) -> None:
         self._tool, self._zoom = tool, press.zoom
         tool.begin(press)
 
@@ -146,7 +146,7 @@ class _Stroke(Drag):
             self._tool.ws.draw()
 
 
-class NewContour(Tracing):
+class AddContourTool(TraceTool):
     def __init__(self, ws: Workspace) -> None:
         contours = ws.editing()[0].template.contours
         super().__init__(ws, len(contours))
@@ -161,7 +161,7 @@ class NewContour(Tracing):
             "Shift-click a landmark to share it. Backspace takes a click back, Enter finishes."
         )
 
-    def _key_at(self, press: Press, point: np.ndarray) -> Vertex:
+    def _key_at(self, press: MousePress, point: np.ndarray) -> Vertex:
         project, case = self.ws.editing()
         index = press.nearest(case.points)
         if index is None or any(vertex.shared == project.template.landmarks[index] for vertex in self.vertices):
@@ -171,7 +171,7 @@ class NewContour(Tracing):
     def _steps(self, curves: list[np.ndarray]) -> list[int]:
         return splines.share_out(curves, max(self.count, 3) if self.closed else self.count - 1)
 
-    def _store(self, layout: Layout) -> None:
+    def _store(self, layout: ContourLayout) -> None:
         project = self.ws.editing()[0]
         keys = [position for position, vertex in layout.anchors.items() if vertex.key]
         shared = {position: vertex.shared for position, vertex in layout.anchors.items() if vertex.shared}
@@ -182,7 +182,7 @@ class NewContour(Tracing):
             _pin(self.ws, template.topology.chains[-1].indices, layout.points)
 
 
-class Retracing(Tracing):
+class RetraceTool(TraceTool):
     """Places all the landmarks of one of the template's contours at once."""
 
     def __init__(self, ws: Workspace, index: int) -> None:
@@ -214,7 +214,7 @@ class Retracing(Tracing):
         steps = _steps_between_keys(self._contour)
         return steps if len(steps) == len(curves) else splines.share_out(curves, sum(steps))
 
-    def _store(self, layout: Layout) -> None:
+    def _store(self, layout: ContourLayout) -> None:
         wanted, given = len(_steps_between_keys(self._contour)) - 1, len(layout.curves) - 1
         if self._contour.keys and given != wanted:
             raise InputError(f"Key points on the way round {self._contour.name}: {wanted} to Shift-click, not {given}.")
@@ -227,7 +227,7 @@ class Retracing(Tracing):
             self.ws.fitter.refit()
 
 
-class NewPoints(Tool):
+class AddPointsTool(Tool):
     """Each click adds a lone landmark to the template, and places it."""
 
     name = ""
@@ -240,7 +240,7 @@ class NewPoints(Tool):
     def prompt(self) -> str:
         return "Type a name, then click the point on the image. Go on with the next; Enter finishes."
 
-    def click(self, press: Press) -> None:
+    def click(self, press: MousePress) -> None:
         project, case = self.ws.editing()
         if on_image(self.ws, press.point) and not press.right:
             template = template_edits.add_point(project.template, self.name.strip() or self.default_name)

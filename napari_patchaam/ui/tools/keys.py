@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from napari_patchaam.ui.workspace.workspace import Workspace
 
 
-class Keys:
+class KeyBindings:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
         self._displaced: dict[str, Any] = {}

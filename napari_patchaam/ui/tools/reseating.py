@@ -8,13 +8,13 @@ import numpy as np
 
 from napari_patchaam.formats.landmarks.provenance import State
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.ui.canvas.mouse import Press, Tool, on_image
+from napari_patchaam.ui.canvas.mouse import MousePress, Tool, on_image
 
 if TYPE_CHECKING:
     from napari_patchaam.ui.workspace.workspace import Workspace
 
 
-class Reseating(Tool):
+class ReseatTool(Tool):
     """Asks for a few landmarks that lie far apart, and searches afresh after each click."""
 
     CLICKS = 3
@@ -34,7 +34,7 @@ class Reseating(Tool):
     def prompt(self) -> str:
         return f"Re-seat: click it ({len(self._clicked) + 1} of at most {self.CLICKS}). Esc when the shape sits right."
 
-    def click(self, press: Press) -> None:
+    def click(self, press: MousePress) -> None:
         project, case = self.ws.editing()
         if self._target is not None and not press.right and on_image(self.ws, press.point):
             project.place(case.id, self._target, press.point)

@@ -111,7 +111,7 @@ def focus_image(ws: Workspace) -> None:
     QTimer.singleShot(0, main_window(ws.viewer).setFocus)
 
 
-def quiet_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> None:
+def set_up_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> None:
     """A list that leaves the keys to the image, shrinks with its dock, and has a context menu."""
     view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     view.setMinimumHeight(48)
@@ -120,7 +120,7 @@ def quiet_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> 
     view.customContextMenuRequested.connect(lambda at: show_menu((view.viewport() or view).mapToGlobal(at)))
 
 
-class Field(QLineEdit):
+class TextField(QLineEdit):
     """A line of text whose Enter does not go on to accept the case."""
 
     def __init__(self, on_enter: Callable[[], Any], placeholder: str = "") -> None:
@@ -139,7 +139,7 @@ class Field(QLineEdit):
             super().keyPressEvent(event)
 
 
-class View(QWidget):
+class Panel(QWidget):
     """Shows part of the workspace, and does no work while its tab is hidden."""
 
     def __init__(self, ws: Workspace) -> None:
@@ -164,7 +164,7 @@ class View(QWidget):
             self.refresh()
 
 
-class StatusView(View):
+class StatusPanel(Panel):
     """The foot of each dock: the last warning, and the running job with Cancel or else the last message."""
 
     def __init__(self, ws: Workspace) -> None:

@@ -13,7 +13,7 @@ from napari_patchaam.core.errors import InputError
 from .basics import column, fill
 
 
-class Choice(QComboBox):
+class ComboBox(QComboBox):
     """Cannot widen its dock, and lets the wheel scroll past it. `slot` is called when the user chooses."""
 
     def __init__(self, slot: Callable[[], Any] | None = None, items: Iterable[tuple[str, Any]] = ()) -> None:
@@ -49,8 +49,8 @@ class Choice(QComboBox):
         event.ignore()
 
 
-class Section(QWidget):
-    """A heading that folds its content away. Folded content is hidden, so a `View` in it does no work."""
+class CollapsibleSection(QWidget):
+    """A heading that folds its content away. Folded content is hidden, so a `Panel` in it does no work."""
 
     def __init__(self, title: str, content: QWidget) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QGraphicsItem, QGraphicsPixmapItem, QGraphicsScene, Q
 
 from napari_patchaam.core.shape.procrustes import placed
 from napari_patchaam.core.shape.topology import Topology
-from napari_patchaam.ui.canvas.marks import contour_colour
+from napari_patchaam.ui.canvas.overlay import contour_colour
 
 _ZOOM_PER_NOTCH = 1.4
 

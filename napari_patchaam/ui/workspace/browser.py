@@ -16,9 +16,9 @@ from napari_patchaam.core.image.image import Image
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.jobs.fitting import PreparedImage
 from napari_patchaam.project.store.case import Summary
-from napari_patchaam.ui.canvas.picture import Picture
+from napari_patchaam.ui.canvas.picture import DisplayImage
 
-from .jobs import Job, delayed
+from .jobs import Job, single_shot_timer
 from .not_found import not_found
 
 if TYPE_CHECKING:
@@ -36,19 +36,19 @@ FILTERS: dict[str, Callable[[Summary], bool]] = {
     "Flagged": lambda summary: bool(summary.problem) or not_found(summary),
 }
 
-_BLANK = Picture.of(Image(np.zeros((64, 64), np.uint8)))
+_BLANK = DisplayImage.of(Image(np.zeros((64, 64), np.uint8)))
 _PAINT_FIRST_MS = 60  # a worker that starts at once would hold up the new case's first frame
 
 
 @dataclass(eq=False)
-class Sheet:
+class LoadedCase:
     """What is held in memory for a case that is on show, or next."""
 
     id: str
     source: tuple[Any, ...]
     """What the image depends on; when this changes it is read again."""
     loading: Job | None = None
-    picture: Picture | None = None
+    picture: DisplayImage | None = None
     image: Image | None = None
     error: str = ""
     view: PreparedImage | None = None
@@ -61,7 +61,7 @@ class Sheet:
                 job.cancel()
 
 
-class Browser(QObject):
+class CaseBrowser(QObject):
     reordered = Signal()
 
     def __init__(self, ws: Workspace) -> None:
@@ -71,12 +71,12 @@ class Browser(QObject):
         """Worked out on request, not after every change, so that rows stay put while the user works down them."""
         self.rows: dict[str, int] = {}
         self.filter, self.search, self.worst_first = "All", "", False
-        self.sheet: Sheet | None = None
-        self.ahead: Sheet | None = None
+        self.sheet: LoadedCase | None = None
+        self.ahead: LoadedCase | None = None
         self._wanted: str | None = None
         self._from_top = False
         """The list has just been sorted, so the worst case comes next, wherever the one on show has ended up."""
-        self._ahead_timer = delayed(self, _PAINT_FIRST_MS, self._load_ahead)
+        self._ahead_timer = single_shot_timer(self, _PAINT_FIRST_MS, self._load_ahead)
         ws.changed.connect(self._check_source)
 
     def start(self, case_id: str | None) -> None:
@@ -138,21 +138,21 @@ class Browser(QObject):
         case = project.case(case_id)
         return case.path, case.problem, case.calibration, project.settings.spacing
 
-    def _load(self, case_id: str) -> Sheet:
+    def _load(self, case_id: str) -> LoadedCase:
         project, source = self._ws.project, self._source(case_id)
         assert project is not None
         if self.ahead:
             if (self.ahead.id, self.ahead.source) == (case_id, source):
                 return self.ahead
             self.ahead.drop()
-        sheet = self.ahead = Sheet(case_id, source)
+        sheet = self.ahead = LoadedCase(case_id, source)
         snapshot, case = project.snapshot(), project.case(case_id)
 
-        def read(_: Any) -> tuple[Image, Picture]:
+        def read(_: Any) -> tuple[Image, DisplayImage]:
             image = snapshot.image(case)
-            return image, Picture.of(image)
+            return image, DisplayImage.of(image)
 
-        def arrive(image: Image | None, picture: Picture, error: str = "") -> None:
+        def arrive(image: Image | None, picture: DisplayImage, error: str = "") -> None:
             sheet.image, sheet.picture, sheet.error = image, picture, error
             if sheet.id == self._wanted:
                 self._present(sheet)
@@ -164,7 +164,7 @@ class Browser(QObject):
         )
         return sheet
 
-    def _present(self, sheet: Sheet) -> None:
+    def _present(self, sheet: LoadedCase) -> None:
         ws, before = self._ws, self.sheet
         assert sheet.picture is not None
         if before:

@@ -11,7 +11,7 @@ from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.jobs.fitting import FitJob, FitResult, PreparedImage
 from napari_patchaam.project.store.case import Trouble
 
-from .browser import Sheet
+from .browser import LoadedCase
 from .jobs import Job, Progress
 from .learning import wait_until_warm
 
@@ -23,12 +23,12 @@ _HELD_STEPS = 12
 _STEP_SECONDS = 0.03
 
 
-class Fitter:
+class FitController:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
         self._live: Job | None = None
         self._batch: Job | None = None
-        self._awaited: Sheet | None = None
+        self._awaited: LoadedCase | None = None
         """Fit was pressed on this case before there was a model."""
         ws.model_changed.connect(self._on_model)
         ws.settings_changed.connect(self._on_model)
@@ -48,7 +48,7 @@ class Fitter:
         if self._batch:
             self._batch.cancel()
 
-    def propose(self, sheet: Sheet) -> None:
+    def propose(self, sheet: LoadedCase) -> None:
         """Fit a case that has no hand work, unless the present model already has."""
         project = self._ws.project
         if project is None or project.model is None or sheet.image is None or not project.can_fit:
@@ -153,7 +153,7 @@ class Fitter:
         if not project.can_fit:
             raise InputError("There is no model yet. Mark one image and accept it, and the model learns from that.")
 
-    def _run(self, sheet: Sheet, job: FitJob | None) -> None:
+    def _run(self, sheet: LoadedCase, job: FitJob | None) -> None:
         project = self._ws.project
         if job is None or project is None:
             return
@@ -183,7 +183,7 @@ class Fitter:
             self.propose(ws.browser.ahead)
 
 
-def _view(sheet: Sheet, job: FitJob) -> PreparedImage:
+def _view(sheet: LoadedCase, job: FitJob) -> PreparedImage:
     if sheet.view is None:
         sheet.view = job.prepare(sheet.image)
     return sheet.view

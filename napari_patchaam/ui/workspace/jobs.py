@@ -173,7 +173,7 @@ class Jobs(QObject):
         function()
 
 
-def delayed(parent: QObject, milliseconds: int, slot: Callable[[], None]) -> QTimer:
+def single_shot_timer(parent: QObject, milliseconds: int, slot: Callable[[], None]) -> QTimer:
     """A timer that calls `slot` once, however often it is started meanwhile."""
     timer = QTimer(parent)
     timer.setSingleShot(True)

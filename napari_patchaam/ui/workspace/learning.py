@@ -16,7 +16,7 @@ from napari_patchaam.project.jobs.training import Built
 from napari_patchaam.project.model import Model
 from napari_patchaam.project.warming import warm_up
 
-from .jobs import Job, Progress, delayed
+from .jobs import Job, Progress, single_shot_timer
 
 if TYPE_CHECKING:
     from .workspace import Workspace
@@ -46,14 +46,14 @@ def wait_until_warm(progress: Progress) -> None:
         progress(0, 0)
 
 
-class Learner(QObject):
+class TrainingController(QObject):
     def __init__(self, ws: Workspace) -> None:
         super().__init__()
         self._ws = ws
         self._job: Job | None = None
         self._again = False
         self._accepted: set[str] = set()
-        self._timer = delayed(self, _PAUSE_MS, self._learn)
+        self._timer = single_shot_timer(self, _PAUSE_MS, self._learn)
         ws.project_opened.connect(self._on_project)
         ws.cases_changed.connect(self._on_cases)
         ws.settings_changed.connect(self.learn_soon)

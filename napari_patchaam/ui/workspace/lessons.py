@@ -16,7 +16,7 @@ from napari_patchaam.project.project import Project
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
+class TrainingCases:
     """Both functions are for a worker."""
 
     version: object
@@ -29,7 +29,7 @@ class Lessons:
     """Takes the presets and keywords of `evaluate`."""
 
     @classmethod
-    def of_project(cls, project: Project) -> "Lessons":
+    def of_project(cls, project: Project) -> "TrainingCases":
         snapshot = project.snapshot()
         version = training_digests(snapshot)
 
@@ -42,16 +42,18 @@ class Lessons:
         return cls((version, snapshot.template.topology), len(version), snapshot.template, shapes, run)
 
     @classmethod
-    def of_layers(cls, training: TrainingSet) -> "Lessons":
+    def of_layers(cls, training: TrainingSet) -> "TrainingCases":
         shapes = {drawing.name: shape for drawing, shape in zip(training.drawings, training.shapes, strict=True)}
 
         def run(presets: Any, **keywords: Any) -> Evaluation:
-            return evaluate(_Images(training), training.shapes, training.template, presets, names=[*shapes], **keywords)
+            return evaluate(
+                _LazyImages(training), training.shapes, training.template, presets, names=[*shapes], **keywords
+            )
 
         return cls(training, len(shapes), training.template, lambda: shapes, run)
 
 
-class _Images(Sequence[Image]):
+class _LazyImages(Sequence[Image]):
     """Each is loaded when it is asked for, as a stack may be larger than memory."""
 
     def __init__(self, training: TrainingSet) -> None:

@@ -8,7 +8,7 @@ def not_found(case: Case | Summary) -> bool:
     return not case.found and case.status in (Status.PREDICTED, Status.EDITED)
 
 
-def in_a_word(case: Case | Summary) -> str:
+def short_reason(case: Case | Summary) -> str:
     """For the list of cases."""
     return next((f"{word}?" for word in ("mirrored", "inverted") if word in case.why_not_found), "not found")
 
@@ -17,7 +17,7 @@ def advice(case: Case) -> str:
     remedy = {
         "mirrored?": "Untick Mirrored" if case.mirrored else "Tick Mirrored if it shows the other side",
         "inverted?": "Invert its file, then choose Project > Look for new images",
-    }.get(in_a_word(case))
+    }.get(short_reason(case))
     remedy = f"{remedy}. Or re-seat the points (R)" if remedy else "Re-seat them (R), or skip this image (N)"
     reason = case.why_not_found
     return f"{reason[:1].upper()}{reason[1:]}, so these points are a guess. {remedy}."

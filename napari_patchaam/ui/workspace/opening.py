@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .workspace import Workspace
 
 
-class Opener:
+class ProjectOpener:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
         self._job: Job | None = None

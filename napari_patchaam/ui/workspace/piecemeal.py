@@ -14,27 +14,27 @@ from napari_patchaam.ui.canvas.napari_internals import main_window
 if TYPE_CHECKING:
     from .workspace import Workspace
 
-Pieces = Generator[None, None, None]
+CaseSteps = Generator[None, None, None]
 """Yields after each case, and must leave the project sound if it is closed there."""
 
 SLICE_SECONDS = 0.015
 
 
-def piecemeal(ws: Workspace, title: str, total: int, pieces: Pieces, ended: Callable[[], Any] = lambda: None) -> None:
-    """Run `pieces`: at once if that is quick, or else behind a dialog that keeps other commands out and has Cancel."""
+def piecemeal(ws: Workspace, title: str, total: int, steps: CaseSteps, ended: Callable[[], Any] = lambda: None) -> None:
+    """Run `steps`: at once if that is quick, or else behind a dialog that keeps other commands out and has Cancel."""
     project, done, more = ws.project, 0, True
 
     def advance() -> None:
         nonlocal done, more
         deadline, more = time.perf_counter() + SLICE_SECONDS, False
         with ws.reporting():
-            for _ in pieces:
+            for _ in steps:
                 done += 1
                 if more := done < total and time.perf_counter() > deadline:
                     return
 
     def end() -> None:
-        pieces.close()
+        steps.close()
         if ws.project is project:
             ended()
 
@@ -42,7 +42,7 @@ def piecemeal(ws: Workspace, title: str, total: int, pieces: Pieces, ended: Call
     if not more:
         end()
         return
-    dialog, ws.paused = _Waiting(ws, title, total), True
+    dialog, ws.paused = _ProgressDialog(ws, title, total), True
 
     def each(_: Any) -> None:
         advance()
@@ -56,14 +56,14 @@ def piecemeal(ws: Workspace, title: str, total: int, pieces: Pieces, ended: Call
 
     def cancel() -> None:
         job.cancel()
-        pieces.close()  # now, as the dialog no longer keeps other commands out of its step
+        steps.close()  # now, as the dialog no longer keeps other commands out of its step
 
     job = ws.jobs.stream(None, lambda _: takewhile(lambda _: more, range(total)), each, ended=close)
     dialog.rejected.connect(cancel)
     dialog.open()
 
 
-class _Waiting(QDialog):
+class _ProgressDialog(QDialog):
     """QProgressDialog would run the event loop from within `setValue`."""
 
     def __init__(self, ws: Workspace, title: str, total: int) -> None:

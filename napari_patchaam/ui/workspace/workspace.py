@@ -17,18 +17,18 @@ from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.project.model import Model
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.ui.canvas.marks import Marks, case_marks
-from napari_patchaam.ui.canvas.mouse import Mouse, Picking, Tool
-from napari_patchaam.ui.canvas.stage import Stage
-from napari_patchaam.ui.tools.correcting import Correcting
-from napari_patchaam.ui.tools.keys import Keys
+from napari_patchaam.ui.canvas.mouse import MouseHandler, PickTool, Tool
+from napari_patchaam.ui.canvas.overlay import OverlayData, case_overlay
+from napari_patchaam.ui.canvas.stage import CaseCanvas
+from napari_patchaam.ui.tools.correcting import CorrectTool
+from napari_patchaam.ui.tools.keys import KeyBindings
 
-from .browser import Browser
+from .browser import CaseBrowser
 from .closing import CloseWatcher
-from .fitting import Fitter
-from .jobs import Jobs, delayed, describe
-from .learning import Learner
-from .opening import Opener
+from .fitting import FitController
+from .jobs import Jobs, describe, single_shot_timer
+from .learning import TrainingController
+from .opening import ProjectOpener
 
 _LISTED_PROBLEMS = 3
 
@@ -62,29 +62,29 @@ class Workspace(QObject):
         self.topology: Topology = Topology(0)
         self.selected: int | None = None
         self.ellipses = False
-        self.decorations: dict[str, Callable[[np.ndarray], Marks]] = {}
+        self.overlay_sources: dict[str, Callable[[np.ndarray], OverlayData]] = {}
         """Each adds marks of its own for the points on screen."""
         self.paused = False
         """While many cases change, the docks wait for the end."""
         self.message = self.warning = ""
         self._loose_model: Model | None = None
         self._preview: np.ndarray | None = None
-        self._refresh_timer = delayed(self, 0, self.refresh_now)
-        self._draw_timer = delayed(self, 0, self.draw)
+        self._refresh_timer = single_shot_timer(self, 0, self.refresh_now)
+        self._draw_timer = single_shot_timer(self, 0, self.draw)
 
         self.jobs = Jobs()
         self.jobs.failed.connect(self.warn)
-        self.stage: Stage = Stage(viewer)
+        self.stage: CaseCanvas = CaseCanvas(viewer)
         # Not drawn at once: napari may be halfway through changing its layers.
         self.stage.stale.connect(self._draw_timer.start)
-        self.correcting: Correcting = Correcting(self)
+        self.correcting: CorrectTool = CorrectTool(self)
         self.tool: Tool = self.correcting
-        self.browser: Browser = Browser(self)
-        self.learner = Learner(self)
-        self.fitter: Fitter = Fitter(self)
-        self.mouse = Mouse(self)
-        self.keys = Keys(self)
-        self.opener: Opener = Opener(self)
+        self.browser: CaseBrowser = CaseBrowser(self)
+        self.learner = TrainingController(self)
+        self.fitter: FitController = FitController(self)
+        self.mouse = MouseHandler(self)
+        self.keys = KeyBindings(self)
+        self.opener: ProjectOpener = ProjectOpener(self)
         self._watcher = CloseWatcher(viewer, self._shut_down)
 
     @property
@@ -101,7 +101,7 @@ class Workspace(QObject):
         return self.project.model if self.project else self._loose_model
 
     @property
-    def in_hand(self) -> int | None:
+    def active_landmark(self) -> int | None:
         """The landmark that is asked for, or else the selected one."""
         return self.selected if self.tool.target is None else self.tool.target
 
@@ -168,8 +168,8 @@ class Workspace(QObject):
         self.tool = tool or self.correcting
         self.refresh()
 
-    def borrow_mouse(self, prompt: str, callback: Callable[[np.ndarray], Any], clicks: int = 2) -> None:
-        self.use_tool(Picking(self, prompt, callback, clicks))
+    def pick_points(self, prompt: str, callback: Callable[[np.ndarray], Any], clicks: int = 2) -> None:
+        self.use_tool(PickTool(self, prompt, callback, clicks))
         self.say(prompt)
 
     def preview(self, points: np.ndarray | None) -> None:
@@ -191,14 +191,14 @@ class Workspace(QObject):
 
     def draw(self) -> None:
         self._draw_timer.stop()
-        case, marks = self.case, Marks()
+        case, overlay = self.case, OverlayData()
         if case is not None and self.image is not None:
             points = case.points if self._preview is None else self._preview
-            marks = case_marks(case, points, self.topology, self.stage.zoom, self.selected, self.ellipses)
-            marks += self.tool.marks()
-            for decorate in self.decorations.values():
-                marks += decorate(points)
-        self.stage.draw(marks)
+            overlay = case_overlay(case, points, self.topology, self.stage.zoom, self.selected, self.ellipses)
+            overlay += self.tool.overlay()
+            for decorate in self.overlay_sources.values():
+                overlay += decorate(points)
+        self.stage.draw(overlay)
 
     def say(self, text: str) -> None:
         self.message = text

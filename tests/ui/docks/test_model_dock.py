@@ -12,7 +12,7 @@ import napari_patchaam as pa
 from napari_patchaam.core.model.presets import PRESETS
 from napari_patchaam.project.evaluation.cross_validation import evaluate_project
 from napari_patchaam.project.store import snapshot
-from napari_patchaam.ui.docks.model.curve_panel import Curve
+from napari_patchaam.ui.docks.model.curve_panel import LearningCurve
 from napari_patchaam.ui.docks.model.method_form import MethodForm
 from napari_patchaam.ui.plugin.launch import PLUGIN
 
@@ -117,7 +117,7 @@ def test_the_curve_is_the_cross_validation_and_says_when_it_is_stale(user, ws, d
 
 @pytest.mark.parametrize(("last", "advice"), [(1.6, "should still help"), (1.98, "will help little")])
 def test_the_verdict_follows_the_last_doubling(last, advice):
-    assert advice in Curve(np.array([4, 8, 16, 19]), np.array([3, 2, 1.99, last]), np.zeros(4), "mm").verdict
+    assert advice in LearningCurve(np.array([4, 8, 16, 19]), np.array([3, 2, 1.99, last]), np.zeros(4), "mm").verdict
 
 
 def test_a_suspect_leads_to_its_landmark_and_goes_once_it_is_mended(user, ws, few, samples):

@@ -10,7 +10,7 @@ from napari_patchaam.core.shape.metrics import shape_error
 from napari_patchaam.formats.importing.single_file import write_landmarks
 from napari_patchaam.formats.landmarks.registry import read_file
 from napari_patchaam.project.drawings import training_set
-from napari_patchaam.ui.layers.cases import Pair, guess_pairs
+from napari_patchaam.ui.layers.cases import LayerPair, guess_pairs
 from napari_patchaam.ui.plugin.launch import PLUGIN, show_docks
 from napari_patchaam.ui.plugin.reader import read_layers
 from napari_patchaam.ui.plugin.writer import write_points, write_shapes
@@ -33,7 +33,7 @@ def chests(samples):
 
 
 def learned(*pairs):
-    return training_set([each for pair in pairs for each in Pair(*pair).drawings(lambda *_: None)])
+    return training_set([each for pair in pairs for each in LayerPair(*pair).drawings(lambda *_: None)])
 
 
 def blank(*shape, **options):
@@ -172,7 +172,7 @@ def test_points_read_from_a_file_keep_its_contours(chests, tmp_path):
     _, shapes, template = chests
     write_landmarks(tmp_path / "case.ljson", shapes[0], template)
     ((data, options, _),) = read_layers(tmp_path / "case.ljson")
-    pair = Pair(blank(512, 512), Points(data, **options))
+    pair = LayerPair(blank(512, 512), Points(data, **options))
     training = training_set(list(pair.drawings(lambda *_: None)), [pair.template])
     assert training.template.topology == template.topology
 

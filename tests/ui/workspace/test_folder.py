@@ -172,7 +172,7 @@ def test_the_lists_menu_acts_on_all_selected_cases_in_one_step(user, ws, few):
 
     def choose(text):
         at = rows[1].center()
-        event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, at, cases.table.viewport().mapToGlobal(at))
+        event = QContextMenuEvent(QContextMenuEvent.Reason.MouseHandler, at, cases.table.viewport().mapToGlobal(at))
         QApplication.sendEvent(cases.table.viewport(), event)
         user.choose(QApplication.activePopupWidget(), text)
 

@@ -12,7 +12,7 @@ from napari_patchaam.project.store.case import Case, Trouble
 from napari_patchaam.ui.docks.importing.dialog import import_landmarks
 from napari_patchaam.ui.tools.actions import ACTIONS, set_mirrored
 from napari_patchaam.ui.widgets.basics import (
-    View,
+    Panel,
     action_button,
     button,
     check_box,
@@ -27,21 +27,21 @@ from napari_patchaam.ui.workspace.not_found import advice, not_found
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 from .help import show_help
-from .rivals import RivalsView
+from .rivals import RivalsPanel
 
 
-def _memory() -> QSettings:
+def _settings() -> QSettings:
     return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "napari-patchaam", "docks")
 
 
 def last_folder() -> Path | None:
-    folder = _memory().value("folder")
+    folder = _settings().value("folder")
     return Path(folder) if folder else None
 
 
 def choose_folder(ws: Workspace, parent: QWidget) -> None:
     if folder := QFileDialog.getExistingDirectory(parent, "Open a folder of images", str(last_folder() or "")):
-        _memory().setValue("folder", folder)
+        _settings().setValue("folder", folder)
         ws.open(folder)
 
 
@@ -49,7 +49,7 @@ def open_samples(ws: Workspace) -> None:
     ws.jobs.run("Copying the sample images", lambda _: copy_samples(), ws.open)
 
 
-class Welcome(View):
+class WelcomePanel(Panel):
     """What a dock shows while no project is open."""
 
     def __init__(self, ws: Workspace) -> None:
@@ -72,7 +72,7 @@ class Welcome(View):
             self.reopen.setText(f"Carry on with {folder.name}".replace("&", "&&"))
 
 
-class CaseBar(View):
+class CaseBar(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self.menu = QMenu(self)
@@ -97,7 +97,7 @@ class CaseBar(View):
         )
         self.mirrored.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.flag = notice()
-        self.rivals = RivalsView(ws)
+        self.rivals = RivalsPanel(ws)
         self.undecided = button("Import the folder's landmark files…", self._import_undecided)
         self.accept = action_button(ws, "accept", "")
         self.accept.setStyleSheet(

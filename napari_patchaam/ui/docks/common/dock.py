@@ -4,19 +4,19 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
 
 from napari_patchaam.project.project import Project
-from napari_patchaam.ui.widgets.basics import StatusView, View, column, fill
+from napari_patchaam.ui.widgets.basics import Panel, StatusPanel, column, fill
 from napari_patchaam.ui.workspace.workspace import Workspace
 
-from .case_bar import CaseBar, Welcome
-from .guide import Guide
+from .case_bar import CaseBar, WelcomePanel
+from .guide import GuidePanel
 
 
-class Dock(View):
+class CaseDock(Panel):
     """Both docks carry the case and its Accept button, so the daily loop works in either."""
 
     def __init__(self, ws: Workspace, *parts: QWidget) -> None:
         super().__init__(ws)
-        self.welcome, self.bar, self.guide, self.status = Welcome(ws), CaseBar(ws), Guide(ws), StatusView(ws)
+        self.welcome, self.bar, self.guide, self.status = WelcomePanel(ws), CaseBar(ws), GuidePanel(ws), StatusPanel(ws)
         self._body = column(self.bar, self.guide, *parts)
         fill(self, self.welcome, self._body, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

@@ -16,39 +16,39 @@ from napari_patchaam.formats.template import Template
 from napari_patchaam.project.samples import sample_folder
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.project.store.snapshot import Snapshot
-from napari_patchaam.ui.canvas.picture import Backdrop
+from napari_patchaam.ui.canvas.picture import PreviewImage
 
 _SIDE = 124
 _LONGEST_KEPT = 1200  # pixels; the crop shows about a third of the image
 _CANDIDATES = 30
 
 
-class Example(NamedTuple):
+class GuideExample(NamedTuple):
     points: np.ndarray
-    backdrop: Backdrop
+    backdrop: PreviewImage
     case: Case | None
 
 
-def find_example(snapshot: Snapshot, index: int) -> Example | None:
+def find_example(snapshot: Snapshot, index: int) -> GuideExample | None:
     """The most complete of the first accepted cases that have the landmark. For a worker."""
     accepted = (snapshot.case(id) for id in snapshot.ids if snapshot.summary(id).trains)
     cases = islice((case for case in accepted if case.placed[index]), _CANDIDATES)
     if best := max(cases, key=lambda case: case.placed.sum(), default=None):
-        return Example(best.points, Backdrop.of(snapshot.image(best), _LONGEST_KEPT), best)
+        return GuideExample(best.points, PreviewImage.of(snapshot.image(best), _LONGEST_KEPT), best)
     # The ready-made chest template is that of the sample images, so its first case need not be marked blind.
     if snapshot.template.landmarks == Template.load(sample_folder() / "template.json").landmarks:
         table = min(sample_folder().glob("*.csv"))
-        backdrop = Backdrop.of(read_image(table.with_suffix(".png")), _LONGEST_KEPT)
-        return Example(read_landmarks(table, snapshot.template), backdrop, None)
+        backdrop = PreviewImage.of(read_image(table.with_suffix(".png")), _LONGEST_KEPT)
+        return GuideExample(read_landmarks(table, snapshot.template), backdrop, None)
     return None
 
 
-class Crop(QWidget):
+class ExampleCrop(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setToolTip("Where this landmark lies in an example")
         self.setFixedSize(_SIDE, _SIDE)
-        self.example: Example | None = None
+        self.example: GuideExample | None = None
         self.index: int | None = None
         self.topology = Topology(0)
         self.flipped = False

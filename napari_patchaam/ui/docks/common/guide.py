@@ -9,17 +9,17 @@ from qtpy.QtWidgets import QSizePolicy
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.store.snapshot import Snapshot
-from napari_patchaam.ui.widgets.basics import View, action_button, column, fill, row, text_label
+from napari_patchaam.ui.widgets.basics import Panel, action_button, column, fill, row, text_label
 from napari_patchaam.ui.workspace.jobs import Job
 from napari_patchaam.ui.workspace.workspace import Workspace
 
-from .example import Crop, Example, find_example
+from .example import ExampleCrop, GuideExample, find_example
 
 
-class Guide(View):
+class GuidePanel(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
-        self.crop = Crop()
+        self.crop = ExampleCrop()
         self.name, self.prompt = text_label(), text_label()
         self.name.setStyleSheet("font-weight: bold;")
         self.prompt.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -29,7 +29,7 @@ class Guide(View):
         self.unpin = action_button(ws, "unpin", "Unpin")
         fill(self, row(self.crop, column(self.name, self.prompt, row(self.skip, self.unpin, self.missing))))
         self.setFixedHeight(self.crop.height())
-        self._example: Example | None = None
+        self._example: GuideExample | None = None
         self._search: Job | None = None
         self._searched_for: Any = None
         self._template: Template | None = None
@@ -39,7 +39,7 @@ class Guide(View):
         if project is None or case is None:
             return
         names, target = project.template.landmarks, ws.tool.target
-        index = ws.in_hand
+        index = ws.active_landmark
         if not names:
             self.name.setText("No landmarks yet")
             self.prompt.setText(
@@ -64,7 +64,7 @@ class Guide(View):
             self.crop.update()
         self.crop.setVisible(example is not None)
 
-    def _usable_example(self, index: int | None) -> Example | None:
+    def _usable_example(self, index: int | None) -> GuideExample | None:
         project, example = self.ws.project, self._example
         assert project is not None
         outdated = example and example.case and project.is_stale(example.case)
@@ -81,7 +81,7 @@ class Guide(View):
         return example
 
     def _search_for(self, snapshot: Snapshot, index: int) -> None:
-        def found(example: Example | None) -> None:
+        def found(example: GuideExample | None) -> None:
             if example:
                 self._example = example
                 self.refresh()

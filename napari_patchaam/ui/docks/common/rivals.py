@@ -7,12 +7,12 @@ from qtpy.QtWidgets import QWidget
 
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.ui.canvas.marks import YELLOW, Marks, handles, paths
+from napari_patchaam.ui.canvas.overlay import YELLOW, OverlayData, handles, paths
 from napari_patchaam.ui.widgets.basics import button, fill, notice, row, show_text
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 
-class RivalsView(QWidget):
+class RivalsPanel(QWidget):
     def __init__(self, ws: Workspace) -> None:
         super().__init__()
         self.ws = ws
@@ -22,7 +22,7 @@ class RivalsView(QWidget):
         fill(self, self.text, row(self.keep, self.take))
         show_text(self.text, "Two copies of the project differ here.")
         self.hide()
-        ws.decorations["rival"] = lambda points: _rival_marks(ws, points)
+        ws.overlay_sources["rival"] = lambda points: _rival_overlay(ws, points)
 
     def refresh(self) -> None:
         case, rivals = self.ws.case, _rivals(self.ws)
@@ -42,9 +42,9 @@ def _rivals(ws: Workspace) -> list[Case]:
     return project.rivals(case.id) if project and case and project.summary(case.id).rivals else []
 
 
-def _rival_marks(ws: Workspace, _: np.ndarray) -> Marks:
+def _rival_overlay(ws: Workspace, _: np.ndarray) -> OverlayData:
     if not (rivals := _rivals(ws)):
-        return Marks()
+        return OverlayData()
     points, placed, edges = rivals[0].points, rivals[0].placed, ws.topology.edges
     return handles(points[placed], "x", 9, YELLOW) + paths(points[edges[placed[edges].all(axis=1)]], YELLOW)
 

@@ -8,10 +8,19 @@ from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QInputDial
 
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.store.case import Summary
-from napari_patchaam.ui.widgets.basics import Field, View, check_box, fill, focus_image, quiet_list, row, text_label
+from napari_patchaam.ui.widgets.basics import (
+    Panel,
+    TextField,
+    check_box,
+    fill,
+    focus_image,
+    row,
+    set_up_list,
+    text_label,
+)
 from napari_patchaam.ui.workspace.browser import FILTERS
-from napari_patchaam.ui.workspace.not_found import in_a_word, not_found
-from napari_patchaam.ui.workspace.piecemeal import Pieces, piecemeal
+from napari_patchaam.ui.workspace.not_found import not_found, short_reason
+from napari_patchaam.ui.workspace.piecemeal import CaseSteps, piecemeal
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 _SIGNS = {Status.NEW: "", Status.PREDICTED: "○ ", Status.EDITED: "◐ ", Status.ACCEPTED: "✓ "}
@@ -21,7 +30,7 @@ _Role = Qt.ItemDataRole
 def status_text(summary: Summary) -> str:
     if summary.problem:
         return "! check"
-    return f"! {in_a_word(summary)}" if not_found(summary) else _SIGNS[summary.status] + summary.status
+    return f"! {short_reason(summary)}" if not_found(summary) else _SIGNS[summary.status] + summary.status
 
 
 class CaseTable(QAbstractTableModel):
@@ -67,10 +76,10 @@ class CaseTable(QAbstractTableModel):
         return "" if summary.doubt is None or summary.status == Status.ACCEPTED else f"{summary.doubt:#.3g}"
 
 
-class CaseList(View):
+class CaseList(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
-        self.search = Field(self._open_first, "Find")
+        self.search = TextField(self._open_first, "Find")
         self.search.textEdited.connect(lambda text: ws.browser.arrange(search=text))
         self.filter = QComboBox()
         self.filter.setToolTip("Which cases to list and go through")
@@ -89,7 +98,7 @@ class CaseList(View):
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.table.setModel(self.cases)
         self.table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        quiet_list(self.table, self._show_menu)
+        set_up_list(self.table, self._show_menu)
         rows, columns = self.table.verticalHeader(), self.table.horizontalHeader()
         assert rows is not None and columns is not None
         rows.hide()
@@ -151,13 +160,13 @@ class CaseList(View):
             return
 
         def for_each(label: str, command: Any) -> None:
-            def pieces() -> Pieces:
+            def steps() -> CaseSteps:
                 with project.step(label):
                     for id in ids:
                         command(id)
                         yield
 
-            piecemeal(self.ws, label, len(ids), pieces())
+            piecemeal(self.ws, label, len(ids), steps())
 
         def group() -> None:
             text = "Cases of one group, such as one patient's, stay together in evaluation.\nGroup:"

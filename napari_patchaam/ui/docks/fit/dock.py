@@ -7,9 +7,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QTabWidget
 
 from napari_patchaam.project.project import Project
-from napari_patchaam.ui.docks.common.dock import Dock
+from napari_patchaam.ui.docks.common.dock import CaseDock
 from napari_patchaam.ui.tools.actions import ACTIONS
-from napari_patchaam.ui.widgets.basics import Field, View, action_button, check_box, fill, focus_image, row
+from napari_patchaam.ui.widgets.basics import Panel, TextField, action_button, check_box, fill, focus_image, row
 from napari_patchaam.ui.widgets.forms import form, scrolling
 from napari_patchaam.ui.workspace.workspace import Workspace
 
@@ -19,7 +19,7 @@ from .measurements_panel import MeasurementsPanel
 from .spacing_panel import SpacingPanel
 
 
-class OptionsPanel(View):
+class OptionsPanel(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self.proposals = check_box(
@@ -29,7 +29,7 @@ class OptionsPanel(View):
             "Uncertainty ellipses", lambda _: ACTIONS["ellipses"](ws), ACTIONS["ellipses"].tooltip
         )
         self.overlay = check_box("Overlay", lambda _: ACTIONS["hide"](ws), ACTIONS["hide"].tooltip)
-        self.annotator = Field(lambda: focus_image(ws))
+        self.annotator = TextField(lambda: focus_image(ws))
         self.annotator.setToolTip("Recorded with each case that you accept")
         self.annotator.editingFinished.connect(lambda: self._configure(annotator=self.annotator.text().strip() or None))
         fill(self, self.proposals, self.ellipses, self.overlay, form({"Your name": self.annotator}))
@@ -49,7 +49,7 @@ class OptionsPanel(View):
                 project.configure(**changes)
 
 
-class FitDock(Dock):
+class FitDock(CaseDock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         ws = Workspace.of(napari_viewer)
         titles = {"fit": "Fit", "reseat": "Re-seat", "doubtful": "Doubtful", "fit all": "Fit all"}

@@ -9,14 +9,14 @@ from qtpy.QtWidgets import QFileDialog
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.export.convert import Report
 from napari_patchaam.project.export.folder import PARTS, export_project
-from napari_patchaam.ui.widgets.basics import View, button, check_box, fill, row, show_text, text_label
+from napari_patchaam.ui.widgets.basics import Panel, button, check_box, fill, row, show_text, text_label
 from napari_patchaam.ui.workspace.jobs import Job
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 _FOLDER_NAME = "export"
 
 
-class ExportPanel(View):
+class ExportPanel(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self._job: Job | None = None

@@ -4,8 +4,8 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_patchaam.formats.template import INPUTS, Measurement, Template
-from napari_patchaam.ui.widgets.basics import Field, button, column, fill, row, text_label
-from napari_patchaam.ui.widgets.forms import Choice, form
+from napari_patchaam.ui.widgets.basics import TextField, button, column, fill, row, text_label
+from napari_patchaam.ui.widgets.forms import ComboBox, form
 
 _HINTS = {
     "distance": "Between two landmarks.",
@@ -30,10 +30,10 @@ class MeasurementEditor(QWidget):
         super().__init__()
         self._names: dict[str, list[str]] = {"landmarks": [], "contours": [], "of": []}
         self._original: Measurement | None = None
-        self.name = Field(self.saved.emit, "from its parts")
-        self.kind = Choice(self._offer_inputs, [(kind.capitalize(), kind) for kind in INPUTS])
+        self.name = TextField(self.saved.emit, "from its parts")
+        self.kind = ComboBox(self._offer_inputs, [(kind.capitalize(), kind) for kind in INPUTS])
         self.hint = text_label()
-        self.inputs: list[Choice] = []
+        self.inputs: list[ComboBox] = []
         self._input_box = column()
         self.pick = button("Click them", self._request_pick, "Choose the landmarks on the image")
         self.save, self.cancel = button("Save", self.saved.emit), button("Cancel", self.cancelled.emit)
@@ -78,7 +78,7 @@ class MeasurementEditor(QWidget):
         already = len(self._original.inputs) if self._original else 0
         slots = min(counts[-1], max(_FEWEST_SLOTS, already + 1))
         while len(self.inputs) < slots:
-            self.inputs.append(Choice())
+            self.inputs.append(ComboBox())
             self._input_box.layout().addWidget(self.inputs[-1])  # type: ignore[union-attr]
         for place, choice in enumerate(self.inputs):
             blank = "Choose…" if place < counts[0] else "(optional)"

@@ -6,8 +6,8 @@ from qtpy.QtWidgets import QLabel, QLayout, QVBoxLayout
 
 from napari_patchaam.core.image.image import Plane
 from napari_patchaam.formats.measurements import Value, measure
-from napari_patchaam.ui.canvas.marks import Marks, handles, paths
 from napari_patchaam.ui.canvas.napari_internals import canvas_widget
+from napari_patchaam.ui.canvas.overlay import OverlayData, handles, paths
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 _MOST_LINES = 20
@@ -29,19 +29,19 @@ class MeasurementOverlay(QObject):
         self.shown = True
         self.highlighted: str | None = None
         self.readout = _corner_label(ws)
-        ws.decorations["measurements"] = self._decorate
+        ws.overlay_sources["measurements"] = self._overlay
         ws.changed.connect(self._on_change)
 
-    def _decorate(self, points: np.ndarray) -> Marks:
+    def _overlay(self, points: np.ndarray) -> OverlayData:
         project, image = self._ws.project, self._ws.image
         assert project is not None and image is not None
         self._report(measure(project.template, points, image.calibration))
-        marks = Marks()
+        overlay = OverlayData()
         for value in self.values if self.shown else []:
-            marks += paths(value.lines, _RED)
+            overlay += paths(value.lines, _RED)
             if value.name == self.highlighted:
-                marks += handles(value.lines.reshape(-1, 2), "x", 14, _RED)
-        return marks
+                overlay += handles(value.lines.reshape(-1, 2), "x", 14, _RED)
+        return overlay
 
     def _on_change(self) -> None:
         if self._ws.image is None:

@@ -8,8 +8,8 @@ from qtpy.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.template import Measurement, Template, starter_templates
-from napari_patchaam.ui.canvas.mouse import Press
-from napari_patchaam.ui.widgets.basics import View, button, check_box, column, fill, focus_image, row
+from napari_patchaam.ui.canvas.mouse import MousePress
+from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, focus_image, row
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 from .measurement_editor import MeasurementEditor
@@ -18,7 +18,7 @@ from .measurement_overlay import MeasurementOverlay
 _MOST_ROWS = 7
 
 
-class MeasurementsPanel(View):
+class MeasurementsPanel(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self._starters = starter_templates()
@@ -112,12 +112,12 @@ class MeasurementsPanel(View):
     def _pick(self, count: int) -> None:
         def picked(clicks: np.ndarray) -> None:
             points = self.ws.editing()[1].points
-            indices = [Press(click, self.ws.stage.zoom).nearest(points) for click in clicks]
+            indices = [MousePress(click, self.ws.stage.zoom).nearest(points) for click in clicks]
             if None in indices:
                 raise InputError(f"Click {indices.index(None) + 1} was not on a landmark.")
             self.editor.set_inputs(tuple(self._template.landmarks[i] for i in indices if i is not None))
 
-        self.ws.borrow_mouse(f"Click {count} landmarks, in order.", picked, count)
+        self.ws.pick_points(f"Click {count} landmarks, in order.", picked, count)
         focus_image(self.ws)
 
     def _save(self) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Plane
-from napari_patchaam.ui.widgets.basics import Field, View, button, fill, focus_image, row, text_label
+from napari_patchaam.ui.widgets.basics import Panel, TextField, button, fill, focus_image, row, text_label
 from napari_patchaam.ui.widgets.forms import form, millimetres
 from napari_patchaam.ui.workspace.workspace import Workspace
 
@@ -21,13 +21,13 @@ _PLANES = {
 _SHORTEST_RULER = 5  # pixels; anything less is a slip of the hand
 
 
-class SpacingPanel(View):
+class SpacingPanel(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self.source = text_label()
-        self.across = Field(lambda: focus_image(ws), "width")
-        self.down = Field(lambda: focus_image(ws), "same height")
-        self.length = Field(self._start_ruler, "its length")
+        self.across = TextField(lambda: focus_image(ws), "width")
+        self.down = TextField(lambda: focus_image(ws), "same height")
+        self.length = TextField(self._start_ruler, "its length")
         self.ruler = button("Draw", self._start_ruler, "Click both ends of something whose length you know")
         self.for_image = button("This image", self._set_for_image, "Use it here, whatever the file says")
         self.for_project = button("Project", self._set_for_project, "Use it for all images that have no spacing")
@@ -68,7 +68,7 @@ class SpacingPanel(View):
         with self.ws.reporting():
             length = millimetres(self.length, "the ruler's length")
             self.ws.warn("")
-            self.ws.borrow_mouse(f"Click both ends of the {length:g} mm.", lambda ends: self._calibrate(ends, length))
+            self.ws.pick_points(f"Click both ends of the {length:g} mm.", lambda ends: self._calibrate(ends, length))
             focus_image(self.ws)
 
     def _calibrate(self, ends: np.ndarray, length: float) -> None:

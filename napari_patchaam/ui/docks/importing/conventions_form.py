@@ -10,7 +10,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.landmarks.conventions import AXIS_CONVENTIONS, UNIT_NAMES, Conventions, Unsettled, either
 from napari_patchaam.formats.landmarks.records import LandmarkFile
 from napari_patchaam.ui.widgets.basics import fill, notice, show_text, text_label
-from napari_patchaam.ui.widgets.forms import Choice, form, millimetres
+from napari_patchaam.ui.widgets.forms import ComboBox, form, millimetres
 
 # For each of `Conventions`: its title, what None stands for, and its other values.
 _FIELDS: dict[str, tuple[str, str, dict[Any, str]]] = {
@@ -27,7 +27,7 @@ _ALWAYS_SHOWN = {*AXIS_CONVENTIONS, "match"}
 _QUESTIONS = {"origin": "whether it counts from 0 or 1", "unit": "its unit", "y_up": "which way y runs"}
 
 
-def in_our_words(problem: InputError) -> str:
+def with_form_advice(problem: InputError) -> str:
     """The problem, with the field that settles it in place of the command line's flag."""
     if not isinstance(problem, Unsettled):
         return str(problem)
@@ -47,7 +47,7 @@ class ConventionsForm(QWidget):
         self._project_spacing = spacing
         self.format, self.unsaid = text_label(), notice()
         self.choices = {
-            name: Choice(self.changed.emit, [(unset, None), *((title, value) for value, title in values.items())])
+            name: ComboBox(self.changed.emit, [(unset, None), *((title, value) for value, title in values.items())])
             for name, (_, unset, values) in _FIELDS.items()
         }
         self.pixel_size = QLineEdit()

@@ -14,16 +14,16 @@ from napari_patchaam.formats.landmarks.label_masks import MASK_ENDINGS
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS
 from napari_patchaam.project.project import Project
-from napari_patchaam.ui.canvas.picture import Backdrop
+from napari_patchaam.ui.canvas.picture import PreviewImage
 from napari_patchaam.ui.widgets.basics import button, check_box, column, fill, row, text_label
-from napari_patchaam.ui.widgets.forms import Choice
+from napari_patchaam.ui.widgets.forms import ComboBox
 from napari_patchaam.ui.widgets.shape_view import ShapeView
 from napari_patchaam.ui.workspace.jobs import Job, Progress, describe
-from napari_patchaam.ui.workspace.piecemeal import Pieces, piecemeal
+from napari_patchaam.ui.workspace.piecemeal import CaseSteps, piecemeal
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 from .conventions_form import ConventionsForm
-from .preview import Reading, read_for_import
+from .preview import ImportPreview, read_for_import
 
 _LONGEST_SIDE = 3000  # of a picture; enough to see whether a point is one pixel off
 _MOST_REMARKS = 200
@@ -50,14 +50,14 @@ class ImportDialog(QDialog):
     def __init__(self, ws: Workspace, project: Project, files: Sequence[Path], parent: QWidget) -> None:
         super().__init__(parent)
         self._ws, self._project, self._files = ws, project, files
-        self._reading: Reading | None = None
+        self._preview: ImportPreview | None = None
         self._reader: Job | None = None
         self._painter: Job | None = None
         self.setWindowTitle("Import landmarks")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
         self.view = ShapeView(zoomable=True)
-        self.case = Choice(self._show_case)
+        self.case = ComboBox(self._show_case)
         self.previous, self.next = button("Previous", lambda: self._step(-1)), button("Next", lambda: self._step(1))
         self.conventions = ConventionsForm(project.settings.spacing)
         self.conventions.changed.connect(self._read)
@@ -86,7 +86,7 @@ class ImportDialog(QDialog):
 
     def _read(self) -> None:
         self._stop()
-        self._reading = None
+        self._preview = None
         self.confirm.setEnabled(False)
         self.summary.setText("Reading…")
         try:
@@ -103,14 +103,14 @@ class ImportDialog(QDialog):
         )
 
     def _fail(self, message: str) -> None:
-        self._present(Reading(self._project.template, None, {}, [message], []))
+        self._present(ImportPreview(self._project.template, None, {}, [message], []))
 
-    def _present(self, reading: Reading) -> None:
-        self._reading = reading
-        self.conventions.describe(reading.example, reading.wanted)
-        remarks = [f"Left out: {problem}" for problem in reading.problems] + reading.notes
+    def _present(self, preview: ImportPreview) -> None:
+        self._preview = preview
+        self.conventions.describe(preview.example, preview.wanted)
+        remarks = [f"Left out: {problem}" for problem in preview.problems] + preview.notes
         self.remarks.setPlainText("\n\n".join(remarks[:_MOST_REMARKS]))
-        self.case.offer((id, id) for id in reading.found)
+        self.case.offer((id, id) for id in preview.found)
         self._show_case()
         self._count()
 
@@ -122,60 +122,60 @@ class ImportDialog(QDialog):
     def _show_case(self) -> None:
         if self._painter:
             self._painter.cancel()
-        reading = self._reading
-        if reading is None or not reading.found:
+        preview = self._preview
+        if preview is None or not preview.found:
             self.view.draw(np.empty((0, 2)), Topology(0))
             return
-        found = reading.found[self.case.value]
+        found = preview.found[self.case.value]
 
-        def paint(backdrop: Backdrop) -> None:
+        def paint(backdrop: PreviewImage) -> None:
             size = np.array([backdrop.image.height(), backdrop.image.width()]) * backdrop.step
             self.view.frame(-0.05 * size, 1.1 * size, backdrop.aspect)
             self.view.set_pictures([backdrop.image], backdrop.step)
             self.view.centre_pictures((size[None] - backdrop.step) / 2)
-            self.view.draw(found.points, reading.template.topology)
+            self.view.draw(found.points, preview.template.topology)
 
-        def read(_: Progress) -> Backdrop:
-            return Backdrop.of(read_image(found.image, found.frame), _LONGEST_SIDE)
+        def read(_: Progress) -> PreviewImage:
+            return PreviewImage.of(read_image(found.image, found.frame), _LONGEST_SIDE)
 
         self._painter = self._ws.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
 
     def _worked_on(self) -> list[str]:
-        ids = self._reading.found if self._reading else {}
+        ids = self._preview.found if self._preview else {}
         return [id for id in ids if self._project.summary(id).status in (Status.EDITED, Status.ACCEPTED)]
 
     def _wanted(self) -> list[str]:
         kept = set() if self.overwrite.isChecked() else set(self._worked_on())
-        return [id for id in (self._reading.found if self._reading else {}) if id not in kept]
+        return [id for id in (self._preview.found if self._preview else {}) if id not in kept]
 
     def _count(self) -> None:
-        if self._reading is None:
+        if self._preview is None:
             return
         wanted, worked_on = self._wanted(), len(self._worked_on())
         self.overwrite.setVisible(worked_on > 0)
         self.overwrite.setText(f"Replace the hand work in {worked_on} of them")
         counts = {
             "Cases to import": len(wanted),
-            "Kept as they are": len(self._reading.found) - len(wanted),
-            "Left out": len(self._reading.problems),
+            "Kept as they are": len(self._preview.found) - len(wanted),
+            "Left out": len(self._preview.problems),
         }
         self.summary.setText(" ".join(f"{what}: {n}." for what, n in counts.items() if n) or "Nothing to import.")
         self.confirm.setEnabled(bool(wanted))
 
     def _import(self) -> None:
-        ws, project, reading, wanted = self._ws, self._project, self._reading, self._wanted()
-        assert reading is not None
+        ws, project, preview, wanted = self._ws, self._project, self._preview, self._wanted()
+        assert preview is not None
         overwrite, shown, imported = self.overwrite.isChecked(), self.case.value, list[str]()
         spacing = self.conventions.spacing
 
-        def pieces() -> Pieces:
+        def steps() -> CaseSteps:
             with project.step("Import landmarks"):
                 if not project.template.landmarks:
-                    project.set_template(reading.template)
+                    project.set_template(preview.template)
                 if spacing and not project.settings.spacing:
                     project.configure(spacing=spacing)
                 for id in wanted:
-                    project.import_landmarks({id: reading.found[id]}, overwrite)
+                    project.import_landmarks({id: preview.found[id]}, overwrite)
                     imported.append(id)
                     yield
 
@@ -185,4 +185,4 @@ class ImportDialog(QDialog):
                 ws.show_case(shown)
 
         self.accept()
-        piecemeal(ws, "Importing", len(wanted), pieces(), ended)
+        piecemeal(ws, "Importing", len(wanted), steps(), ended)

@@ -19,13 +19,13 @@ from napari_patchaam.formats.template import Template
 from napari_patchaam.project.store.snapshot import Snapshot
 from napari_patchaam.ui.workspace.jobs import Progress
 
-from .conventions_form import in_our_words
+from .conventions_form import with_form_advice
 
 _FILES_SAMPLED = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ImportPreview:
     template: Template
     example: LandmarkFile | None
     """One of the files, for its format's conventions."""
@@ -43,7 +43,7 @@ def read_for_import(
     conventions: Conventions,
     spacing: tuple[float, float] | None,
     progress: Progress,
-) -> Reading:
+) -> ImportPreview:
     files = [file.resolve() for file in files]
     template = snapshot.template if snapshot.template.landmarks else guess_template(files)
     examples, failure = [], InputError("There are no landmarks in these files.")
@@ -71,13 +71,13 @@ def read_for_import(
         loaded.problems.append(failure)
     found = {cases[key]: each for each in loaded.found if (key := (each.image, each.frame)) in cases}
     folders = commonpath([file.parent for file in files]), str(snapshot.folder)
-    problems = [_shortened(in_our_words(problem), folders) for problem in loaded.problems]
+    problems = [_shortened(with_form_advice(problem), folders) for problem in loaded.problems]
     notes = [_shortened(note, folders) for note in loaded.notes]
     wanted = {problem.setting for problem in loaded.problems if isinstance(problem, Unsettled)}
     if any(record.scale for file in examples for record in file.records):
         wanted.add("scale_unit")
     example = max(examples, key=lambda file: len(file.open), default=None)
-    return Reading(template or snapshot.template, example, found, problems, notes, frozenset(wanted))
+    return ImportPreview(template or snapshot.template, example, found, problems, notes, frozenset(wanted))
 
 
 def _reference(snapshot: Snapshot) -> np.ndarray | None:

@@ -5,8 +5,8 @@ from qtpy.QtWidgets import QFileDialog, QMenu
 
 from napari_patchaam.formats.template import Template, starter_templates
 from napari_patchaam.project.project import Project
-from napari_patchaam.ui.docks.common.dock import Dock
-from napari_patchaam.ui.tools.drawing import NewContour, NewPoints
+from napari_patchaam.ui.docks.common.dock import CaseDock
+from napari_patchaam.ui.tools.drawing import AddContourTool, AddPointsTool
 from napari_patchaam.ui.widgets.basics import button, focus_image, menu_button, row
 from napari_patchaam.ui.workspace.workspace import Workspace
 
@@ -16,12 +16,12 @@ from .landmark_list import LandmarkList
 _FILES = "Templates (*.json)"
 
 
-class LandmarksDock(Dock):
+class LandmarksDock(CaseDock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         ws = Workspace.of(napari_viewer)
         drawing, landmarks, menu = DrawingPanel(ws), LandmarkList(ws), QMenu()
-        add_contour = button("Add contour", lambda: self._draw(NewContour), "Draw an open or closed contour")
-        add_points = button("Add points", lambda: self._draw(NewPoints), "Add landmarks that lie on no contour")
+        add_contour = button("Add contour", lambda: self._draw(AddContourTool), "Draw an open or closed contour")
+        add_points = button("Add points", lambda: self._draw(AddPointsTool), "Add landmarks that lie on no contour")
         tools = row(
             add_contour, add_points, menu_button("Template", menu, "Use a ready-made template, or save this one")
         )
@@ -39,13 +39,13 @@ class LandmarksDock(Dock):
 
     def refresh(self) -> None:
         super().refresh()
-        drawing = isinstance(self.ws.tool, NewContour | NewPoints)
+        drawing = isinstance(self.ws.tool, AddContourTool | AddPointsTool)
         if self.drawing.isVisible() and not drawing:
             focus_image(self.ws)
         self.guide.setVisible(not drawing)
         self.drawing.setVisible(drawing)
 
-    def _draw(self, tool: type[NewContour | NewPoints]) -> None:
+    def _draw(self, tool: type[AddContourTool | AddPointsTool]) -> None:
         with self.ws.reporting():
             self.ws.editing()
             self.ws.tool.leave()

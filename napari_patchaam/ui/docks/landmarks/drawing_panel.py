@@ -5,15 +5,15 @@ from qtpy.QtWidgets import QSizePolicy, QSpinBox
 
 from napari_patchaam.core.limits import MAX_LANDMARKS
 from napari_patchaam.ui.tools.actions import ACTIONS
-from napari_patchaam.ui.tools.drawing import NewContour, NewPoints
-from napari_patchaam.ui.widgets.basics import Field, View, action_button, check_box, fill, row, text_label
+from napari_patchaam.ui.tools.drawing import AddContourTool, AddPointsTool
+from napari_patchaam.ui.widgets.basics import Panel, TextField, action_button, check_box, fill, row, text_label
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 
-class DrawingPanel(View):
+class DrawingPanel(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
-        self.name = Field(self._on_enter)
+        self.name = TextField(self._on_enter)
         self.name.textEdited.connect(self._apply)
         self.closed = check_box("Closed", lambda _: self._apply(), "Whether the contour returns to its start")
         self.count = QSpinBox()
@@ -31,30 +31,30 @@ class DrawingPanel(View):
 
     def refresh(self) -> None:
         tool = self.ws.tool
-        if not isinstance(tool, NewContour | NewPoints):
+        if not isinstance(tool, AddContourTool | AddPointsTool):
             return
         self.prompt.setText(tool.prompt)
-        self._contour_row.setVisible(isinstance(tool, NewContour))
+        self._contour_row.setVisible(isinstance(tool, AddContourTool))
         if self.name.text() != tool.name:
             self.name.setText(tool.name)
-        if isinstance(tool, NewContour):
+        if isinstance(tool, AddContourTool):
             self.closed.setChecked(tool.closed)
             self.count.setValue(tool.count)
         self.name.setPlaceholderText(f"Name (otherwise {tool.default_name})")
         # While points are added, typing and clicking alternate, and letters must not act as keys.
-        if isinstance(tool, NewPoints) or not (tool.vertices or self.count.hasFocus()):
+        if isinstance(tool, AddPointsTool) or not (tool.vertices or self.count.hasFocus()):
             self.name.setFocus()
 
     def _apply(self) -> None:
         tool = self.ws.tool
-        if isinstance(tool, NewContour | NewPoints):
+        if isinstance(tool, AddContourTool | AddPointsTool):
             tool.name = self.name.text()
-        if isinstance(tool, NewContour):
+        if isinstance(tool, AddContourTool):
             tool.closed, tool.count = self.closed.isChecked(), self.count.value()
             self.ws.draw()
 
     def _on_enter(self) -> None:
         """Enter after a name means "now I will click", unless the drawing is already done."""
         tool = self.ws.tool
-        if tool.vertices if isinstance(tool, NewContour) else not self.name.text():
+        if tool.vertices if isinstance(tool, AddContourTool) else not self.name.text():
             ACTIONS["accept"](self.ws)

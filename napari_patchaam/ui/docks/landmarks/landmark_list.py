@@ -13,16 +13,16 @@ from napari_patchaam.formats.landmarks.provenance import State
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project import template_edits as edits
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.ui.canvas.marks import doubtful
+from napari_patchaam.ui.canvas.overlay import doubtful
 from napari_patchaam.ui.tools.actions import ACTIONS, is_frozen, toggle_frozen
-from napari_patchaam.ui.tools.drawing import Retracing, space_evenly
-from napari_patchaam.ui.widgets.basics import View, button, fill, menu_button, quiet_list, row
+from napari_patchaam.ui.tools.drawing import RetraceTool, space_evenly
+from napari_patchaam.ui.widgets.basics import Panel, button, fill, menu_button, row, set_up_list
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 _STATE_TEXTS = np.array(["", "missing", "● predicted", "■ pinned", "▲ doubtful", "◆ frozen"])
 
 
-class Item(QTreeWidgetItem):
+class LandmarkItem(QTreeWidgetItem):
     """A contour, a landmark on a contour, or a lone landmark."""
 
     def __init__(self, text: str, contour: int | None, landmark: int | None) -> None:
@@ -30,7 +30,7 @@ class Item(QTreeWidgetItem):
         self.contour, self.landmark = contour, landmark
 
 
-class LandmarkList(View):
+class LandmarkList(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self.tree = QTreeWidget()
@@ -46,7 +46,7 @@ class LandmarkList(View):
         header.resizeSection(1, 96)
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
-        quiet_list(self.tree, self._show_menu)
+        set_up_list(self.tree, self._show_menu)
         self.tree.itemPressed.connect(self._on_press)
         self.tree.itemDoubleClicked.connect(lambda: self._guarded(self._rename))
         self.trace = button("Trace", lambda: self._guarded(self._trace), ACTIONS["trace"].tooltip)
@@ -54,17 +54,17 @@ class LandmarkList(View):
         self.edit = menu_button("Edit", self.menu, "Rename, insert or remove. Annotated cases are kept")
         fill(self, self.tree, row(self.trace, self.freeze, self.edit))
         self._template: Template | None = None
-        self._items: dict[int, list[Item]] = {}
-        self._contours: list[Item] = []
+        self._items: dict[int, list[LandmarkItem]] = {}
+        self._contours: list[LandmarkItem] = []
         self._states = np.empty(0, int)
         self._pointed_at: int | None = None
 
     @property
-    def current(self) -> Item | None:
+    def current(self) -> LandmarkItem | None:
         item = self.tree.currentItem()
-        return item if isinstance(item, Item) else None
+        return item if isinstance(item, LandmarkItem) else None
 
-    def item(self, landmark: int) -> Item:
+    def item(self, landmark: int) -> LandmarkItem:
         return self._items[landmark][0]
 
     def refresh(self) -> None:
@@ -74,7 +74,7 @@ class LandmarkList(View):
         if project.template is not self._template:
             self._rebuild(project.template)
         self._show_states(case)
-        index = ws.in_hand
+        index = ws.active_landmark
         if index != self._pointed_at:
             self._pointed_at = index
             if index is None and self.current and self.current.landmark is not None:
@@ -98,18 +98,18 @@ class LandmarkList(View):
         self._items, self._contours = {index: [] for index in range(len(template.landmarks))}, []
         self._states = np.zeros(len(template.landmarks), int)
         for number, (contour, chain) in enumerate(zip(template.contours, self.ws.topology.chains, strict=True)):
-            parent = Item(contour.name, number, None)
+            parent = LandmarkItem(contour.name, number, None)
             swatch = QPixmap(10, 10)
             swatch.fill(QColor(CONTOUR_COLOURS[number % len(CONTOUR_COLOURS)]))
             parent.setData(0, Qt.ItemDataRole.DecorationRole, swatch)
             for name, index in zip(contour.landmarks, chain.indices, strict=True):
-                self._items[index].append(Item(f"{name} ★" if name in contour.keys else name, number, index))
+                self._items[index].append(LandmarkItem(f"{name} ★" if name in contour.keys else name, number, index))
                 parent.addChild(self._items[index][-1])
             self._contours.append(parent)
             self.tree.addTopLevelItem(parent)
             parent.setExpanded(contour.name in expanded)
         for index in self.ws.topology.lone.tolist():
-            self._items[index].append(Item(template.landmarks[index], None, index))
+            self._items[index].append(LandmarkItem(template.landmarks[index], None, index))
             self.tree.addTopLevelItem(self._items[index][-1])
 
     def _show_states(self, case: Case) -> None:
@@ -123,9 +123,9 @@ class LandmarkList(View):
             frozen = case.frozen[indices].all()
             item.setText(1, _STATE_TEXTS[5] if frozen else f"{case.placed[indices].sum()} of {len(indices)}")
 
-    def _on_press(self, item: Item) -> None:
+    def _on_press(self, item: LandmarkItem) -> None:
         self.ws.select(item.landmark)
-        self._pointed_at = self.ws.in_hand
+        self._pointed_at = self.ws.active_landmark
         if item.landmark is not None and (case := self.ws.case):
             self.ws.stage.look_at(case.points[item.landmark])
 
@@ -138,7 +138,7 @@ class LandmarkList(View):
         item = self.current
         if item is None or self._template is None:
             return
-        entries: dict[str, Callable[[Item], None]] = {"Rename…": self._rename}
+        entries: dict[str, Callable[[LandmarkItem], None]] = {"Rename…": self._rename}
         if item.contour is not None:
             contour = self._template.contours[item.contour]
             if item.landmark is None:
@@ -152,12 +152,12 @@ class LandmarkList(View):
         for text, command in entries.items():
             self.menu.addAction(text, lambda command=command: self._guarded(command))
 
-    def _guarded(self, command: Callable[[Item], None]) -> None:
+    def _guarded(self, command: Callable[[LandmarkItem], None]) -> None:
         if item := self.current:
             with self.ws.reporting():
                 command(item)
 
-    def _parts(self, item: Item) -> tuple[Any, Template, Any, Any]:
+    def _parts(self, item: LandmarkItem) -> tuple[Any, Template, Any, Any]:
         """The project, its template, and the item's contour and landmark name, where it has them."""
         project = self.ws.project
         assert project is not None
@@ -165,13 +165,13 @@ class LandmarkList(View):
         contour = None if item.contour is None else template.contours[item.contour]
         return project, template, contour, None if item.landmark is None else template.landmarks[item.landmark]
 
-    def _trace(self, item: Item) -> None:
-        self.ws.use_tool(Retracing(self.ws, item.contour or 0))
+    def _trace(self, item: LandmarkItem) -> None:
+        self.ws.use_tool(RetraceTool(self.ws, item.contour or 0))
 
-    def _freeze(self, item: Item) -> None:
+    def _freeze(self, item: LandmarkItem) -> None:
         toggle_frozen(self.ws, item.contour or 0)
 
-    def _rename(self, item: Item) -> None:
+    def _rename(self, item: LandmarkItem) -> None:
         project, template, contour, landmark = self._parts(item)
         old = landmark or contour.name
         new, agreed = QInputDialog.getText(self, "Rename", "New name:", text=old)
@@ -181,22 +181,22 @@ class LandmarkList(View):
             )
             project.set_template(*renamed)
 
-    def _toggle_closed(self, item: Item) -> None:
+    def _toggle_closed(self, item: LandmarkItem) -> None:
         project, template, contour, _ = self._parts(item)
         project.set_template(edits.change_contour(template, contour, closed=not contour.closed))
 
-    def _toggle_key(self, item: Item) -> None:
+    def _toggle_key(self, item: LandmarkItem) -> None:
         project, template, contour, landmark = self._parts(item)
         keys = tuple(name for name in contour.landmarks if (name in contour.keys) != (name == landmark))
         project.set_template(edits.change_contour(template, contour, keys=keys))
 
-    def _insert(self, item: Item) -> None:
+    def _insert(self, item: LandmarkItem) -> None:
         project, template, contour, landmark = self._parts(item)
         template, name = edits.insert_after(template, contour, landmark)
         project.set_template(template)
         self.ws.select(template.landmarks.index(name))
 
-    def _remove(self, item: Item) -> None:
+    def _remove(self, item: LandmarkItem) -> None:
         project, template, contour, landmark = self._parts(item)
         project.set_template(
             edits.remove_landmark(template, landmark) if landmark else edits.remove_contour(template, contour)

@@ -9,10 +9,10 @@ from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
-from napari_patchaam.ui.widgets.basics import View, button, fill, show_text, text_label
+from napari_patchaam.ui.widgets.basics import Panel, button, fill, show_text, text_label
 from napari_patchaam.ui.workspace.jobs import Job, Progress
 from napari_patchaam.ui.workspace.learning import wait_until_warm
-from napari_patchaam.ui.workspace.lessons import Lessons
+from napari_patchaam.ui.workspace.lessons import TrainingCases
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 _FEWEST_CASES = 3
@@ -21,7 +21,7 @@ _COLOUR = QColor("#2a93d5")
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class LearningCurve:
     sizes: np.ndarray
     errors: np.ndarray
     standard_errors: np.ndarray
@@ -39,12 +39,12 @@ class Curve:
         return f"{text} On {size} it was {former:.2f}. {advice}"
 
 
-class Plot(QWidget):
+class CurvePlot(QWidget):
     """Painted directly: Matplotlib would hold up the viewer, and would not follow its theme."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.curve: Curve | None = None
+        self.curve: LearningCurve | None = None
         self.setFixedHeight(170)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
@@ -52,7 +52,7 @@ class Plot(QWidget):
             with QPainter(self) as painter:
                 self._paint(painter, self.curve)
 
-    def _paint(self, painter: QPainter, curve: Curve) -> None:
+    def _paint(self, painter: QPainter, curve: LearningCurve) -> None:
         area = QRectF(self.rect()).adjusted(38, 22, -14, -36)
         spreads = np.nan_to_num(curve.standard_errors)
         top = float((curve.errors + spreads).max()) or 1.0
@@ -86,45 +86,46 @@ class Plot(QWidget):
             painter.drawEllipse(QPointF(x, y(error)), 2.5, 2.5)
 
 
-class CurvePanel(View):
+class CurvePanel(Panel):
     measured = Signal()
 
     def __init__(
-        self, ws: Workspace, lessons: Callable[[], Lessons | None], recipe: Callable[[], dict[str, Any]]
+        self, ws: Workspace, cases: Callable[[], TrainingCases | None], method: Callable[[], dict[str, Any]]
     ) -> None:
         super().__init__(ws)
-        self._lessons, self._recipe = lessons, recipe
+        self._training_cases, self._method = cases, method
         self._job: Job | None = None
         self._version: object = None
-        self.plot, self.verdict, self.hint = Plot(), text_label(), text_label()
+        self.plot, self.verdict, self.hint = CurvePlot(), text_label(), text_label()
         self.measure = button("Measure", self._measure, "Cross-validate the chosen method on the training cases")
         fill(self, self.plot, self.verdict, self.hint, self.measure)
         self._show(None, None)
         ws.project_opened.connect(self._forget)
 
     def refresh(self) -> None:
-        lessons = self._lessons()
-        enough = lessons is not None and lessons.count >= _FEWEST_CASES
+        cases = self._training_cases()
+        enough = cases is not None and cases.count >= _FEWEST_CASES
         self.measure.setEnabled(enough and self._job is None)
-        if lessons is None or not enough:
+        if cases is None or not enough:
             show_text(self.hint, f"It takes {_FEWEST_CASES} training cases to hold some out.")
         elif self.plot.curve is None:
             show_text(self.hint, "Builds models from some of your cases, and tries them on the others.")
         else:
-            show_text(self.hint, "" if lessons.version == self._version else "The cases have changed since.")
+            show_text(self.hint, "" if cases.version == self._version else "The cases have changed since.")
 
     def _measure(self) -> None:
         with self.ws.reporting():
-            lessons, recipe = self._lessons(), self._recipe()
-            assert lessons is not None
+            cases, method = self._training_cases(), self._method()
+            assert cases is not None
 
-            def work(progress: Progress) -> Curve:
+            def work(progress: Progress) -> LearningCurve:
                 wait_until_warm(progress)
-                evaluation = lessons.evaluate({"chosen": recipe}, sizes="auto", progress=progress)
-                return Curve(*evaluation.curve(), evaluation.unit)
+                evaluation = cases.evaluate({"chosen": method}, sizes="auto", progress=progress)
+                sizes, errors, standard_errors = evaluation.curve()
+                return LearningCurve(sizes, errors, standard_errors, evaluation.unit)
 
             self._job = self.ws.jobs.run(
-                "Measuring", work, self.while_open(lambda curve: self._show(curve, lessons.version)), ended=self._on_end
+                "Measuring", work, self.while_open(lambda curve: self._show(curve, cases.version)), ended=self._on_end
             )
             self.refresh()
 
@@ -135,7 +136,7 @@ class CurvePanel(View):
     def _forget(self) -> None:
         self._show(None, None)
 
-    def _show(self, curve: Curve | None, version: object) -> None:
+    def _show(self, curve: LearningCurve | None, version: object) -> None:
         self.plot.curve, self._version = curve, version
         self.plot.setVisible(curve is not None)
         self.plot.update()

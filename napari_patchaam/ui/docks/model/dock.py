@@ -12,11 +12,11 @@ from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.drawings import TrainingSet, training_set
 from napari_patchaam.project.model import Model, build_model, load_model
 from napari_patchaam.ui.layers.cases import show_frame
-from napari_patchaam.ui.widgets.basics import StatusView, View, button, fill, focus_image, row, show_text, text_label
-from napari_patchaam.ui.widgets.forms import Section, scrolling
-from napari_patchaam.ui.workspace.jobs import Job, Progress, delayed
+from napari_patchaam.ui.widgets.basics import Panel, StatusPanel, button, fill, focus_image, row, show_text, text_label
+from napari_patchaam.ui.widgets.forms import CollapsibleSection, scrolling
+from napari_patchaam.ui.workspace.jobs import Job, Progress, single_shot_timer
 from napari_patchaam.ui.workspace.learning import wait_until_warm
-from napari_patchaam.ui.workspace.lessons import Lessons
+from napari_patchaam.ui.workspace.lessons import TrainingCases
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 from .curve_panel import CurvePanel
@@ -29,14 +29,14 @@ _ENDING = ".paam"
 _FILTER = f"Models (*{_ENDING});;All files (*)"
 
 
-class ModelDock(View):
+class ModelDock(Panel):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         ws = Workspace.of(napari_viewer)
         super().__init__(ws)
         self._method_shown: tuple[str, dict[str, Any]] | None = None
-        self._from_layers: tuple[Model, Lessons] | None = None
+        self._from_layers: tuple[Model, TrainingCases] | None = None
         self._job: Job | None = None
-        self._sought: tuple[str, int | None] | None = None
+        self._to_select: tuple[str, int | None] | None = None
 
         self.summary, self.pending = text_label(), text_label()
         self.method = MethodForm()
@@ -44,13 +44,13 @@ class ModelDock(View):
         self.build_button = button("Build", self._build, "Build afresh, with this method")
         self.save, self.load = button("Save…", self._save), button("Load…", self._load)
         self.modes = ModesPanel(ws)
-        self.curve = CurvePanel(ws, self._lessons, lambda: {"preset": self.method.preset, **self.method.options})
-        self.suspects = SuspectsPanel(ws, self._lessons)
+        self.curve = CurvePanel(ws, self._training_cases, lambda: {"preset": self.method.preset, **self.method.options})
+        self.suspects = SuspectsPanel(ws, self._training_cases)
         self.suspects.chosen.connect(self._show_case)
         self.from_layers, self.fit_layer = BuildLayersPanel(ws), FitLayerPanel(ws)
         self.from_layers.build_requested.connect(self._build)
-        self.sections: dict[QWidget, Section] = {
-            panel: Section(title, panel)
+        self.sections: dict[QWidget, CollapsibleSection] = {
+            panel: CollapsibleSection(title, panel)
             for title, panel in (
                 ("Build from layers", self.from_layers),
                 ("Fit a layer", self.fit_layer),
@@ -67,14 +67,14 @@ class ModelDock(View):
 
         buttons = row(self.build_button, self.save, self.load)
         self.scroller = scrolling(self.summary, self.method, buttons, self.pending, *self.sections.values())
-        self.status = StatusView(ws)
+        self.status = StatusPanel(ws)
         fill(self, self.scroller, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._unfolded = self.method.advanced
-        self._reveal_timer = delayed(self, 50, self._reveal)  # by then the section has its size
+        self._reveal_timer = single_shot_timer(self, 50, self._reveal)  # by then the section has its size
         ws.model_changed.connect(ws.refresh)
         ws.project_opened.connect(self._on_project)
-        ws.case_opened.connect(self._select_sought)
+        ws.case_opened.connect(self._select_suspect)
 
     def refresh(self) -> None:
         project, model = self.ws.project, self.ws.model
@@ -106,12 +106,12 @@ class ModelDock(View):
             chosen != (model.preset, settle_options(model.preset, model.options))
         )
 
-    def _lessons(self) -> Lessons | None:
+    def _training_cases(self) -> TrainingCases | None:
         if self.ws.project:
-            return Lessons.of_project(self.ws.project)
+            return TrainingCases.of_project(self.ws.project)
         return self._from_layers[1] if self._from_layers and self._from_layers[0] is self.ws.model else None
 
-    def _unfold(self, section: Section, unfolded: bool = True) -> None:
+    def _unfold(self, section: CollapsibleSection, unfolded: bool = True) -> None:
         section.heading.setChecked(unfolded)
         if unfolded:
             self._unfolded = section
@@ -146,7 +146,7 @@ class ModelDock(View):
 
         def done(outcome: tuple[Model, TrainingSet]) -> None:
             model, training = outcome
-            self._from_layers = model, Lessons.of_layers(training)
+            self._from_layers = model, TrainingCases.of_layers(training)
             ws.use_model(model)
             ws.warn_of(training.notes)
             ws.say("The model is ready. Save it if you want to keep it.")
@@ -186,10 +186,10 @@ class ModelDock(View):
         elif ws.case and ws.case.id == name:
             ws.select(landmark)
         elif name in ws.project.ids:
-            self._sought = name, landmark
+            self._to_select = name, landmark
             ws.show_case(name)
 
-    def _select_sought(self) -> None:
-        sought, self._sought = self._sought, None
-        if sought and self.ws.case and self.ws.case.id == sought[0]:
-            self.ws.select(sought[1])
+    def _select_suspect(self) -> None:
+        to_select, self._to_select = self._to_select, None
+        if to_select and self.ws.case and self.ws.case.id == to_select[0]:
+            self.ws.select(to_select[1])

@@ -12,16 +12,16 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.fit import Fit
 from napari_patchaam.formats.files.text import listed
 from napari_patchaam.ui.canvas.napari_internals import add_unselected
-from napari_patchaam.ui.layers.cases import DRAWN, Frame, Pair, Stack, guess_pairs
+from napari_patchaam.ui.layers.cases import DRAWN, Frame, ImageStack, LayerPair, guess_pairs
 from napari_patchaam.ui.layers.results import KINDS, kinds_for, placement, result_layer
-from napari_patchaam.ui.widgets.basics import View, button, check_box, column, fill, row, text_label
-from napari_patchaam.ui.widgets.forms import Choice, form
+from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, row, text_label
+from napari_patchaam.ui.widgets.forms import ComboBox, form
 from napari_patchaam.ui.workspace.jobs import Progress
 from napari_patchaam.ui.workspace.learning import wait_until_warm
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 
-class LayerView(View):
+class LayerPanel(Panel):
     """A view of the layers that are the user's, not the project's."""
 
     def __init__(self, ws: Workspace) -> None:
@@ -40,14 +40,14 @@ class LayerView(View):
             raise InputError("Images must lie along the last two axes, and the viewer shows others.")
 
 
-class BuildLayersPanel(LayerView):
+class BuildLayersPanel(LayerPanel):
     build_requested = Signal()
 
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self._listed: list[tuple[Layer, str]] = []
         self._picked: dict[ImageLayer, Layer | None] = {}
-        self.choices: dict[ImageLayer, Choice] = {}
+        self.choices: dict[ImageLayer, ComboBox] = {}
         self.hint, self._rows = text_label(), column()
         self.build = button("Build from layers", self.build_requested.emit)
         self.close_project = button("Close the project", ws.close, "Everything in it is saved already")
@@ -69,10 +69,10 @@ class BuildLayersPanel(LayerView):
         self.build.setVisible(not in_project)
         self.build.setEnabled(any(choice.value is not None for choice in self.choices.values()))
 
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> list[LayerPair]:
         self.refresh()
         self.check_axes()
-        return [Pair(image, choice.value) for image, choice in self.choices.items() if choice.value is not None]
+        return [LayerPair(image, choice.value) for image, choice in self.choices.items() if choice.value is not None]
 
     def _list(self, layers: list[Layer]) -> None:
         self._picked = {image: drawn for image, drawn in self._picked.items() if image in layers}
@@ -92,12 +92,12 @@ class BuildLayersPanel(LayerView):
                 label.setText(image.name)
                 label.setToolTip(f"<p>{escape(image.name)}</p>")
 
-    def _add_row(self, image: ImageLayer) -> Choice:
+    def _add_row(self, image: ImageLayer) -> ComboBox:
         def remember() -> None:
             self._picked[image] = choice.value
             self.refresh()
 
-        choice = self.choices[image] = Choice(remember)
+        choice = self.choices[image] = ComboBox(remember)
         self._rows.layout().addWidget(row(_name_label(), choice))  # type: ignore[union-attr]
         return choice
 
@@ -109,11 +109,11 @@ def _name_label() -> QWidget:
     return label
 
 
-class FitLayerPanel(LayerView):
+class FitLayerPanel(LayerPanel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self._newest: Layer | None = None
-        self.image, self.kind = Choice(self.refresh), Choice()
+        self.image, self.kind = ComboBox(self.refresh), ComboBox()
         self.all_frames = check_box("All frames", lambda _: None, "Otherwise only the frame on show")
         self.fit = button("Fit the layer", self._fit)
         fill(self, form({"Image": self.image, "Result": self.kind}), row(self.all_frames, self.fit))
@@ -134,7 +134,7 @@ class FitLayerPanel(LayerView):
         assert model is not None
         with ws.reporting():
             self.check_axes()
-            stack, place = Stack.of(layer), placement(layer)
+            stack, place = ImageStack.of(layer), placement(layer)
             frames = stack.frames
             if not self.all_frames.isChecked():
                 shown = tuple(round(index) for index in layer.world_to_data(ws.viewer.dims.point)[:-2])

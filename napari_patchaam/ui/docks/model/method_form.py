@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QButtonGroup, QRadioButton, QWidget
 
 from napari_patchaam.core.model.presets import PRESETS, settle_options
 from napari_patchaam.ui.widgets.basics import button, column, fill, row
-from napari_patchaam.ui.widgets.forms import Choice, Section, form
+from napari_patchaam.ui.widgets.forms import CollapsibleSection, ComboBox, form
 
 PLAIN = {
     "asm": ("Unleashed ASM", "The default: quick to build and to fit"),
@@ -33,12 +33,12 @@ class MethodForm(QWidget):
             radio.clicked.connect(lambda _, preset=preset: self._choose(preset))
             self._group.addButton(radio)
         titles = [(preset.title, name) for name, preset in PRESETS.items()]
-        self.presets = Choice(lambda: self._choose(self.presets.value), titles)
+        self.presets = ComboBox(lambda: self._choose(self.presets.value), titles)
         self.defaults = button("Defaults", lambda: self._choose(self.preset))
         self.fields: dict[str, ValueWidget] = {}
         self._form = QWidget()
         self._holder = column(row(self.presets, self.defaults), self._form)
-        self.advanced = Section("Advanced", self._holder)
+        self.advanced = CollapsibleSection("Advanced", self._holder)
         fill(self, row(*self.plain.values()), self.advanced)
         self.show_method("asm", {})
 

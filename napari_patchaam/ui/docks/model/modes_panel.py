@@ -11,8 +11,8 @@ from napari_patchaam.core.shape.procrustes import spread_out
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.project.model import Model
 from napari_patchaam.ui.canvas.picture import grey_image
-from napari_patchaam.ui.widgets.basics import View, button, check_box, column, fill, row, text_label
-from napari_patchaam.ui.widgets.forms import Choice
+from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, row, text_label
+from napari_patchaam.ui.widgets.forms import ComboBox
 from napari_patchaam.ui.widgets.shape_view import ShapeView
 from napari_patchaam.ui.workspace.jobs import Job
 from napari_patchaam.ui.workspace.workspace import Workspace
@@ -23,7 +23,7 @@ _BRIGHTEST = 0.6  # so that the contours stand out
 
 
 @dataclass(frozen=True, eq=False)
-class Portrait:
+class ShapeModes:
     """What is drawn of a model. Made in a worker."""
 
     topology: Topology
@@ -35,7 +35,7 @@ class Portrait:
     patch_side: float
 
     @classmethod
-    def of(cls, model: Model) -> "Portrait":
+    def of(cls, model: Model) -> "ShapeModes":
         patches, side = model.mean_patches()
         dark, bright = np.percentile(patches, [1, 99])
         shown = spread_out(model.mean_shape, side / 4, _MOST_PATCHES)
@@ -44,15 +44,15 @@ class Portrait:
         return cls(model.template.topology, model.mean_shape, modes, images, shown, side)
 
 
-class ModesPanel(View):
+class ModesPanel(Panel):
     def __init__(self, ws: Workspace) -> None:
         super().__init__(ws)
         self._model: Model | None = None
-        self._portrait: Portrait | None = None
+        self._shape_modes: ShapeModes | None = None
         self._job: Job | None = None
         self.view, self.hint = ShapeView(), text_label()
         self.view.setFixedHeight(230)
-        self.kind = Choice(self._reset, [("Global", False), ("Local", True)])
+        self.kind = ComboBox(self._reset, [("Global", False), ("Local", True)])
         self.kind.setToolTip("Global: how the training shapes differ. Local: what the model adds, part by part")
         self.patches = check_box("Patches", lambda _: self._draw(), "The mean image around each landmark")
         self.patches.setChecked(True)
@@ -78,21 +78,23 @@ class ModesPanel(View):
         self._model = model
         if self._job:
             self._job.cancel()
-        self._job = self.ws.jobs.run(None, lambda _: Portrait.of(model), self.while_open(self._show)) if model else None
+        self._job = (
+            self.ws.jobs.run(None, lambda _: ShapeModes.of(model), self.while_open(self._show)) if model else None
+        )
         if model is None:
             self._show(None)
 
-    def _show(self, portrait: Portrait | None) -> None:
-        self._portrait = portrait
-        self._body.setVisible(portrait is not None)
+    def _show(self, shape_modes: ShapeModes | None) -> None:
+        self._shape_modes = shape_modes
+        self._body.setVisible(shape_modes is not None)
         self.hint.setText("Build or load a model first.")
-        self.hint.setVisible(portrait is None)
-        if portrait:
-            widest = np.abs(np.concatenate(list(portrait.modes.values()))).max(axis=0, initial=0)
-            reach = np.maximum(_REACH * widest, portrait.patch_side / 2) + 0.03
-            corner = (portrait.mean - reach).min(axis=0)
-            self.view.frame(corner, (portrait.mean + reach).max(axis=0) - corner)
-            self.view.set_pictures(portrait.patches, portrait.patch_side / portrait.patches[0].width())
+        self.hint.setVisible(shape_modes is None)
+        if shape_modes:
+            widest = np.abs(np.concatenate(list(shape_modes.modes.values()))).max(axis=0, initial=0)
+            reach = np.maximum(_REACH * widest, shape_modes.patch_side / 2) + 0.03
+            corner = (shape_modes.mean - reach).min(axis=0)
+            self.view.frame(corner, (shape_modes.mean + reach).max(axis=0) - corner)
+            self.view.set_pictures(shape_modes.patches, shape_modes.patch_side / shape_modes.patches[0].width())
             self._draw()
 
     def _reset(self) -> None:
@@ -101,16 +103,16 @@ class ModesPanel(View):
         self._draw()
 
     def _draw(self) -> None:
-        if (portrait := self._portrait) is None:
+        if (shape_modes := self._shape_modes) is None:
             return
-        modes, amounts = portrait.modes[self.kind.value], [slider.value() / _TICKS for slider in self.sliders]
+        modes, amounts = shape_modes.modes[self.kind.value], [slider.value() / _TICKS for slider in self.sliders]
         for number, (line, label, amount) in enumerate(zip(self._rows, self._values, amounts, strict=True)):
             line.setVisible(number < len(modes))
             label.setText(f"{amount:+.1f} s.d.")
         self.hint.setText("One case shows no variation. Local shows what the model allows all the same.")
         self.hint.setVisible(not len(modes))
-        points = portrait.mean + np.tensordot(amounts[: len(modes)], modes, 1)
-        self.view.centre_pictures(points[portrait.patch_landmarks])
+        points = shape_modes.mean + np.tensordot(amounts[: len(modes)], modes, 1)
+        self.view.centre_pictures(points[shape_modes.patch_landmarks])
         for picture in self.view.pictures:
             picture.setVisible(self.patches.isChecked())
-        self.view.draw(points, portrait.topology, dot_size=3 if portrait.topology.chains else 6)
+        self.view.draw(points, shape_modes.topology, dot_size=3 if shape_modes.topology.chains else 6)

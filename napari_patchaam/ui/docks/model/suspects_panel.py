@@ -8,9 +8,9 @@ from qtpy.QtWidgets import QListWidget
 
 from napari_patchaam.core.shape.outliers import FEWEST_CASES, Suspect, find_suspects
 from napari_patchaam.formats.template import Template
-from napari_patchaam.ui.widgets.basics import View, fill, text_label
+from napari_patchaam.ui.widgets.basics import Panel, fill, text_label
 from napari_patchaam.ui.workspace.jobs import Job, Progress
-from napari_patchaam.ui.workspace.lessons import Lessons
+from napari_patchaam.ui.workspace.lessons import TrainingCases
 from napari_patchaam.ui.workspace.workspace import Workspace
 
 _FAULTS = {
@@ -22,13 +22,13 @@ _FAULTS = {
 }
 
 
-class SuspectsPanel(View):
+class SuspectsPanel(Panel):
     chosen = Signal(str, object)
     """The case, and the index of a landmark to look at or None."""
 
-    def __init__(self, ws: Workspace, lessons: Callable[[], Lessons | None]) -> None:
+    def __init__(self, ws: Workspace, cases: Callable[[], TrainingCases | None]) -> None:
         super().__init__(ws)
-        self._lessons = lessons
+        self._training_cases = cases
         self._version: object = None
         self._job: Job | None = None
         self._places: list[tuple[str, int | None]] = []
@@ -43,24 +43,24 @@ class SuspectsPanel(View):
         self.list.hide()
 
     def refresh(self) -> None:
-        lessons = self._lessons()
-        if lessons and lessons.version == self._version and not (self._job and self._job.cancelled):
+        cases = self._training_cases()
+        if cases and cases.version == self._version and not (self._job and self._job.cancelled):
             return
         if self._job:
             self._job.cancel()
-        if lessons is None or lessons.count < FEWEST_CASES:
+        if cases is None or cases.count < FEWEST_CASES:
             self._version = None
             self.list.hide()
             self.verdict.setText(f"It takes {FEWEST_CASES} training cases to tell which one is odd.")
             return
 
         def work(progress: Progress) -> tuple[list[str], list[Suspect]]:
-            shapes = lessons.shapes()
-            return list(shapes), find_suspects(np.array(list(shapes.values())), lessons.template.topology, progress)
+            shapes = cases.shapes()
+            return list(shapes), find_suspects(np.array(list(shapes.values())), cases.template.topology, progress)
 
-        self._version = lessons.version
+        self._version = cases.version
         self.verdict.setText("Comparing the training cases…")
-        self._job = self.ws.jobs.run(None, work, self.while_open(lambda found: self._show(lessons.template, *found)))
+        self._job = self.ws.jobs.run(None, work, self.while_open(lambda found: self._show(cases.template, *found)))
 
     def _show(self, template: Template, names: list[str], suspects: list[Suspect]) -> None:
         self.list.clear()

@@ -23,7 +23,7 @@ _RING_RADII = np.array([11.0, 13.0])  # on screen; one light and one dark, to sh
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class OverlayData:
     """Handles at `points`, and line segments. Sizes are in screen pixels."""
 
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
@@ -33,33 +33,35 @@ class Marks:
     segments: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 2)))
     segment_colours: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
 
-    def __add__(self, other: "Marks") -> "Marks":
-        return Marks(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __add__(self, other: "OverlayData") -> "OverlayData":
+        return OverlayData(
+            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 def contour_colour(index: int | np.ndarray) -> np.ndarray:
     return _RGBA[index % len(_RGBA)]
 
 
-def handles(points: np.ndarray, symbol: str, size: float, colour: np.ndarray) -> Marks:
+def handles(points: np.ndarray, symbol: str, size: float, colour: np.ndarray) -> OverlayData:
     count = len(points)
-    return Marks(points, np.full(count, symbol, object), np.full(count, size), np.tile(colour, (count, 1)))
+    return OverlayData(points, np.full(count, symbol, object), np.full(count, size), np.tile(colour, (count, 1)))
 
 
-def paths(vertices: np.ndarray, colours: np.ndarray) -> Marks:
+def paths(vertices: np.ndarray, colours: np.ndarray) -> OverlayData:
     """Open paths through `vertices`, (paths, length, 2), in one colour or one each."""
     segments = np.stack([vertices[:, :-1], vertices[:, 1:]], axis=2)
     colours = np.broadcast_to(np.reshape(colours, (-1, 1, 4)), (*segments.shape[:2], 4))
-    return Marks(segments=segments.reshape(-1, 2, 2), segment_colours=colours.reshape(-1, 4))
+    return OverlayData(segments=segments.reshape(-1, 2, 2), segment_colours=colours.reshape(-1, 4))
 
 
-def case_marks(
+def case_overlay(
     case: Case, points: np.ndarray, topology: Topology, zoom: np.ndarray, selected: int | None, ellipses: bool
-) -> Marks:
+) -> OverlayData:
     """`case` with its landmarks at `points`. `zoom` is screen pixels per image row and column."""
     placed = np.isfinite(points).all(axis=1)
     if not placed.any():
-        return Marks()
+        return OverlayData()
     edge_contours = np.repeat(np.arange(len(topology.chains)), [len(chain.edges) for chain in topology.chains])
     drawn = placed[topology.edges].all(axis=1)
     segments = points[topology.edges[drawn]]
@@ -84,17 +86,17 @@ def case_marks(
         selected = None
 
     shown = placed & _with_room(case, points, topology, zoom)
-    marks = Marks(
+    overlay = OverlayData(
         points[shown], symbols[shown], sizes[shown], colours[shown], segments, contour_colour(edge_contours[drawn])
     )
     if ellipses:
         variances, axes = np.linalg.eigh(np.nan_to_num(case.covariances[shown]))
         radii = _ELLIPSE_RADIUS * np.sqrt(variances.clip(0)) * ~case.held[shown, None]
         faint = colours[shown] * (1, 1, 1, 0.4)  # along a contour they overlap many times
-        marks += paths(points[shown, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), faint)
+        overlay += paths(points[shown, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), faint)
     # With nothing selected the rings have no size: a steady number of segments keeps redrawing quick.
     centre, radii = (points[placed][0], np.zeros(2)) if selected is None else (points[selected], _RING_RADII)
-    return marks + paths(centre + radii[:, None, None] / zoom * _CIRCLE, np.array([WHITE, BLACK]))
+    return overlay + paths(centre + radii[:, None, None] / zoom * _CIRCLE, np.array([WHITE, BLACK]))
 
 
 def _with_room(case: Case, points: np.ndarray, topology: Topology, zoom: np.ndarray) -> np.ndarray:
