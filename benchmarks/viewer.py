@@ -50,7 +50,7 @@ for name in None, "Landmarks", "Model", "Fit":
         ticks.append(time.perf_counter())
         if len(ticks) == 5 and name:
             entries.append(viewer.window.add_plugin_dock_widget("napari-patchaam", name, tabify=True)[1])
-        if ticks[-1] > ticks[0] + 2 and all(hasattr(entry.dock, "ws") for entry in entries):
+        if ticks[-1] > ticks[0] + 2 and all(hasattr(entry.dock, "workspace") for entry in entries):
             loop.quit()
     timer = QTimer(interval=1, timeout=tick)
     timer.start()
@@ -112,17 +112,17 @@ def drag_frame(user: User, start: np.ndarray) -> float:
 
 
 def frames(user: User, folder: Path) -> None:
-    ws = user.open(folder)
-    landmarks = len(ws.case.points)
-    drag = drag_frame(user, ws.case.points[landmarks // 12])
+    state = user.open(folder)
+    landmarks = len(state.case.points)
+    drag = drag_frame(user, state.case.points[landmarks // 12])
     accepts = []
     for _ in range(9):
-        shown = ws.case.id
+        shown = state.case.id
         accepts.append(until_painted(user, lambda: user.press("Enter", settle=False)))
-        assert ws.case.id != shown and ws.case.placed.all(), "the next case was not ready"
+        assert state.case.id != shown and state.case.placed.all(), "the next case was not ready"
         user.settle()
 
-    ws.close()
+    user.workspace.opener.close()
     user.settle()
     images = [iio.imread(path) for path in sorted(folder.glob("synthetic*.png"))[:10]]
     layer = user.viewer.add_image(images[0], interpolation2d="linear")
@@ -172,12 +172,12 @@ def longest_block(user: User, name: str, action) -> None:
 def blocks(user: User, folder: Path) -> None:
     """The daily work, on a small project."""
     subprocess.run([sys.executable, "-c", FIRST_DOCKS], check=True)
-    ws = user.ws
-    longest_block(user, "opening a folder", lambda: ws.open(folder))
+    workspace = user.workspace
+    longest_block(user, "opening a folder", lambda: workspace.opener.open(folder))
     model, fit = user.docks["Model"], user.docks["Fit"]
     saved = folder.with_suffix(".paam")
     for name, action in {
-        "building": ws.build,
+        "building": workspace.training.build,
         "fitting": lambda: user.press("F"),
         "fitting all": lambda: user.press("Shift+F"),
         "undoing that": lambda: user.press("Ctrl+Z"),
@@ -195,7 +195,7 @@ def blocks(user: User, folder: Path) -> None:
         select(user, model.fit_layer.kind, kind)
         longest_block(user, f"fitting a layer, as {kind}", lambda: user.push(model.fit_layer.fit))
         result = user.viewer.layers[-1]
-        assert type(result).__name__ == kind, ws.warning
+        assert type(result).__name__ == kind, workspace.messages.warning
         bare = type(result).create(*result.as_layer_data_tuple())
         longest_block(user, f"of napari alone, adding those {kind} again", partial(user.viewer.add_layer, bare))
     for each in user.viewer.layers[user.viewer.layers.index(layer) :]:
@@ -204,20 +204,20 @@ def blocks(user: User, folder: Path) -> None:
 
 def large(user: User, folder: Path) -> None:
     """What touches every case, in a project of thousands."""
-    ws = user.ws
+    workspace, state = user.workspace, user.state
     tables = folder.with_name("tables")
     tables.mkdir()
     for image in folder.glob("unmarked_*.png"):
         (tables / f"{image.stem}.csv").hardlink_to(folder / "synthetic_01.csv")
-    longest_block(user, f"opening {len(list(folder.glob('*.png'))):,} cases", lambda: ws.open(folder))
-    ws.project.configure(proposals=False)  # or else each step would wait for a build from all of them
+    longest_block(user, f"opening {len(list(folder.glob('*.png'))):,} cases", lambda: workspace.opener.open(folder))
+    state.project.configure(proposals=False)  # or else each step would wait for a build from all of them
     fit, files = user.docks["Fit"], list(tables.iterdir())
 
     def bring_in() -> None:
-        dialog = import_landmarks(ws, fit, files)
+        dialog = import_landmarks(workspace, fit, files)
         user.settle()
         user.push(dialog.confirm)
-        assert len(ws.project.accepted_ids()) > len(files), ws.warning
+        assert len(state.project.accepted_ids()) > len(files), workspace.messages.warning
 
     def withdraw() -> None:
         user.reveal(fit.cases)
@@ -227,25 +227,27 @@ def large(user: User, folder: Path) -> None:
         user.choose(QApplication.activePopupWidget(), "Withdraw")
 
     def accept() -> None:
-        shown = ws.case.id
+        shown = state.case.id
         user.press("Enter")
-        assert ws.case.id != shown, ws.message
+        assert state.case.id != shown, workspace.messages.message
 
     def rename() -> None:
-        ws.project.set_template(*rename_contour(ws.project.template, ws.project.template.contours[0], "renamed"))
+        state.project.set_template(
+            *rename_contour(state.project.template, state.project.template.contours[0], "renamed")
+        )
 
     for name, action in {
         "importing landmarks for all": bring_in,
-        "undoing that": lambda: ACTIONS["undo"](ws),
-        "redoing it": lambda: ACTIONS["redo"](ws),
+        "undoing that": lambda: workspace.actions.trigger(ACTIONS["undo"]),
+        "redoing it": lambda: workspace.actions.trigger(ACTIONS["redo"]),
         "editing the template": rename,
         "showing the Model dock": lambda: user.reveal(user.docks["Model"]),
         "withdrawing acceptance of all": withdraw,
-        "sorting them": lambda: ws.browser.arrange(worst_first=True),
+        "sorting them": lambda: workspace.browser.arrange(worst_first=True),
         "accepting one": accept,
         "looking for new images": lambda: user.choose(fit.bar.menu, "Look for"),
-        "closing": ws.close,
-        "reopening": lambda: ws.open(folder),
+        "closing": workspace.opener.close,
+        "reopening": lambda: workspace.opener.open(folder),
     }.items():
         longest_block(user, name, action)
 
@@ -257,12 +259,12 @@ def with_file(path: Path, action) -> None:
 
 
 def memory(user: User, folder: Path) -> None:
-    ws = user.open(folder)
+    state = user.open(folder)
     sizes = {}
     for count in range(1, 501):
-        shown = ws.case.id
+        shown = state.case.id
         user.press("N", settle=False)
-        user.until(lambda shown=shown: ws.case.id != shown and ws.case.placed.all())
+        user.until(lambda shown=shown: state.case.id != shown and state.case.placed.all())
         if count in (100, 500):
             user.settle()
             gc.collect()
@@ -289,7 +291,7 @@ def main() -> None:
         for name in arguments.only:
             measure, blank = parts[name]
             measure(user, make_folder(Path(scratch, name), arguments.side, arguments.density, arguments.cases or blank))
-            user.ws.close()
+            user.workspace.opener.close()
             user.settle()
     user.close()
 

@@ -34,8 +34,8 @@ from napari_patchaam.ui.workspace import Workspace
 ready = []
 def look():
     viewer = napari.current_viewer()
-    workspace = viewer and Workspace.of(viewer)
-    if workspace and workspace.model is not None and workspace.image is not None:
+    state = viewer and Workspace.of(viewer).state
+    if state and state.model is not None and state.image is not None:
         ready.append(True)
         timer.stop()
         viewer.close()

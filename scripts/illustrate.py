@@ -36,12 +36,12 @@ def write_keys() -> None:
     for title, table in (help_tables() | {"Marks": LEGEND}).items():
         text += f"\n## {title}\n\n| {title} | Meaning |\n|---|---|\n"
         text += "".join(f"| {key} | {meaning} |\n" for key, meaning in table.items())
-    text += "\n`scripts/illustrate.py` writes this page from the table in `ui/actions.py`.\n"
+    text += "\n`scripts/illustrate.py` writes this page from the table in `ui/tools/actions.py`.\n"
     (ROOT / "docs" / "keys.md").write_text(text, encoding="utf-8")
 
 
 def shoot(user: User, name: str, whole: bool = False) -> None:
-    user.ws.say("")
+    user.workspace.messages.say("")
     wait(200)
     picture = ImageQt.fromqpixmap(user.window.grab()).convert("RGB")
     if not whole:
@@ -71,8 +71,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for path in sample_folder().glob("*.png"):
             shutil.copy(path, scratch)
-        ws = user.open(scratch)
-        ws.project.configure(annotator="script")
+        state = user.open(scratch)
+        state.project.configure(annotator="script")
         draw_lungs(user)
         user.press("Enter")
         user.press("D")
@@ -82,12 +82,12 @@ def main() -> None:
         user.press("Shift+F")
         user.press("Enter")
         shoot(user, "batch.jpg")
-        ws.close()
+        user.workspace.opener.close()
         user.settle()
     with tempfile.TemporaryDirectory() as scratch:
         user.open(copy_samples(scratch))
         user.press("Shift+F")
-        user.drag(ws.case.points[21], ws.case.points[21] + np.array([3.0, 0.0]))
+        user.drag(state.case.points[21], state.case.points[21] + np.array([3.0, 0.0]))
         shoot(user, "screenshot.png", whole=True)
         user.close()
 

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QApplication, QDockWidget, QTabWidget
 
 from napari_patchaam.ui.canvas.napari_internals import canvas_widget, main_window
 from napari_patchaam.ui.plugin.launch import show_docks
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 _MODIFIERS = {"Shift": Qt.KeyboardModifier.ShiftModifier, "Ctrl": Qt.KeyboardModifier.ControlModifier}
@@ -33,7 +33,8 @@ class User:
     """Positions are (row, column) in the image on show. Each gesture waits for what it set off, unless told not to."""
 
     def __init__(self, viewer, size=(1366, 768)):
-        self.viewer, self.ws, self.window = viewer, Workspace.of(viewer), main_window(viewer)
+        self.viewer, self.workspace, self.window = viewer, Workspace.of(viewer), main_window(viewer)
+        self.state = self.workspace.state
         self.canvas = canvas_widget(viewer)
         self.docks = {}
         self.closed = False
@@ -47,15 +48,15 @@ class User:
 
     def open(self, folder):
         self.show_docks()
-        self.ws.open(folder)
+        self.workspace.opener.open(folder)
         self.settle()
-        return self.ws
+        return self.state
 
     def close(self):
         if not self.closed:
             self.closed = True
             self.viewer.close()
-            self.until(lambda: not self.ws.jobs.busy)
+            self.until(lambda: not self.workspace.jobs.busy)
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def until(self, condition, timeout=240):
@@ -66,14 +67,15 @@ class User:
 
     def settle(self):
         """Wait until no job is running or about to start."""
-        parts = (self.ws, self.ws.browser, self.ws.learner, self.ws.stage)
+        workspace = self.workspace
+        parts = (self.state, workspace.browser, workspace.training, workspace.canvas, workspace.renderer)
         timers = [timer for part in parts for timer in part.findChildren(QTimer)]
         wait(1)
-        self.until(lambda: not self.ws.jobs.busy and not any(timer.isActive() for timer in timers))
+        self.until(lambda: not self.workspace.jobs.busy and not any(timer.isActive() for timer in timers))
 
     def watch_points(self):
         """A list that gathers the handles' positions whenever they move."""
-        frames, handles = [], self.ws.stage.handles
+        frames, handles = [], self.workspace.canvas.handles
 
         def note():
             if not (frames and np.array_equal(frames[-1], handles.data)):
@@ -84,7 +86,7 @@ class User:
 
     def on_screen(self, point):
         camera = self.viewer.scene.camera
-        world = np.asarray(point) * (self.ws.stage.image.scale if self.ws.stage.image else 1)
+        world = np.asarray(point) * (self.workspace.canvas.image.scale if self.workspace.canvas.image else 1)
         row, column = (world - camera.center[-2:]) * camera.zoom + np.array(self.viewer.canvas.size) / 2
         return QPoint(round(column), round(row))
 

@@ -12,8 +12,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from viewer_user import User
 
-from napari_patchaam.ui.workspace import piecemeal
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.controllers import bulk_edits
+from napari_patchaam.ui.workspace import Workspace
 
 
 @pytest.fixture
@@ -43,23 +43,28 @@ def viewer(user):
 
 
 @pytest.fixture
-def ws(viewer):
+def workspace(viewer):
     return Workspace.of(viewer)
+
+
+@pytest.fixture
+def state(workspace):
+    return workspace.state
 
 
 @pytest.fixture
 def cancel_after(user, monkeypatch):
     """Makes commands on many cases go one case at a time, and presses Escape in their dialog on a condition."""
-    monkeypatch.setattr(piecemeal, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(bulk_edits, "SLICE_SECONDS", 0)
 
     def cancel_after(condition):
         def press(_):
             if condition() and (dialog := QApplication.activeModalWidget()):
                 QTimer.singleShot(0, lambda: QTest.keyClick(dialog, Qt.Key.Key_Escape))
 
-        user.ws.cases_changed.connect(press)
+        user.state.cases_changed.connect(press)
         user.settle()
-        user.ws.cases_changed.disconnect(press)
+        user.state.cases_changed.disconnect(press)
 
     return cancel_after
 

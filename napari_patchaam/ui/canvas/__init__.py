@@ -1,1 +1,1 @@
-"""Drawing a case in napari's canvas, and reading the mouse there."""
+"""Drawing the case on show in napari's canvas."""

@@ -14,7 +14,7 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer, Points, Shapes
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.image import Calibration, Image
 from napari_patchaam.core.limits import MAX_PIXELS
 from napari_patchaam.core.shape.correspondence import mask_outlines
@@ -23,7 +23,6 @@ from napari_patchaam.formats.importing.annotations import template_of
 from napari_patchaam.formats.landmarks.label_masks import MAX_LABELS
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.drawings import Drawing, Stroke
-from napari_patchaam.ui.workspace.jobs import Progress
 
 from .metadata import FITTED_KEY, RECORDS_KEY, TEMPLATE_KEY, object_names
 

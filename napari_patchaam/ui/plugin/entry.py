@@ -8,7 +8,7 @@ import napari
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from napari_patchaam.ui.workspace.jobs import Jobs
+from napari_patchaam.ui.state.jobs import Jobs
 
 
 class LazyDock(QWidget):

@@ -13,7 +13,7 @@ from napari_patchaam.ui.docks.fit import dock as fit_dock  # noqa: F401 (once lo
 from napari_patchaam.ui.docks.landmarks import dock as landmarks_dock  # noqa: F401 (once loaded, the docks are filled at once)
 from napari_patchaam.ui.docks.model import dock as model_dock  # noqa: F401 (once loaded, the docks are filled at once)
 from napari_patchaam.ui.widgets.basics import focus_image
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 PLUGIN = "napari-patchaam"
 DOCKS = ("Landmarks", "Model", "Fit")
@@ -22,23 +22,23 @@ _STAND_IN = "Opening the synthetic chests"
 
 def show_docks(viewer: napari.Viewer) -> dict[str, Any]:
     """The docks by name, as tabs at the right."""
-    ws = Workspace.of(viewer)
+    workspace = Workspace.of(viewer)
     frames, docks = {}, {}
     for name in DOCKS:
-        frames[name], entry = ws.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
+        frames[name], entry = workspace.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
         docks[name] = entry.dock
         frames[name].setWindowTitle(name)  # with the plugin's name added, the tabs are cut short
-    main_window(ws.viewer).resizeDocks([frames["Fit"]], [entry.sizeHint().width()], Qt.Orientation.Horizontal)
+    main_window(workspace.viewer).resizeDocks([frames["Fit"]], [entry.sizeHint().width()], Qt.Orientation.Horizontal)
     frames["Fit"].raise_()
-    focus_image(ws)
+    focus_image(workspace)
     return docks
 
 
 def gui(folder: str | Path | None = None) -> None:
     """Open the viewer, on `folder` if one is given, and return when it is closed."""
-    ws = _new_workspace()
+    workspace = _new_workspace()
     if folder is not None:
-        ws.open(folder)
+        workspace.opener.open(folder)
     napari.run()
 
 
@@ -58,14 +58,14 @@ def sample_project() -> list[tuple[Any, ...]]:
     """File > Open Sample. napari insists on being given a layer, so one stands in until the project has its own."""
     viewer = napari.current_viewer()
     assert viewer is not None
-    ws = Workspace.of(viewer)
+    workspace = Workspace.of(viewer)
 
     def remove_stand_in() -> None:
-        ws.case_opened.disconnect(remove_stand_in)
-        if _STAND_IN in ws.viewer.layers:
-            ws.viewer.layers.remove(_STAND_IN)
+        workspace.state.case_opened.disconnect(remove_stand_in)
+        if _STAND_IN in workspace.viewer.layers:
+            workspace.viewer.layers.remove(_STAND_IN)
 
     show_docks(viewer)
-    ws.case_opened.connect(remove_stand_in)
-    open_samples(ws)
+    workspace.state.case_opened.connect(remove_stand_in)
+    open_samples(workspace)
     return [(np.zeros((8, 8), np.uint8), {"name": _STAND_IN}, "image")]

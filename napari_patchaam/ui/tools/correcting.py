@@ -1,37 +1,35 @@
 """The everyday tool: a click places or selects a landmark, and a drag moves a landmark, a contour or the shape."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.ui.canvas.mouse import REACH, Drag, MousePress, Tool, on_image
 from napari_patchaam.ui.canvas.overlay import doubtful
+from napari_patchaam.ui.controllers.browser import CaseBrowser
+from napari_patchaam.ui.controllers.fitting import FitController
+from napari_patchaam.ui.state.messages import Messages
+from napari_patchaam.ui.state.view_state import ViewState
 
-if TYPE_CHECKING:
-    from napari_patchaam.ui.workspace.workspace import Workspace
-
-_AGAIN = "Press Enter again to accept it all the same."
+from .base import REACH, Drag, MousePress, Tool
 
 
 class CorrectTool(Tool):
     can_skip = True
 
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, state: ViewState, messages: Messages, fitting: FitController, browser: CaseBrowser) -> None:
+        super().__init__(state)
+        self._messages, self._fitting, self._browser = messages, fitting, browser
         self._after = -1
         """Placing carries on after this landmark."""
         self._questioned: Case | None = None
-        self.last_doubtful: int | None = None
-        ws.case_opened.connect(self.restart)
+        """The user was asked to confirm accepting this."""
+        state.case_opened.connect(self.restart)
 
     @property
     def target(self) -> int | None:
-        case, selected = self.ws.case, self.ws.selected
+        case, selected = self.state.case, self.state.selected
         if case is None:
             return None
         if selected is not None and not case.placed[selected]:
@@ -40,11 +38,11 @@ class CorrectTool(Tool):
 
     @property
     def prompt(self) -> str:
-        case = self.ws.case
+        case = self.state.case
         if case is None:
             return ""
         if self.target is not None:
-            on_contour = self.ws.topology.membership[self.target].any()
+            on_contour = self.state.topology.membership[self.target].any()
             return "Click it, or press T to trace its whole contour." if on_contour else "Click it on the image."
         if case.status == Status.ACCEPTED:
             return "Drag a landmark to change this accepted case."
@@ -52,113 +50,111 @@ class CorrectTool(Tool):
         return "Drag what is wrong, then press Enter." + (f" D goes through the {count} doubtful." if count > 1 else "")
 
     def grab(self, press: MousePress) -> Callable[[], Drag] | None:
-        ws = self.ws
-        _, case = ws.editing()
+        _, case = self.state.editing()
         if press.control and case.placed.any():
-            return lambda: ShapeDrag(ws, press)
-        loose = np.where(case.frozen[:, None], np.nan, case.points)
-        if (index := press.nearest(loose)) is not None:
-            return lambda: PointDrag(ws, press, [index])
-        if ends := _edge_under(press, loose, ws.topology.edges):
-            return lambda: PointDrag(ws, press, ends)
+            return lambda: ShapeDrag(self.state, self._fitting, press)
+        movable = np.where(case.frozen[:, None], np.nan, case.points)
+        if (index := press.nearest(movable)) is not None:
+            return lambda: PointDrag(self.state, self._fitting, press, [index])
+        if ends := _edge_under(press, movable, self.state.topology.edges):
+            return lambda: PointDrag(self.state, self._fitting, press, ends)
         return None
 
     def click(self, press: MousePress) -> None:
-        ws = self.ws
-        project, case = ws.editing()
+        project, case = self.state.editing()
         target = self.target
         # Landmarks may lie close together, so while one is asked for only a direct hit selects another.
         index = press.nearest(case.points, REACH if target is None or press.right else REACH / 3)
         if press.right:
             if index is not None:
-                ws.select(index)
+                self.state.select(index)
                 self.unpin()
-        elif target is not None and index is None and on_image(ws, press.point):
+        elif target is not None and index is None and self.state.on_image(press.point):
             project.place(case.id, target, press.point)
             self._after = target
-            ws.select(target)
-            if self.target is None:
-                ws.fitter.refit()
+            self.state.select(target)
+            self.refit_if_complete()
         else:
-            ws.select(index)
+            self.state.select(index)
+
+    def refit_if_complete(self) -> None:
+        if self.target is None:
+            self._fitting.refit()
 
     def skip(self) -> None:
         if (target := self.target) is not None:
             self._after = target
-            self.ws.select(None)
+            self.state.select(None)
 
-    def mark_missing(self) -> None:
-        project, case = self.ws.editing()
-        index = self.ws.active_landmark
+    def mark_missing(self, index: int | None) -> None:
+        project, case = self.state.editing()
         if index is not None:
             project.mark_missing(case.id, index)
             self._after = index
-            self.ws.select(None)
+            self.state.select(None)
 
     def unpin(self) -> None:
-        project, case = self.ws.editing()
-        if self.ws.selected is not None:
-            project.unpin(case.id, self.ws.selected)
-            self.ws.fitter.refit()
+        project, case = self.state.editing()
+        if self.state.selected is not None:
+            project.unpin(case.id, self.state.selected)
+            self._fitting.refit()
 
     def back(self) -> None:
-        project, case = self.ws.editing()
-        if self.ws.selected is not None:
-            project.unplace(case.id, self.ws.selected)
+        project, case = self.state.editing()
+        if self.state.selected is not None:
+            project.unplace(case.id, self.state.selected)
 
     def cancel(self) -> None:
-        self.ws.mouse.abandon()
-        self.ws.fitter.stop()
-        self.ws.select(None)
+        super().cancel()
+        self._fitting.stop()
+        self.state.select(None)
 
     def finish(self) -> None:
         """Accept the case, and open the next that is still to do."""
-        ws = self.ws
-        project, case = ws.editing()
-        if ws.fitter.live or ws.mouse.dragging:
+        project, case = self.state.editing()
+        if self._fitting.animating or self.state.dragging:
             return
         if not case.placed.any():
-            ws.say("There is nothing to accept yet.")
+            self._messages.say("There is nothing to accept yet.")
             return
         if (objection := _objection(case)) and self._questioned is not case:
             self._questioned = case
-            ws.say(f"{objection} {_AGAIN}")
+            self._messages.say(f"{objection} Press Enter again to accept it all the same.", owner=self)
             return
         project.accept(case.id)
-        if following := ws.browser.next_to_do():
-            ws.say(f"Accepted {case.id}.")
-            ws.show_case(following)
+        if following := self._browser.next_to_do():
+            self._messages.say(f"Accepted {case.id}.")
+            self._browser.show(following)
         elif left := len(project.ids) - project.counts()[Status.ACCEPTED]:
-            ws.say(f"Nothing more to do in this list. Not yet accepted in the folder: {left}.")
+            self._messages.say(f"Nothing more to do in this list. Not yet accepted in the folder: {left}.")
         else:
-            ws.say("Every case is accepted. Export is in the Fit dock.")
+            self._messages.say("Every case is accepted. Export is in the Fit dock.")
 
     def restart(self) -> None:
         self._after, self._questioned = -1, None
-        if self.ws.message.endswith(_AGAIN):  # it was about another case
-            self.ws.say("")
+        self._messages.withdraw(self)  # the question was about another case
 
 
 class _LandmarkDrag(Drag):
-    def __init__(self, ws: Workspace, press: MousePress) -> None:
-        self._ws, self._press = ws, press
-        ws.fitter.stop()
-        self._project, self._case = ws.editing()
+    def __init__(self, state: ViewState, fitting: FitController, press: MousePress) -> None:
+        self._state, self._fitting, self._press = state, fitting, press
+        fitting.stop()
+        self._project, self._case = state.editing()
         self._points = self._case.points
 
     def _show(self, points: np.ndarray) -> None:
         self._points = points
-        self._ws.preview(points)
+        self._state.set_preview(points)
 
 
 class PointDrag(_LandmarkDrag):
     """One landmark, or both ends of a stretch of contour. The rest follow the model unless Shift is held."""
 
-    def __init__(self, ws: Workspace, press: MousePress, indices: list[int]) -> None:
-        super().__init__(ws, press)
+    def __init__(self, state: ViewState, fitting: FitController, press: MousePress, indices: list[int]) -> None:
+        super().__init__(state, fitting, press)
         self._indices = indices
         self._follow = None if press.shift else self._project.follow(self._case.id, indices[0])
-        ws.selected = indices[0]
+        state.selected = indices[0]
 
     def move(self, point: np.ndarray) -> None:
         held = self._case.points[self._indices] + (point - self._press.point)
@@ -169,7 +165,7 @@ class PointDrag(_LandmarkDrag):
     def drop(self) -> None:
         self._project.move(self._case.id, self._points, pin=self._indices)
         if self._follow:
-            self._ws.fitter.refit()
+            self._fitting.refit()
 
 
 class ShapeDrag(_LandmarkDrag):
@@ -191,7 +187,7 @@ class ShapeDrag(_LandmarkDrag):
 
     def drop(self) -> None:
         self._project.move(self._case.id, self._points)
-        self._ws.fitter.refit()
+        self._fitting.refit()
 
 
 def _objection(case: Case) -> str:

@@ -1,9 +1,7 @@
 """Tools that draw: a new contour or lone points for the template, or one of its contours on another image."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +10,10 @@ from napari_patchaam.core.shape import splines
 from napari_patchaam.core.shape.correspondence import resample
 from napari_patchaam.formats.template import Contour
 from napari_patchaam.project import template_edits
-from napari_patchaam.ui.canvas.mouse import Drag, MousePress, Tool, on_image
 from napari_patchaam.ui.canvas.overlay import WHITE, OverlayData, contour_colour, handles, paths
+from napari_patchaam.ui.state.view_state import ViewState
 
-if TYPE_CHECKING:
-    from napari_patchaam.ui.workspace.workspace import Workspace
+from .base import Drag, MousePress, Tool
 
 _TRACE_STEP = 8  # screen pixels between the vertices of a trace; the curve through them hides the hand's tremor
 
@@ -39,10 +36,10 @@ class TraceTool(Tool):
 
     closed = True
 
-    def __init__(self, ws: Workspace, colour: int) -> None:
-        super().__init__(ws)
+    def __init__(self, state: ViewState, colour: int) -> None:
+        super().__init__(state)
         self.vertices: list[Vertex] = []
-        self._earlier: list[list[Vertex]] = []
+        self._undo_stack: list[list[Vertex]] = []
         self._colour = contour_colour(colour)
 
     def grab(self, press: MousePress) -> Callable[[], Drag] | None:
@@ -50,31 +47,32 @@ class TraceTool(Tool):
 
     def click(self, press: MousePress) -> None:
         points = np.reshape([vertex.point for vertex in self.vertices], (-1, 2))
-        index, key = press.nearest(points), press.shift or press.right
+        index = press.nearest(points)
+        key = press.shift or press.right
         if index == 0 and self.closed and len(points) > 2 and not key:
             self.finish()
         elif index is not None and key:
-            self._earlier.append(list(self.vertices))
+            self._undo_stack.append(list(self.vertices))
             self.vertices[index] = self._key_at(press, self.vertices[index].point)
         else:
             self.begin(press)
-        self.ws.refresh()
+        self.state.refresh()
 
     def begin(self, press: MousePress) -> None:
-        self._earlier.append(list(self.vertices))
+        self._undo_stack.append(list(self.vertices))
         self.add(self._key_at(press, press.point) if press.shift or press.right else Vertex(press.point))
 
     def add(self, vertex: Vertex) -> None:
-        assert self.ws.image is not None
-        self.vertices.append(vertex._replace(point=vertex.point.clip(0, np.array(self.ws.image.pixels.shape) - 1)))
+        assert self.state.image is not None
+        self.vertices.append(vertex._replace(point=vertex.point.clip(0, np.array(self.state.image.pixels.shape) - 1)))
 
     def back(self) -> None:
-        if self._earlier:
-            self.vertices = self._earlier.pop()
-            self.ws.refresh()
+        if self._undo_stack:
+            self.vertices = self._undo_stack.pop()
+            self.state.refresh()
 
     def undo(self) -> bool:
-        drawing = bool(self._earlier)
+        drawing = bool(self._undo_stack)
         self.back()
         return drawing
 
@@ -100,7 +98,8 @@ class TraceTool(Tool):
         if not self._drawable():
             return overlay + handles(points, "disc", 6, self._colour) + paths(points[None], self._colour)
         # While much of a closed contour is still to come, a preview of it would only be in the way.
-        gap, length = np.linalg.norm(points[-1] - points[0]), np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+        gap = np.linalg.norm(points[-1] - points[0])
+        length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
         if self.closed and gap > length / 4:
             keys[[0, -1]] = True
             curves, dots = splines.spans(points, np.flatnonzero(keys).tolist(), closed=False), points[-1:]
@@ -143,13 +142,14 @@ class _TraceDrag(Drag):
     def move(self, point: np.ndarray) -> None:
         if np.linalg.norm((point - self._tool.vertices[-1].point) * self._zoom) >= _TRACE_STEP:
             self._tool.add(Vertex(point))
-            self._tool.ws.draw()
+            self._tool.state.overlay_changed.emit()
 
 
 class AddContourTool(TraceTool):
-    def __init__(self, ws: Workspace) -> None:
-        contours = ws.editing()[0].template.contours
-        super().__init__(ws, len(contours))
+    def __init__(self, state: ViewState) -> None:
+        project, _ = state.editing()
+        contours = project.template.contours
+        super().__init__(state, len(contours))
         self.default_name = template_edits.unused_name("contour", [contour.name for contour in contours])
         self.name = ""
         self.count = 24
@@ -162,7 +162,7 @@ class AddContourTool(TraceTool):
         )
 
     def _key_at(self, press: MousePress, point: np.ndarray) -> Vertex:
-        project, case = self.ws.editing()
+        project, case = self.state.editing()
         index = press.nearest(case.points)
         if index is None or any(vertex.shared == project.template.landmarks[index] for vertex in self.vertices):
             return Vertex(point, key=True)
@@ -172,29 +172,36 @@ class AddContourTool(TraceTool):
         return splines.share_out(curves, max(self.count, 3) if self.closed else self.count - 1)
 
     def _store(self, layout: ContourLayout) -> None:
-        project = self.ws.editing()[0]
+        project, _ = self.state.editing()
         keys = [position for position, vertex in layout.anchors.items() if vertex.key]
         shared = {position: vertex.shared for position, vertex in layout.anchors.items() if vertex.shared}
         name = self.name.strip() or self.default_name
         template = template_edits.add_contour(project.template, name, len(layout.points), self.closed, keys, shared)
         with project.step("Add contour"):
             project.set_template(template)
-            _pin(self.ws, template.topology.chains[-1].indices, layout.points)
+            _pin(self.state, template.topology.chains[-1].indices, layout.points)
 
 
 class RetraceTool(TraceTool):
     """Places all the landmarks of one of the template's contours at once."""
 
-    def __init__(self, ws: Workspace, index: int) -> None:
-        super().__init__(ws, index)
-        self._contour = ws.editing()[0].template.contours[index]
-        self._indices = ws.topology.chains[index].indices
+    def __init__(self, state: ViewState, index: int, stored: Callable[[], None]) -> None:
+        super().__init__(state, index)
+        self._stored = stored
+        project, _ = state.editing()
+        self._contour = project.template.contours[index]
+        self._indices = state.topology.chains[index].indices
         self._positions = _anchor_positions(self._contour)
         self.closed = self._contour.closed
 
     @property
+    def _keys_passed(self) -> int:
+        """The first click counts as one."""
+        return 1 + sum(vertex.key for vertex in self.vertices[1:]) if self.vertices else 0
+
+    @property
     def target(self) -> int | None:
-        passed = 1 + sum(vertex.key for vertex in self.vertices[1:]) if self.vertices else 0
+        passed = self._keys_passed
         return self._indices[self._positions[passed] if passed < len(self._positions) else self._positions[0]]
 
     @property
@@ -203,7 +210,7 @@ class RetraceTool(TraceTool):
             return "Start at this landmark, and click or drag along its contour."
         if not self._contour.keys:
             return "Carry on, Shift-click any corners, and press Enter at the end."
-        if 1 + sum(vertex.key for vertex in self.vertices[1:]) < len(self._positions) - (not self.closed):
+        if self._keys_passed < len(self._positions) - (not self.closed):
             return "Carry on, and Shift-click this key point when you reach it."
         return "Carry on to the end, then press Enter."
 
@@ -215,16 +222,16 @@ class RetraceTool(TraceTool):
         return steps if len(steps) == len(curves) else splines.share_out(curves, sum(steps))
 
     def _store(self, layout: ContourLayout) -> None:
-        wanted, given = len(_steps_between_keys(self._contour)) - 1, len(layout.curves) - 1
+        wanted = len(_steps_between_keys(self._contour)) - 1
+        given = len(layout.curves) - 1
         if self._contour.keys and given != wanted:
             raise InputError(f"Key points on the way round {self._contour.name}: {wanted} to Shift-click, not {given}.")
-        case = self.ws.editing()[1]
+        _, case = self.state.editing()
         indices = np.roll(self._indices, -self._positions[0])
         # What was set by hand for another contour stays where it is.
-        mine = ~(case.held & (self.ws.topology.membership.sum(axis=1) > 1))[indices]
-        _pin(self.ws, indices[mine], layout.points[mine])
-        if self.ws.correcting.target is None:
-            self.ws.fitter.refit()
+        movable = ~(case.held & (self.state.topology.membership.sum(axis=1) > 1))[indices]
+        _pin(self.state, indices[movable], layout.points[movable])
+        self._stored()
 
 
 class AddPointsTool(Tool):
@@ -234,15 +241,16 @@ class AddPointsTool(Tool):
 
     @property
     def default_name(self) -> str:
-        return template_edits.unused_name("point", self.ws.editing()[0].template.landmarks)
+        project, _ = self.state.editing()
+        return template_edits.unused_name("point", project.template.landmarks)
 
     @property
     def prompt(self) -> str:
         return "Type a name, then click the point on the image. Go on with the next; Enter finishes."
 
     def click(self, press: MousePress) -> None:
-        project, case = self.ws.editing()
-        if on_image(self.ws, press.point) and not press.right:
+        project, case = self.state.editing()
+        if self.state.on_image(press.point) and not press.right:
             template = template_edits.add_point(project.template, self.name.strip() or self.default_name)
             with project.step("Add point"):
                 project.set_template(template)
@@ -250,12 +258,12 @@ class AddPointsTool(Tool):
             self.name = ""
 
 
-def space_evenly(ws: Workspace, index: int) -> None:
+def space_evenly(state: ViewState, index: int) -> None:
     """Slide a contour's landmarks along it until they are evenly spaced between its key points."""
-    project, case = ws.editing()
+    project, case = state.editing()
     contour = project.template.contours[index]
     positions = _anchor_positions(contour)
-    indices = np.array(ws.topology.chains[index].indices)
+    indices = np.array(state.topology.chains[index].indices)
     if not case.placed[indices].all():
         raise InputError(f"Place all the landmarks of {contour.name} first.")
     curves = splines.spans(case.points[indices], positions, contour.closed)
@@ -274,8 +282,8 @@ def _steps_between_keys(contour: Contour) -> list[int]:
     return np.diff([*positions, positions[0] + len(contour.landmarks)] if contour.closed else positions).tolist()
 
 
-def _pin(ws: Workspace, indices: np.ndarray | tuple[int, ...], points: np.ndarray) -> None:
-    project, case = ws.editing()
+def _pin(state: ViewState, indices: np.ndarray | tuple[int, ...], points: np.ndarray) -> None:
+    project, case = state.editing()
     moved = np.full_like(case.points, np.nan)
     moved[list(indices)] = points
     project.move(case.id, moved, pin=list(indices))

@@ -1,38 +1,37 @@
 """Binding the actions' keys while a project is open."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QLineEdit
 
+from napari_patchaam.ui.canvas.case_canvas import CaseCanvas
 from napari_patchaam.ui.canvas.napari_internals import main_window
+from napari_patchaam.ui.state.view_state import ViewState
 
-from .actions import ACTIONS, NUDGES, Action
-
-if TYPE_CHECKING:
-    from napari_patchaam.ui.workspace.workspace import Workspace
+from .actions import ACTIONS, NUDGES, Action, ActionHandler
+from .mouse import MouseHandler
 
 
 class KeyBindings:
-    def __init__(self, ws: Workspace) -> None:
-        self._ws = ws
+    def __init__(self, state: ViewState, canvas: CaseCanvas, actions: ActionHandler, mouse: MouseHandler) -> None:
+        self._state, self._viewer, self._actions, self._mouse = state, canvas.viewer, actions, mouse
         self._displaced: dict[str, Any] = {}
         self._bindings: dict[str, Callable[[Any], Any]] = {}
         for action in (*ACTIONS.values(), *NUDGES):
             self._bindings |= dict.fromkeys(action.keys, self._binding(action))
         # The active layer's keys beat the viewer's, so our layers need them too.
-        ws.stage.layer_made.connect(self._bind_to)
-        ws.stage.layer_made.connect(lambda layer: layer.bind_key("Space", self._hold_to_pan))
+        canvas.layer_made.connect(self._bind_to)
+        canvas.layer_made.connect(lambda layer: layer.bind_key("Space", self._hold_to_pan))
+        state.project_opened.connect(self._on_project)
 
-    def bind(self) -> None:
-        self._displaced = self._displaced or self._bind_to(self._ws.viewer)
-
-    def unbind(self) -> None:
-        for key, function in self._displaced.items():
-            self._ws.viewer.bind_key(key, function, overwrite=True)
-        self._displaced = {}
+    def _on_project(self) -> None:
+        if self._state.project:
+            self._displaced = self._displaced or self._bind_to(self._viewer)
+        else:
+            for key, function in self._displaced.items():
+                self._viewer.bind_key(key, function, overwrite=True)
+            self._displaced = {}
 
     def _bind_to(self, provider: Any) -> dict[str, Any]:
         return {key: provider.bind_key(key, function, overwrite=True) for key, function in self._bindings.items()}
@@ -45,16 +44,13 @@ class KeyBindings:
 
         def run(_: Any) -> None:
             # Fields pass Enter on after they have used it, and it was not meant to accept the case.
-            if action is not ACTIONS["accept"] or not _typing(self._ws):
-                action(self._ws)
+            typing = isinstance(main_window(self._viewer).focusWidget(), QLineEdit | QAbstractSpinBox | QComboBox)
+            if not (typing and action is ACTIONS["accept"]):
+                self._actions.trigger(action)
 
         return run if action.repeats else once
 
     def _hold_to_pan(self, _: Any) -> Iterator[None]:
-        self._ws.mouse.panning = True
+        self._mouse.panning = True
         yield
-        self._ws.mouse.panning = False
-
-
-def _typing(ws: Workspace) -> bool:
-    return isinstance(main_window(ws.viewer).focusWidget(), QLineEdit | QAbstractSpinBox | QComboBox)
+        self._mouse.panning = False

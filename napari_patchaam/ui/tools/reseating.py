@@ -1,17 +1,12 @@
 """The tool for a proposal that is in the wrong place altogether."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from napari_patchaam.formats.landmarks.provenance import State
-from napari_patchaam.project.store.case import Case
-from napari_patchaam.ui.canvas.mouse import MousePress, Tool, on_image
+from napari_patchaam.ui.controllers.fitting import FitController
+from napari_patchaam.ui.state.view_state import ViewState
 
-if TYPE_CHECKING:
-    from napari_patchaam.ui.workspace.workspace import Workspace
+from .base import MousePress, Tool
 
 
 class ReseatTool(Tool):
@@ -20,11 +15,12 @@ class ReseatTool(Tool):
     CLICKS = 3
     can_skip = True
 
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, state: ViewState, fitting: FitController) -> None:
+        super().__init__(state)
+        self._fitting = fitting
         self._clicked: list[int] = []
         self._skipped: list[int] = []
-        self._target = self._choose(ws.editing()[1])
+        self._target = self._choose()
 
     @property
     def target(self) -> int | None:
@@ -35,11 +31,11 @@ class ReseatTool(Tool):
         return f"Re-seat: click it ({len(self._clicked) + 1} of at most {self.CLICKS}). Esc when the shape sits right."
 
     def click(self, press: MousePress) -> None:
-        project, case = self.ws.editing()
-        if self._target is not None and not press.right and on_image(self.ws, press.point):
+        project, case = self.state.editing()
+        if self._target is not None and not press.right and self.state.on_image(press.point):
             project.place(case.id, self._target, press.point)
             self._clicked.append(self._target)
-            self.ws.fitter.refit(afresh=True)
+            self._fitting.refit(afresh=True)
             self._advance()
 
     def skip(self) -> None:
@@ -48,20 +44,21 @@ class ReseatTool(Tool):
             self._advance()
 
     def _advance(self) -> None:
-        self._target = self._choose(self.ws.editing()[1])
+        self._target = self._choose()
         if self._target is None or len(self._clicked) == self.CLICKS:
             self.finish()
-        self.ws.refresh()
+        self.state.refresh()
 
-    def _choose(self, case: Case) -> int | None:
+    def _choose(self) -> int | None:
         """Far from those already asked for and easy to recognise: a key point, lone point, end or corner."""
-        model, topology = self.ws.model, self.ws.topology
-        assert model is not None and self.ws.project is not None
-        shape, template = model.mean_shape, self.ws.project.template
+        project, case = self.state.editing()
+        assert project.model is not None
+        shape, template, topology = project.model.mean_shape, project.template, self.state.topology
         salience = np.ones(topology.count)
         for chain in topology.chains:
-            along = shape[list(chain.indices)] @ [1, 1j]
-            turn = np.abs(np.angle((np.roll(along, -1) - along) * np.conj(along - np.roll(along, 1))))
+            along = shape[list(chain.indices)] @ [1, 1j]  # as complex numbers
+            outgoing, incoming = np.roll(along, -1) - along, along - np.roll(along, 1)
+            turn = np.abs(np.angle(outgoing * np.conj(incoming)))
             salience[list(chain.indices)] = np.clip(turn, 0.05, 1)
             if not chain.closed:
                 salience[[chain.indices[0], chain.indices[-1]]] = 1

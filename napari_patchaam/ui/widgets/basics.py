@@ -1,10 +1,8 @@
 """Small building blocks of the docks."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qtpy.QtCore import QPoint, Qt, QTimer
 from qtpy.QtGui import QKeyEvent, QKeySequence, QShowEvent
@@ -24,10 +22,9 @@ from qtpy.QtWidgets import (
 )
 
 from napari_patchaam.ui.canvas.napari_internals import main_window
+from napari_patchaam.ui.state.jobs import cancel
 from napari_patchaam.ui.tools.actions import ACTIONS
-
-if TYPE_CHECKING:
-    from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 
 def button(text: str, slot: Callable[[], Any] | None = None, tooltip: str = "") -> QPushButton:
@@ -101,14 +98,14 @@ def menu_button(text: str, menu: QMenu, tooltip: str = "") -> QPushButton:
     return widget
 
 
-def action_button(ws: Workspace, name: str, text: str) -> QPushButton:
-    return button(text, lambda: ACTIONS[name](ws), ACTIONS[name].tooltip)
+def action_button(workspace: Workspace, name: str, text: str) -> QPushButton:
+    return button(text, lambda: workspace.actions.trigger(ACTIONS[name]), ACTIONS[name].tooltip)
 
 
-def focus_image(ws: Workspace) -> None:
+def focus_image(workspace: Workspace) -> None:
     """Take the keyboard back from a field. napari's window passes keys on to the image."""
     # Later, or the Enter that ended the typing would count as one pressed on the image.
-    QTimer.singleShot(0, main_window(ws.viewer).setFocus)
+    QTimer.singleShot(0, main_window(workspace.viewer).setFocus)
 
 
 def set_up_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> None:
@@ -142,10 +139,11 @@ class TextField(QLineEdit):
 class Panel(QWidget):
     """Shows part of the workspace, and does no work while its tab is hidden."""
 
-    def __init__(self, ws: Workspace) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.ws = ws
-        ws.changed.connect(self._on_change)
+        self.workspace = workspace
+        self.state, self.messages, self.jobs = workspace.state, workspace.messages, workspace.jobs
+        workspace.state.changed.connect(self._on_change)
         self._gone = gone = threading.Event()
         self.destroyed.connect(lambda: gone.set())
 
@@ -167,11 +165,11 @@ class Panel(QWidget):
 class StatusPanel(Panel):
     """The foot of each dock: the last warning, and the running job with Cancel or else the last message."""
 
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.warning = notice()
         self.warning.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.dismiss = button("OK", lambda: ws.warn(""))
+        self.dismiss = button("OK", lambda: workspace.messages.warn(""))
         self.message = text_label()
         self.bar = QProgressBar()
         self.cancel = button("Cancel", self._cancel)
@@ -184,20 +182,19 @@ class StatusPanel(Panel):
         self._warning = row(self.warning, self.dismiss)
         fill(self, self._warning, self._progress, self.message)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        ws.jobs.changed.connect(self._on_change)
-        ws.said.connect(self._on_change)
+        workspace.jobs.changed.connect(self._on_change)
+        self.messages.changed.connect(self._on_change)
         self.refresh()
 
     def _cancel(self) -> None:
-        if job := self.ws.jobs.shown:
-            job.cancel()
+        cancel(self.jobs.shown)
         self.refresh()
 
     def refresh(self) -> None:
-        ws, job = self.ws, self.ws.jobs.shown
-        show_text(self.warning, ws.warning)
-        self._warning.setVisible(bool(ws.warning))
-        self.message.setText(ws.message)
+        job = self.jobs.shown
+        show_text(self.warning, self.messages.warning)
+        self._warning.setVisible(bool(self.messages.warning))
+        self.message.setText(self.messages.message)
         if job:
             # Never the animated bar of an unknown total, which would hide the title.
             self.bar.setRange(0, max(job.total, 1))

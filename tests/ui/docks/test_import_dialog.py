@@ -31,7 +31,7 @@ def write_pts(path, xy):
     return path
 
 
-def test_a_folders_undecided_files_are_shown_then_imported_as_one_step(user, ws, unmarked):
+def test_a_folders_undecided_files_are_shown_then_imported_as_one_step(user, state, unmarked):
     files = [write_pts(image.with_suffix(".pts"), XY + 9 * n) for n, image in enumerate(sorted(unmarked.iterdir()))]
     contents = [file.read_bytes() for file in files]
     project = user.open(unmarked).project
@@ -46,13 +46,13 @@ def test_a_folders_undecided_files_are_shown_then_imported_as_one_step(user, ws,
     assert not project.accepted_ids()
     user.push(dialog.confirm)
     assert len(project.accepted_ids()) == 4
-    assert ws.case.id == "synthetic_02.png" and ws.case.points == pytest.approx(XY[:, ::-1] + 8)
+    assert state.case.id == "synthetic_02.png" and state.case.points == pytest.approx(XY[:, ::-1] + 8)
     assert [file.read_bytes() for file in files] == contents
     user.press("Ctrl+Z")
     assert not project.accepted_ids()
 
 
-def test_millimetres_need_a_pixel_size(user, ws, unmarked, start, tmp_path):
+def test_millimetres_need_a_pixel_size(user, state, unmarked, start, tmp_path):
     user.open(unmarked)
     dialog = start(write_pts(tmp_path / "synthetic_01.pts", XY / 4))
     select(user, dialog.conventions.choices["origin"], "0")
@@ -61,13 +61,13 @@ def test_millimetres_need_a_pixel_size(user, ws, unmarked, start, tmp_path):
     write(user, dialog.conventions.pixel_size, "0,25")
     QTest.keyClick(dialog.conventions.pixel_size, Qt.Key.Key_Return)
     user.settle()
-    assert not ws.project.accepted_ids()
+    assert not state.project.accepted_ids()
     user.push(dialog.confirm)
-    assert ws.project.case(FIRST).points == pytest.approx(XY[:, ::-1])
-    assert ws.image.spacing == (0.25, 0.25)
+    assert state.project.case(FIRST).points == pytest.approx(XY[:, ::-1])
+    assert state.image.spacing == (0.25, 0.25)
 
 
-def test_tps_is_turned_upright_and_its_odd_record_is_reported(user, ws, unmarked, start, tmp_path):
+def test_tps_is_turned_upright_and_its_odd_record_is_reported(user, state, unmarked, start, tmp_path):
     rows = "".join(f"{x} {y}\n" for x, y in XY)
     path = tmp_path / "all.tps"
     path.write_text("".join(f"LM=5\n{rows}IMAGE=C:\\scans\\{name}\nSCALE=0.02\n" for name in (FIRST, "gone.png")))
@@ -76,11 +76,11 @@ def test_tps_is_turned_upright_and_its_odd_record_is_reported(user, ws, unmarked
     assert "gone.png" in dialog.remarks.toPlainText()
     select(user, dialog.conventions.choices["scale_unit"], "cm")
     user.push(dialog.confirm)
-    assert ws.case.points == pytest.approx(np.column_stack([511 - XY[:, 1], XY[:, 0]]))
-    assert ws.case.spacing == pytest.approx((0.2, 0.2))
+    assert state.case.points == pytest.approx(np.column_stack([511 - XY[:, 1], XY[:, 0]]))
+    assert state.case.spacing == pytest.approx((0.2, 0.2))
 
 
-def test_hand_work_is_replaced_only_on_request(user, ws, few, samples, start, tmp_path):
+def test_hand_work_is_replaced_only_on_request(user, few, samples, start, tmp_path):
     project = user.open(few).project
     before, path = project.case(FIRST).points, tmp_path / "synthetic_01.csv"
     path.write_bytes((samples / "synthetic_09.csv").read_bytes())
@@ -95,12 +95,12 @@ def test_hand_work_is_replaced_only_on_request(user, ws, few, samples, start, tm
     assert project.case(FIRST).points == pytest.approx(pa.read_landmarks(path, project.template))
 
 
-def test_masks_become_a_template_and_landmarks(user, ws, unmarked, start, tmp_path):
+def test_masks_become_a_template_and_landmarks(user, state, unmarked, start, tmp_path):
     disc = np.hypot(*(np.indices((512, 512)) - 200)) <= 80
     iio.imwrite(tmp_path / "synthetic_01_mask.png", disc.astype(np.uint8))
     user.open(unmarked)
     user.push(start(tmp_path / "synthetic_01_mask.png").confirm)
-    assert np.linalg.norm(ws.case.points - 200, axis=1) == pytest.approx(80, abs=1)
+    assert np.linalg.norm(state.case.points - 200, axis=1) == pytest.approx(80, abs=1)
 
 
 def test_a_file_of_another_kind_is_named(user, unmarked, start, tmp_path):
@@ -123,7 +123,7 @@ def test_the_zoom_outlasts_a_change_of_convention(user, unmarked, start, tmp_pat
     user.push(dialog.cancel)
 
 
-def test_an_import_that_is_cancelled_halfway_is_still_one_step(user, ws, folder, start, tmp_path, cancel_after):
+def test_an_import_that_is_cancelled_halfway_is_still_one_step(user, folder, start, tmp_path, cancel_after):
     tables = [table.rename(tmp_path / table.name) for table in sorted(folder.glob("*.csv"))]
     project = user.open(folder).project
     project.configure(proposals=False)
@@ -134,7 +134,7 @@ def test_an_import_that_is_cancelled_halfway_is_still_one_step(user, ws, folder,
     assert not project.accepted_ids()
 
 
-def test_the_dialog_asks_what_a_file_leaves_in_doubt_and_the_answer_lasts(user, ws, unmarked):
+def test_the_dialog_asks_what_a_file_leaves_in_doubt_and_the_answer_lasts(user, state, unmarked):
     height, width = pa.read_image(unmarked / FIRST).pixels.shape
     rows = [f"{name},{x / 2},{y / 2},{width // 2},{height // 2}\n" for name, (x, y) in zip("abcde", XY, strict=True)]
     (table := unmarked / "synthetic_01.csv").write_text("name,x,y,image_width,image_height\n" + "".join(rows))
@@ -145,7 +145,7 @@ def test_the_dialog_asks_what_a_file_leaves_in_doubt_and_the_answer_lasts(user, 
     assert not dialog.confirm.isEnabled()
     select(user, dialog.conventions.choices["stated_size"], "scale the points")
     user.push(dialog.confirm)
-    assert ws.case.points == pytest.approx(XY[:, ::-1]) and not bar.undecided.isVisible()
+    assert state.case.points == pytest.approx(XY[:, ::-1]) and not bar.undecided.isVisible()
     table.write_text(table.read_text().replace("a,50.0", "a,60.0"))
     user.choose(bar.menu, "Look for new")
     assert list(project.case(FIRST).points[0]) == [60, 120]

@@ -10,7 +10,8 @@ FIRST = "synthetic_01.png"
 
 @pytest.fixture
 def dock(user, few):
-    user.open(few).show_case(FIRST)
+    user.open(few)
+    user.workspace.browser.show(FIRST)
     user.settle()
     return user.docks["Fit"]
 
@@ -24,15 +25,15 @@ def highlight(user, panel, row):
     user.pick(panel.table, panel.table.visualItemRect(panel.table.topLevelItem(row)))
 
 
-def test_a_distance_is_defined_by_clicks_and_follows_a_drag(user, ws, dock):
-    panel, points, segments = dock.measurements, ws.case.points, len(ws.stage.lines.data)
+def test_a_distance_is_defined_by_clicks_and_follows_a_drag(user, workspace, state, dock):
+    panel, points, segments = dock.measurements, state.case.points, len(workspace.canvas.lines.data)
     user.push(panel.add)
     user.push(panel.editor.pick)
     user.click(points[21])
     user.click(points[65])
     write(user, panel.editor.name, "=span")
     user.press("Enter")
-    assert ws.case.id == FIRST and len(ws.stage.lines.data) == segments + 1
+    assert state.case.id == FIRST and len(workspace.canvas.lines.data) == segments + 1
     assert shown(panel) == {"=span": f"{np.linalg.norm(points[21] - points[65]):.1f} px"}
 
     user.hold(points[21], "Shift")
@@ -42,25 +43,25 @@ def test_a_distance_is_defined_by_clicks_and_follows_a_drag(user, ws, dock):
     assert panel.overlay.readout.isVisible() and shown(panel)["=span"] in panel.overlay.readout.text()
     user.release(points[21] + (0, 40))
     user.push(panel.on_image)
-    assert not panel.overlay.readout.isVisible() and len(ws.stage.lines.data) == segments
+    assert not panel.overlay.readout.isVisible() and len(workspace.canvas.lines.data) == segments
 
 
-def test_the_starters_measurements_are_offered_renamed_and_protected(user, ws, dock):
-    panel, model = dock.measurements, ws.model
+def test_the_starters_measurements_are_offered_renamed_and_protected(user, workspace, state, dock):
+    panel, model = dock.measurements, state.model
     user.push(panel.starter)
-    ratio = next(each for each in ws.project.template.measurements if each.kind == "ratio")
-    columns = ws.case.points[:, 1]
+    ratio = next(each for each in state.project.template.measurements if each.kind == "ratio")
+    columns = state.case.points[:, 1]
     assert float(shown(panel)[ratio.name]) == pytest.approx(np.ptp(columns[94:120]) / np.ptp(columns[:94]), abs=1e-3)
-    assert not panel.starter.isVisible() and ws.model.id == model.id and ws.project.model_is_current
+    assert not panel.starter.isVisible() and state.model.id == model.id and state.project.model_is_current
 
     row = list(shown(panel)).index(ratio.of[0])
     highlight(user, panel, row)
     user.push(panel.remove)
-    assert "Remove that first" in ws.warning
+    assert "Remove that first" in workspace.messages.warning
     user.push(panel.edit)
     write(user, panel.editor.name, "heart")
     user.push(panel.editor.save)
-    assert ("heart", ratio.of[1]) in [each.of for each in ws.project.template.measurements]
+    assert ("heart", ratio.of[1]) in [each.of for each in state.project.template.measurements]
     highlight(user, panel, list(shown(panel)).index(ratio.name))
     user.push(panel.remove)
     assert ratio.name not in shown(panel)
@@ -68,46 +69,46 @@ def test_the_starters_measurements_are_offered_renamed_and_protected(user, ws, d
     assert ratio.name in shown(panel)
 
 
-def test_an_incomplete_measurement_stays_in_the_editor(user, ws, dock):
+def test_an_incomplete_measurement_stays_in_the_editor(user, workspace, dock):
     panel = dock.measurements
     user.push(panel.add)
     select(user, panel.editor.kind, "Area")
     user.push(panel.editor.save)
-    assert "contour" in ws.warning and panel.editor.isVisible()
+    assert "contour" in workspace.messages.warning and panel.editor.isVisible()
     select(user, panel.editor.inputs[0], "heart")
     user.push(panel.editor.save)
-    assert shown(panel)["area heart"].endswith("px²") and not ws.warning
+    assert shown(panel)["area heart"].endswith("px²") and not workspace.messages.warning
 
 
-def test_spacing_from_a_ruler_and_typed(user, ws, dock):
+def test_spacing_from_a_ruler_and_typed(user, workspace, state, dock):
     panel = dock.spacing
     user.push(panel.ruler)
-    assert "in pixels" in panel.source.text() and "length" in ws.warning
+    assert "in pixels" in panel.source.text() and "length" in workspace.messages.warning
     write(user, panel.length, "100")
     user.push(panel.ruler)
     user.click((460, 50))
     user.click((460, 450))
-    assert ws.image.spacing == pytest.approx((0.25, 0.25), rel=0.01) and "ruler" in panel.source.text()
-    assert ws.case.status == "accepted"
+    assert state.image.spacing == pytest.approx((0.25, 0.25), rel=0.01) and "ruler" in panel.source.text()
+    assert state.case.status == "accepted"
 
     write(user, panel.across, "0,35")
     write(user, panel.down, "0.7")
     user.push(panel.for_project)
-    assert ws.project.settings.spacing == (0.7, 0.35) and "ruler" in panel.source.text()
+    assert state.project.settings.spacing == (0.7, 0.35) and "ruler" in panel.source.text()
     user.push(panel.clear)
     assert panel.source.text() == "Pixel size: 0.35 wide × 0.7 mm, set for the project."
     write(user, panel.across, "-1")
     user.push(panel.for_image)
-    assert "above 0" in ws.warning and ws.case.spacing is None
+    assert "above 0" in workspace.messages.warning and state.case.spacing is None
 
 
-def test_one_click_exports_and_the_choices_narrow_it(user, ws, dock, few, tmp_path, monkeypatch):
+def test_one_click_exports_and_the_choices_narrow_it(user, workspace, dock, few, tmp_path, monkeypatch):
     panel = dock.export
     user.press("Shift+F")
     user.push(panel.export)
     statuses = {row["image"]: row["status"] for row in read_table(few / "export" / "measurements.csv")}
     assert sorted(statuses.values()) == ["accepted"] * 3 + ["predicted"] * 3
-    assert (few / "export" / "masks").is_dir() and not ws.warning
+    assert (few / "export" / "masks").is_dir() and not workspace.messages.warning
 
     user.push(panel.accepted_only)
     for part in panel.parts.keys() - {"landmarks"}:

@@ -23,14 +23,14 @@ def dock(user, few):
     return user.docks["Model"]
 
 
-def test_an_option_is_built_in_and_is_there_on_reopening(user, ws, dock, few):
+def test_an_option_is_built_in_and_is_there_on_reopening(user, state, dock, few):
     user.push(dock.method.advanced.heading)
     write(user, dock.method.fields["flexibility"].native, "2.5")
     user.press("Enter")
-    assert len(ws.project.accepted_ids()) == 3
+    assert len(state.project.accepted_ids()) == 3
     assert "Press Build" in dock.pending.text()
     user.push(dock.build_button)
-    assert ws.model.options["flexibility"] == 2.5
+    assert state.model.options["flexibility"] == 2.5
     assert not dock.pending.isVisible()
     user.push(dock.method.defaults)
     assert dock.method.options == {}
@@ -39,15 +39,15 @@ def test_an_option_is_built_in_and_is_there_on_reopening(user, ws, dock, few):
     assert dock.method.options == {"flexibility": 2.5}
 
 
-def test_both_plain_choices_and_a_paper_preset_build(user, ws, dock):
+def test_both_plain_choices_and_a_paper_preset_build(user, state, dock):
     user.push(dock.method.plain["aam"])
     user.push(dock.build_button)
-    assert (ws.model.preset, ws.model.case_count) == ("aam", 3)
+    assert (state.model.preset, state.model.case_count) == ("aam", 3)
     user.push(dock.method.advanced.heading)
     select(user, dock.method.presets, PRESETS["paper-asm"].title)
     assert not any(radio.isChecked() for radio in dock.method.plain.values())
     user.push(dock.build_button)
-    assert ws.model.preset == "paper-asm"
+    assert state.model.preset == "paper-asm"
     user.push(dock.method.plain["asm"])
     user.push(dock.build_button)
     assert dock.summary.text() == f"{PRESETS['asm'].title}: 166 landmarks, 3 cases."
@@ -61,36 +61,36 @@ def test_the_form_holds_every_option_at_its_default(qtbot, preset):
     assert form.options == {}
 
 
-def test_cancel_keeps_the_former_model(user, ws, dock, monkeypatch):
-    before, gate, read = ws.model, threading.Event(), snapshot.read_image
+def test_cancel_keeps_the_former_model(user, state, dock, monkeypatch):
+    before, gate, read = state.model, threading.Event(), snapshot.read_image
     monkeypatch.setattr(snapshot, "read_image", lambda *args, **kwargs: gate.wait(60) and read(*args, **kwargs))
     user.push(dock.build_button, settle=False)
     assert "Building" in dock.status.bar.format()
     user.push(dock.status.cancel, settle=False)
     gate.set()
     user.settle()
-    assert ws.model is before
+    assert state.model is before
 
 
-def test_a_saved_model_loads_into_an_unmarked_folder(user, ws, dock, unmarked, tmp_path, monkeypatch):
-    built = ws.model
+def test_a_saved_model_loads_into_an_unmarked_folder(user, workspace, state, dock, unmarked, tmp_path, monkeypatch):
+    built = state.model
     answer_file_dialogs(monkeypatch, tmp_path / "chest.v2")
     user.push(dock.save)
     assert pa.load_model(tmp_path / "chest.v2.paam").id == built.id
     user.push(dock.save)
-    assert "exists already" in ws.warning
+    assert "exists already" in workspace.messages.warning
 
     user.open(unmarked)
     answer_file_dialogs(monkeypatch, unmarked / "synthetic_01.png")
     user.push(dock.load)
-    assert "synthetic_01.png" in ws.warning and ws.model is None
+    assert "synthetic_01.png" in workspace.messages.warning and state.model is None
     answer_file_dialogs(monkeypatch, tmp_path / "chest.v2.paam")
     user.push(dock.load)
-    assert ws.model.id == built.id and ws.case.placed.all()
+    assert state.model.id == built.id and state.case.placed.all()
 
 
-def test_sliders_move_the_shape_and_its_patches_along_the_modes(user, ws, dock):
-    panel, model = unfold(user, dock.modes), ws.model
+def test_sliders_move_the_shape_and_its_patches_along_the_modes(user, state, dock):
+    panel, model = unfold(user, dock.modes), state.model
     assert [slider.isVisible() for slider in panel.sliders] == [True, True, False, False]
     QTest.keyClick(panel.sliders[1], Qt.Key.Key_End)
     moved = model.mean_shape + 3 * model.modes(2)[1]
@@ -104,10 +104,10 @@ def test_sliders_move_the_shape_and_its_patches_along_the_modes(user, ws, dock):
     assert panel.view.points == pytest.approx(model.mean_shape)
 
 
-def test_the_curve_is_the_cross_validation_and_says_when_it_is_stale(user, ws, dock):
+def test_the_curve_is_the_cross_validation_and_says_when_it_is_stale(user, state, dock):
     panel = unfold(user, dock.curve)
     user.push(panel.measure)
-    sizes, errors, _ = evaluate_project(ws.project, sizes="auto").curve()
+    sizes, errors, _ = evaluate_project(state.project, sizes="auto").curve()
     assert panel.plot.curve.sizes.tolist() == sizes.tolist() == [1, 2]
     assert panel.plot.curve.errors == pytest.approx(errors)
     assert f"{errors[-1]:.2f} px" in panel.verdict.text() and not panel.hint.isVisible()
@@ -120,7 +120,7 @@ def test_the_verdict_follows_the_last_doubling(last, advice):
     assert advice in LearningCurve(np.array([4, 8, 16, 19]), np.array([3, 2, 1.99, last]), np.zeros(4), "mm").verdict
 
 
-def test_a_suspect_leads_to_its_landmark_and_goes_once_it_is_mended(user, ws, few, samples):
+def test_a_suspect_leads_to_its_landmark_and_goes_once_it_is_mended(user, state, few, samples):
     for path in samples.glob("synthetic_0[4-8].*"):
         shutil.copy(path, few)
     project = user.open(few).project
@@ -131,7 +131,7 @@ def test_a_suspect_leads_to_its_landmark_and_goes_once_it_is_mended(user, ws, fe
     (item,) = panel.list.findItems("", Qt.MatchFlag.MatchContains)
     assert item.text() == "synthetic_02.png: right_lung_13 strays from its neighbours"
     user.pick(panel.list, panel.list.visualItemRect(item))
-    assert (ws.case.id, ws.selected) == ("synthetic_02.png", 12)
+    assert (state.case.id, state.selected) == ("synthetic_02.png", 12)
     user.drag(right[12] + (0, 70), right[12], "Shift")
     user.press("Enter")
     assert panel.verdict.text().startswith("None of the 8")
@@ -147,10 +147,10 @@ def test_with_everything_unfolded_the_dock_fits_a_small_screen(user, dock):
     assert user.window.width() <= 1366 and user.window.height() <= 768
 
 
-def test_the_dock_may_be_closed_while_it_measures(user, ws, viewer, dock):
-    model = ws.model
+def test_the_dock_may_be_closed_while_it_measures(user, workspace, state, viewer, dock):
+    model = state.model
     user.push(unfold(user, dock.curve).measure, settle=False)
-    assert ws.jobs.busy
+    assert workspace.jobs.busy
     user.docks.pop("Model").parentWidget().parentWidget().destroyOnClose()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     user.settle()

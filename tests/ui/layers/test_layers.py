@@ -40,19 +40,19 @@ def blank(*shape, **options):
     return Image(np.zeros(shape or (60, 80), np.uint8), rgb=False, **options)
 
 
-def test_the_sample_layers_build_and_a_blank_frame_is_fitted(user, ws, viewer, dock, samples):
+def test_the_sample_layers_build_and_a_blank_frame_is_fitted(user, state, viewer, dock, samples):
     image, _ = viewer.open_sample(PLUGIN, "layers")
     user.push(dock.build_button)
-    assert (ws.model.case_count, ws.model.template) == (16, pa.Template.load(samples / "template.json"))
+    assert (state.model.case_count, state.model.template) == (16, pa.Template.load(samples / "template.json"))
     assert unfold(user, dock.suspects).verdict.text().startswith("None of the 16")
     viewer.dims.set_point(0, 17)
     user.push(dock.fit_layer.fit)
     result = viewer.layers[-1]
-    assert result.data == pytest.approx(np.insert(ws.model.fit(image.data[17]).points, 0, 17, axis=1), abs=5e-4)
-    assert tuple(result.features["name"]) == ws.model.template.landmarks
+    assert result.data == pytest.approx(np.insert(state.model.fit(image.data[17]).points, 0, 17, axis=1), abs=5e-4)
+    assert tuple(result.features["name"]) == state.model.template.landmarks
 
 
-def test_points_in_another_scale_teach_what_the_api_teaches(user, ws, viewer, dock, chests):
+def test_points_in_another_scale_teach_what_the_api_teaches(user, viewer, dock, chests):
     images, shapes, template = chests
     for number in range(3):
         viewer.add_image(images[number], name=f"x{number}", scale=(0.5, 0.5), translate=(7, 300 * number))
@@ -69,14 +69,14 @@ def test_points_in_another_scale_teach_what_the_api_teaches(user, ws, viewer, do
     assert target not in guess_pairs(list(viewer.layers)), "a fit must not come back as an annotation"
 
 
-def test_a_mask_of_both_lungs_goes_in_and_labels_and_shapes_come_out(user, ws, viewer, dock, chests):
+def test_a_mask_of_both_lungs_goes_in_and_labels_and_shapes_come_out(user, state, viewer, dock, chests):
     images, shapes, template = chests
     outlines = [list(chain.indices) for chain in template.topology.chains[:2]]
     lungs = np.array([[filled(shape[outline], (512, 512)) for outline in outlines] for shape in shapes]).any(axis=1)
     viewer.add_image(images)
     viewer.add_labels(7 * (lungs * (np.arange(6) < 5)[:, None, None]))
     user.push(dock.build_button)
-    assert (ws.model.case_count, len(ws.model.template.contours)) == (5, 2)
+    assert (state.model.case_count, len(state.model.template.contours)) == (5, 2)
     user.push(dock.fit_layer.all_frames)
     select(user, dock.fit_layer.kind, "Labels")
     user.push(dock.fit_layer.fit)
@@ -89,26 +89,26 @@ def test_a_mask_of_both_lungs_goes_in_and_labels_and_shapes_come_out(user, ws, v
     assert dock.curve.plot.curve.sizes.tolist() == [1, 2, 4]
 
 
-def test_a_wrong_pairing_is_named_and_can_be_changed(user, ws, viewer, dock, chests):
+def test_a_wrong_pairing_is_named_and_can_be_changed(user, workspace, state, viewer, dock, chests):
     images, shapes, _ = chests
     for number in range(3):
         layer = viewer.add_image(images[number], name=f"<b>{number}")
         viewer.add_points(shapes[number][: 100 if number == 2 else None])
     user.push(dock.build_button)
-    assert ws.warning == "<b>2 has 100 points, but <b>0 has 166"
+    assert workspace.messages.warning == "<b>2 has 100 points, but <b>0 has 166"
     select(user, dock.from_layers.choices[layer], "(not used)")
     user.push(dock.from_layers.build)
-    assert ws.model.case_count == 2
+    assert state.model.case_count == 2
 
 
-def test_a_projects_model_fits_a_layer_of_the_users(user, ws, viewer, dock, few, chests):
+def test_a_projects_model_fits_a_layer_of_the_users(user, state, viewer, dock, few, chests):
     images, shapes, template = chests
     user.open(few)
     viewer.add_image(np.repeat(images[4, ..., None], 3, axis=2), name="colour")
     user.push(unfold(user, dock.fit_layer).fit)
     assert shape_error(viewer.layers["colour fit"].data, shapes[4], template.topology) < 5
     user.push(unfold(user, dock.from_layers).close_project)
-    assert ws.project is None and dock.from_layers.build.isVisible()
+    assert state.project is None and dock.from_layers.build.isVisible()
 
 
 def test_named_points_may_be_in_any_order_and_missing():
@@ -178,9 +178,9 @@ def test_points_read_from_a_file_keep_its_contours(chests, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["Points", "Shapes"])
-def test_a_fitted_layer_is_a_prediction_however_it_is_saved(user, ws, viewer, dock, chests, tmp_path, kind):
+def test_a_fitted_layer_is_a_prediction_however_it_is_saved(user, workspace, viewer, dock, chests, tmp_path, kind):
     images, shapes, template = chests
-    ws.use_model(pa.build_model(images[:1], shapes[:1], template))
+    workspace.training.use_model(pa.build_model(images[:1], shapes[:1], template))
     viewer.add_image(images[1], scale=(0.5, 0.5))
     select(user, unfold(user, dock.fit_layer).kind, kind)
     user.push(dock.fit_layer.fit)

@@ -37,11 +37,11 @@ def test_the_demo_has_a_fit_one_key_away(open_viewer, monkeypatch, samples):
     launch.demo()
     user = User(napari.current_viewer())
     try:
-        user.until(lambda: user.ws.case)
+        user.until(lambda: user.state.case)
         frames = user.watch_points()
         user.press("F")  # without waiting for the model
-        assert len(frames) > 2 and user.ws.case.status == Status.PREDICTED
-        assert user.ws.project.folder != samples
+        assert len(frames) > 2 and user.state.case.status == Status.PREDICTED
+        assert user.state.project.folder != samples
     finally:
         user.close()
 
@@ -49,8 +49,8 @@ def test_the_demo_has_a_fit_one_key_away(open_viewer, monkeypatch, samples):
 def test_open_sample_opens_a_project(user):
     user.viewer.open_sample(launch.PLUGIN, "project")
     user.settle()
-    assert len(user.ws.project.ids) == 20
-    assert list(user.viewer.layers) == user.ws.stage.layers
+    assert len(user.state.project.ids) == 20
+    assert list(user.viewer.layers) == user.workspace.canvas.layers
 
 
 def test_a_folder_is_opened_by_button_and_offered_again(user, unmarked, tmp_path, monkeypatch):
@@ -59,14 +59,14 @@ def test_a_folder_is_opened_by_button_and_offered_again(user, unmarked, tmp_path
     (tmp_path / "empty").mkdir()
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: next(chosen))
     user.push(dock.welcome.open)
-    assert user.ws.project is None and "no images" in dock.status.warning.text()
+    assert user.state.project is None and "no images" in dock.status.warning.text()
     user.push(dock.welcome.open)
-    assert user.ws.case.id == "synthetic_01.png"
+    assert user.state.case.id == "synthetic_01.png"
 
     user.choose(dock.bar.menu, "Close")
     assert not user.viewer.layers and not user.viewer.keymap
     user.push(dock.welcome.reopen)
-    assert user.ws.project.folder == unmarked
+    assert user.state.project.folder == unmarked
 
 
 @pytest.mark.parametrize("name", launch.DOCKS)

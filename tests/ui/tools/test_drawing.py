@@ -35,23 +35,23 @@ def pick(user, dock, landmark, contour=False):
     user.pick(tree, tree.visualItemRect(item))
 
 
-def test_landmarks_are_spaced_evenly_between_key_points(user, ws, dock):
+def test_landmarks_are_spaced_evenly_between_key_points(user, workspace, state, dock):
     assert not dock.visibleRegion().isEmpty()
     draw_box(user, dock)
-    (contour,) = ws.project.template.contours
+    (contour,) = state.project.template.contours
     assert (contour.name, contour.closed, contour.keys) == ("box", True, ("box_01", "box_05", "box_07", "box_11"))
-    np.testing.assert_allclose(ws.case.points[[0, 4, 6, 10]], CORNERS, atol=user.pixel)
-    gaps = np.linalg.norm(ws.case.points - np.roll(ws.case.points, 1, axis=0), axis=1)
+    np.testing.assert_allclose(state.case.points[[0, 4, 6, 10]], CORNERS, atol=user.pixel)
+    gaps = np.linalg.norm(state.case.points - np.roll(state.case.points, 1, axis=0), axis=1)
     np.testing.assert_allclose(gaps, 50, atol=user.pixel)
-    assert (ws.case.states == State.PINNED).all()
+    assert (state.case.states == State.PINNED).all()
 
     user.press("Ctrl+Z")
-    assert not ws.project.template.landmarks and not len(ws.stage.handles.data)
+    assert not state.project.template.landmarks and not len(workspace.canvas.handles.data)
     user.press("Ctrl+Shift+Z")
-    assert len(ws.stage.handles.data) == 12
+    assert len(workspace.canvas.handles.data) == 12
 
 
-def test_an_open_contour_is_traced_and_shares_a_point(user, ws, dock):
+def test_an_open_contour_is_traced_and_shares_a_point(user, state, dock):
     draw_box(user, dock)
     user.push(dock.add_contour)
     user.push(dock.drawing.closed)
@@ -66,29 +66,29 @@ def test_an_open_contour_is_traced_and_shares_a_point(user, ws, dock):
     user.press("Backspace")
     user.press("Enter")
 
-    contour = ws.project.template.contours[1]
+    contour = state.project.template.contours[1]
     assert (contour.closed, contour.landmarks[0], len(contour.landmarks)) == (False, "box_07", 24)
-    assert len(ws.project.template.landmarks) == 12 + 23
-    points = ws.case.points[list(ws.topology.chains[1].indices)]
+    assert len(state.project.template.landmarks) == 12 + 23
+    points = state.case.points[list(state.topology.chains[1].indices)]
     np.testing.assert_allclose(np.linalg.norm(points - (CORNERS[2] - (0, 100)), axis=1), 100, atol=2 * user.pixel)
     assert user.viewer.scene.camera.center == centre
 
 
-def test_a_drawing_ends_at_its_start_and_only_escape_discards_it(user, ws, dock):
+def test_a_drawing_ends_at_its_start_and_only_escape_discards_it(user, state, dock):
     user.push(dock.add_contour)
     for corner in (*CORNERS, CORNERS[0]):
         user.click(corner)
-    assert len(ws.project.template.contours) == 1
+    assert len(state.project.template.contours) == 1
     for leave, contours in (("Escape", 1), ("N", 2)):
         user.push(dock.add_contour)
         for corner in CORNERS + 150:
             user.click(corner)
         user.press(leave)
-        assert len(ws.project.template.contours) == contours
-    assert ws.project.case("synthetic_01.png").placed.all() and not ws.case.placed.any()
+        assert len(state.project.template.contours) == contours
+    assert state.project.case("synthetic_01.png").placed.all() and not state.case.placed.any()
 
 
-def test_holding_space_pans_while_drawing(user, ws, dock):
+def test_holding_space_pans_while_drawing(user, workspace, dock):
     user.push(dock.add_contour)
     user.click(CORNERS[0])
     centre = user.viewer.scene.camera.center
@@ -96,30 +96,30 @@ def test_holding_space_pans_while_drawing(user, ws, dock):
     user.drag(CORNERS[1], CORNERS[2])
     QTest.keyRelease(user.canvas, Qt.Key.Key_Space)
     user.click(CORNERS[3])
-    assert user.viewer.scene.camera.center != centre and len(ws.tool.vertices) == 2
+    assert user.viewer.scene.camera.center != centre and len(workspace.tools.current.vertices) == 2
 
 
-def test_the_ready_made_chest_template_comes_with_an_example(user, ws, dock):
+def test_the_ready_made_chest_template_comes_with_an_example(user, dock):
     user.choose(dock.menu, "Use: Chest")
     assert dock.guide.name.text() == "right_lung_01 (1/166)" and dock.guide.crop.isVisible()
 
 
-def test_lone_points_are_named_as_they_are_clicked(user, ws, dock):
+def test_lone_points_are_named_as_they_are_clicked(user, workspace, state, dock):
     user.push(dock.add_points)
     for name, point in zip(("sella", "nasion", "", "sella"), CORNERS, strict=True):
         user.type(name)
         user.click(point)
-    assert ws.project.template.landmarks == ("sella", "nasion", "point_01")
-    assert "already" in ws.warning
-    np.testing.assert_allclose(ws.case.points, CORNERS[:3], atol=user.pixel)
+    assert state.project.template.landmarks == ("sella", "nasion", "point_01")
+    assert "already" in workspace.messages.warning
+    np.testing.assert_allclose(state.case.points, CORNERS[:3], atol=user.pixel)
     user.press("Escape")
     user.press("Enter")
-    assert (ws.case.id, ws.case.status) == ("synthetic_02.png", Status.PREDICTED)
+    assert (state.case.id, state.case.status) == ("synthetic_02.png", Status.PREDICTED)
 
 
-def test_editing_the_template_keeps_annotated_cases(user, ws, dock):
+def test_editing_the_template_keeps_annotated_cases(user, state, dock):
     draw_box(user, dock)
-    drawn = ws.case.points
+    drawn = state.case.points
     user.press("Enter")
 
     pick(user, dock, 2)
@@ -131,42 +131,42 @@ def test_editing_the_template_keeps_annotated_cases(user, ws, dock):
     user.choose(dock.landmarks.menu, "Insert")
     user.click((100, 140))
 
-    assert ws.project.template.contours[0].landmarks[:4] == ("box_01", "box_03", "box_02", "<b>tip")
-    first = ws.project.case("synthetic_01.png")
+    assert state.project.template.contours[0].landmarks[:4] == ("box_01", "box_03", "box_02", "<b>tip")
+    first = state.project.case("synthetic_01.png")
     assert first.status == Status.ACCEPTED
     np.testing.assert_array_equal(first.points, np.insert(np.delete(drawn, 5, axis=0), 1, np.nan, axis=0))
-    np.testing.assert_allclose(ws.case.points[1], (100, 140), atol=user.pixel)
+    np.testing.assert_allclose(state.case.points[1], (100, 140), atol=user.pixel)
 
 
-def test_a_saved_template_is_traced_in_another_project(user, ws, dock, few, tmp_path, monkeypatch):
+def test_a_saved_template_is_traced_in_another_project(user, workspace, state, dock, few, tmp_path, monkeypatch):
     path = str(tmp_path / "box.json")
     for name in ("getSaveFileName", "getOpenFileName"):
         monkeypatch.setattr(QFileDialog, name, lambda *_: (path, ""))
     draw_box(user, dock)
-    drawn = ws.case.points
+    drawn = state.case.points
     user.choose(dock.menu, "Save")
     user.open(few)
     user.choose(dock.menu, "Load")
-    assert ws.project.template == Template.load(path)
+    assert state.project.template == Template.load(path)
 
     user.press("T")
     for corner in CORNERS[:3] + 40:
         user.click(corner, "Shift")
     user.press("Enter")
-    assert "3 to Shift-click, not 2" in ws.warning
+    assert "3 to Shift-click, not 2" in workspace.messages.warning
     user.click(CORNERS[3] + 40, "Shift")
     user.press("Enter")
-    np.testing.assert_allclose(ws.case.points, drawn + 40, atol=2 * user.pixel)
+    np.testing.assert_allclose(state.case.points, drawn + 40, atol=2 * user.pixel)
 
-    user.drag(ws.case.points[1], ws.case.points[1] + (0, 25), "Shift")
+    user.drag(state.case.points[1], state.case.points[1] + (0, 25), "Shift")
     pick(user, dock, 0, contour=True)
     user.choose(dock.landmarks.menu, "Space evenly")
-    np.testing.assert_allclose(ws.case.points, drawn + 40, atol=2 * user.pixel)
+    np.testing.assert_allclose(state.case.points, drawn + 40, atol=2 * user.pixel)
 
 
-def test_the_list_edits_key_points_and_whole_contours(user, ws, dock):
+def test_the_list_edits_key_points_and_whole_contours(user, state, dock):
     draw_box(user, dock)
-    drawn, menu = ws.case.points, dock.landmarks.menu
+    drawn, menu = state.case.points, dock.landmarks.menu
     for key in (".", ".", ".", ","):
         user.press(key)
     assert dock.landmarks.current.landmark == 1
@@ -176,30 +176,30 @@ def test_the_list_edits_key_points_and_whole_contours(user, ws, dock):
     pick(user, dock, 0, contour=True)
     user.answer("rib")
     user.choose(menu, "Rename")
-    (contour,) = ws.project.template.contours
+    (contour,) = state.project.template.contours
     assert (contour.name, contour.closed, contour.keys[:2]) == ("rib", False, ("rib_01", "rib_02"))
-    np.testing.assert_array_equal(ws.case.points, drawn)
+    np.testing.assert_array_equal(state.case.points, drawn)
 
     pick(user, dock, 0, contour=True)
     user.push(dock.landmarks.freeze)
-    assert ws.case.frozen.all() and dock.landmarks.freeze.text() == "Unfreeze"
+    assert state.case.frozen.all() and dock.landmarks.freeze.text() == "Unfreeze"
     user.choose(menu, "Remove")
-    assert not ws.project.template.landmarks
+    assert not state.project.template.landmarks
     user.press("Ctrl+Z")
-    np.testing.assert_array_equal(ws.case.points, drawn)
+    np.testing.assert_array_equal(state.case.points, drawn)
 
 
-def test_a_double_click_finishes_a_contour_without_zooming(user, ws, dock):
+def test_a_double_click_finishes_a_contour_without_zooming(user, state, dock):
     user.push(dock.add_contour)
     zoom = user.viewer.scene.camera.zoom
     for corner in CORNERS:
         user.click(corner)
     QTest.mouseDClick(user.canvas, Qt.MouseButton.LeftButton, pos=user.on_screen(CORNERS[-1]))
     user.settle()
-    assert len(ws.project.template.contours) == 1 and user.viewer.scene.camera.zoom == zoom
+    assert len(state.project.template.contours) == 1 and user.viewer.scene.camera.zoom == zoom
 
 
-def test_a_contour_in_the_making_is_kept_when_the_project_is_closed(user, ws, unmarked):
+def test_a_contour_in_the_making_is_kept_when_the_project_is_closed(user, state, unmarked):
     user.open(unmarked)
     dock = user.docks["Landmarks"]
     user.push(dock.add_contour)
@@ -207,4 +207,4 @@ def test_a_contour_in_the_making_is_kept_when_the_project_is_closed(user, ws, un
         user.click(point)
     user.choose(dock.bar.menu, "Close")
     user.open(unmarked)
-    assert ws.case.placed.sum() == 24
+    assert state.case.placed.sum() == 24

@@ -14,7 +14,7 @@ def guide(user, unmarked):
     return user.docks["Landmarks"].guide
 
 
-def test_the_dock_asks_for_each_landmark_in_turn(user, ws, guide):
+def test_the_dock_asks_for_each_landmark_in_turn(user, workspace, state, guide):
     user.click(POINTS[0])
     assert guide.name.text() == "<i>b (2/5)"
     user.push(guide.skip)
@@ -25,36 +25,36 @@ def test_the_dock_asks_for_each_landmark_in_turn(user, ws, guide):
     assert guide.name.text() == "<i>b (2/5)"
 
     user.press("Enter")
-    assert ws.case.status == Status.EDITED and "Not placed: 1 of 5" in ws.message
+    assert state.case.status == Status.EDITED and "Not placed: 1 of 5" in workspace.messages.message
     user.click(POINTS[1])
-    assert ws.case.states.tolist() == [State.PINNED] * 3 + [State.MISSING, State.PINNED]
-    np.testing.assert_allclose(ws.case.points[[0, 1, 2, 4]], POINTS[[0, 1, 2, 4]], atol=user.pixel)
+    assert state.case.states.tolist() == [State.PINNED] * 3 + [State.MISSING, State.PINNED]
+    np.testing.assert_allclose(state.case.points[[0, 1, 2, 4]], POINTS[[0, 1, 2, 4]], atol=user.pixel)
 
     user.press("Enter")
-    assert ws.model.case_count == 1
-    assert (ws.case.id, ws.case.status) == ("synthetic_02.png", Status.PREDICTED)
+    assert state.model.case_count == 1
+    assert (state.case.id, state.case.status) == ("synthetic_02.png", Status.PREDICTED)
     assert guide.name.text() == "d (4/5)"  # the model has never seen it
 
 
-def test_deleting_a_point_unplaces_it_and_shifts_nothing(user, ws, guide):
+def test_deleting_a_point_unplaces_it_and_shifts_nothing(user, workspace, state, guide):
     for point in POINTS:
         user.click(point)
-    before = ws.case.points
+    before = state.case.points
     user.click(POINTS[2])
     user.press("Delete")
-    np.testing.assert_array_equal(ws.case.points, np.where(np.arange(5)[:, None] == 2, np.nan, before))
-    assert guide.name.text() == "c (3/5)" and len(ws.stage.handles.data) == 4
+    np.testing.assert_array_equal(state.case.points, np.where(np.arange(5)[:, None] == 2, np.nan, before))
+    assert guide.name.text() == "c (3/5)" and len(workspace.canvas.handles.data) == 4
     user.click((300, 300))
-    np.testing.assert_allclose(ws.case.points[2], (300, 300), atol=user.pixel)
+    np.testing.assert_allclose(state.case.points[2], (300, 300), atol=user.pixel)
 
 
-def test_a_drag_on_empty_image_pans_and_places_nothing(user, ws, guide):
+def test_a_drag_on_empty_image_pans_and_places_nothing(user, state, guide):
     centre = user.viewer.scene.camera.center
     user.drag((100, 100), (160, 160))
-    assert user.viewer.scene.camera.center != centre and not ws.case.placed.any()
+    assert user.viewer.scene.camera.center != centre and not state.case.placed.any()
 
 
-def test_without_proposals_the_guide_shows_an_accepted_example(user, ws, guide):
+def test_without_proposals_the_guide_shows_an_accepted_example(user, workspace, state, guide):
     user.push(user.docks["Fit"].options.proposals)
     user.reveal(guide)
     assert not guide.crop.isVisible()
@@ -62,9 +62,9 @@ def test_without_proposals_the_guide_shows_an_accepted_example(user, ws, guide):
         user.click(point)
     user.press("Enter")
     user.press("F")
-    assert ws.case.status == Status.NEW and "switched off" in ws.warning
+    assert state.case.status == Status.NEW and "switched off" in workspace.messages.warning
 
-    example = ws.project.image("synthetic_01.png").pixels
+    example = state.project.image("synthetic_01.png").pixels
     shown, true = [], []
     for point in POINTS:
         picture = guide.crop.grab().toImage()
@@ -73,19 +73,19 @@ def test_without_proposals_the_guide_shows_an_accepted_example(user, ws, guide):
         user.click(point)
     assert np.corrcoef(shown, true)[0, 1] > 0.9
     user.press("Enter")
-    assert ws.project.case("synthetic_02.png").proposed_by is None
+    assert state.project.case("synthetic_02.png").proposed_by is None
 
 
-def test_three_clicks_reseat_a_bad_proposal(user, ws, few):
+def test_three_clicks_reseat_a_bad_proposal(user, workspace, state, few):
     user.open(few)
-    good = ws.case.points
-    ws.project.move(ws.case.id, good[:, ::-1] * 0.4)
+    good = state.case.points
+    state.project.move(state.case.id, good[:, ::-1] * 0.4)
     user.press("R")
     asked = []
     for _ in range(3):
-        asked.append(ws.tool.target)
-        assert user.docks["Fit"].guide.name.text().startswith(ws.project.template.landmarks[asked[-1]])
+        asked.append(workspace.tools.current.target)
+        assert user.docks["Fit"].guide.name.text().startswith(state.project.template.landmarks[asked[-1]])
         user.click(good[asked[-1]])
-    assert ws.tool is ws.correcting and sorted(ws.case.pins) == sorted(asked)
+    assert workspace.tools.current is workspace.tools.default and sorted(state.case.pins) == sorted(asked)
     assert np.ptp(good[asked], axis=0).min() > 100
-    assert np.linalg.norm(ws.case.points - good, axis=1).mean() < 5
+    assert np.linalg.norm(state.case.points - good, axis=1).mean() < 5

@@ -10,7 +10,8 @@ from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.samples import copy_samples
 from napari_patchaam.project.store.case import Case, Trouble
 from napari_patchaam.ui.docks.importing.dialog import import_landmarks
-from napari_patchaam.ui.tools.actions import ACTIONS, set_mirrored
+from napari_patchaam.ui.state.not_found import advice, not_found
+from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.widgets.basics import (
     Panel,
     action_button,
@@ -23,8 +24,7 @@ from napari_patchaam.ui.widgets.basics import (
     show_text,
     text_label,
 )
-from napari_patchaam.ui.workspace.not_found import advice, not_found
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 from .help import show_help
 from .rivals import RivalsPanel
@@ -39,25 +39,25 @@ def last_folder() -> Path | None:
     return Path(folder) if folder else None
 
 
-def choose_folder(ws: Workspace, parent: QWidget) -> None:
+def choose_folder(workspace: Workspace, parent: QWidget) -> None:
     if folder := QFileDialog.getExistingDirectory(parent, "Open a folder of images", str(last_folder() or "")):
         _settings().setValue("folder", folder)
-        ws.open(folder)
+        workspace.opener.open(folder)
 
 
-def open_samples(ws: Workspace) -> None:
-    ws.jobs.run("Copying the sample images", lambda _: copy_samples(), ws.open)
+def open_samples(workspace: Workspace) -> None:
+    workspace.jobs.run("Copying the sample images", lambda _: copy_samples(), workspace.opener.open)
 
 
 class WelcomePanel(Panel):
     """What a dock shows while no project is open."""
 
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
-        self.open = button("Open a folder of images…", lambda: choose_folder(ws, self))
-        self.reopen = button("", lambda: ws.open(last_folder() or ""))
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.open = button("Open a folder of images…", lambda: choose_folder(workspace, self))
+        self.reopen = button("", lambda: workspace.opener.open(last_folder() or ""))
         self.reopen.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.samples = button("Try the sample images", lambda: open_samples(ws), "Synthetic chest radiographs")
+        self.samples = button("Try the sample images", lambda: open_samples(workspace), "Synthetic chest radiographs")
         text = text_label(
             "Mark one image and accept it. The model then proposes each of the others: drag what is wrong, "
             "and accept. It learns as you go.\n\nEvery change is saved at once, and your images are never changed.\n"
@@ -73,16 +73,16 @@ class WelcomePanel(Panel):
 
 
 class CaseBar(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.menu = QMenu(self)
-        self.menu.addAction("Open another folder…", lambda: choose_folder(ws, self))
-        self.menu.addAction("Look for new or renamed images", lambda: ws.opener.rescan())
-        self.menu.addAction("Import landmarks…", lambda: import_landmarks(ws, self))
-        self.menu.addAction("Close the project", ws.close)
-        self.undo, self.redo = action_button(ws, "undo", "Undo"), action_button(ws, "redo", "Redo")
+        self.menu.addAction("Open another folder…", lambda: choose_folder(workspace, self))
+        self.menu.addAction("Look for new or renamed images", lambda: workspace.opener.rescan())
+        self.menu.addAction("Import landmarks…", lambda: import_landmarks(workspace, self))
+        self.menu.addAction("Close the project", workspace.opener.close)
+        self.undo, self.redo = action_button(workspace, "undo", "Undo"), action_button(workspace, "redo", "Redo")
         self.help = button("Keys", lambda: show_help(self), "The mouse, the keys and what the marks mean")
-        self.previous, self.next = action_button(ws, "previous", "◀"), action_button(ws, "next", "▶")
+        self.previous, self.next = action_button(workspace, "previous", "◀"), action_button(workspace, "next", "▶")
         for arrow in (self.previous, self.next):
             arrow.setFixedWidth(30)
         self.name = QElidingLabel()
@@ -97,9 +97,9 @@ class CaseBar(Panel):
         )
         self.mirrored.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.flag = notice()
-        self.rivals = RivalsPanel(ws)
+        self.rivals = RivalsPanel(workspace)
         self.undecided = button("Import the folder's landmark files…", self._import_undecided)
-        self.accept = action_button(ws, "accept", "")
+        self.accept = action_button(workspace, "accept", "")
         self.accept.setStyleSheet(
             "QPushButton:enabled { background: #1f6fc4; color: white; } QPushButton { padding: 6px; }"
         )
@@ -116,52 +116,56 @@ class CaseBar(Panel):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
     def refresh(self) -> None:
-        ws, project, case = self.ws, self.ws.project, self.ws.case
+        project, case = self.state.project, self.state.case
         if project is None:
             return
-        for widget, name, label in ((self.undo, "undo", project.undo_label), (self.redo, "redo", project.redo_label)):
-            widget.setEnabled(label is not None or (name == "undo" and ws.tool is not ws.correcting))
-            widget.setToolTip(f"{ACTIONS[name].tooltip}: {label}" if label else ACTIONS[name].tooltip)
+        in_tool = not self.workspace.tools.on_default
+        self.undo.setEnabled(project.undo_label is not None or in_tool)
+        self.redo.setEnabled(project.redo_label is not None)
+        self.undo.setToolTip(": ".join(filter(None, [ACTIONS["undo"].tooltip, project.undo_label])))
+        self.redo.setToolTip(": ".join(filter(None, [ACTIONS["redo"].tooltip, project.redo_label])))
         self.name.setText(case.id if case else "")
         self.status.setText(_describe(case) if case else "")
         self.mirrored.setChecked(bool(case and case.mirrored))
         show_text(self.flag, self._flag())
         self.rivals.refresh()
         self.undecided.setVisible(bool(project.undecided) and not project.write_refusal)
-        if ws.tool is not ws.correcting:
+        if in_tool:
             self.accept.setText("Finish (Enter)")
         elif case and case.status == Status.ACCEPTED and not case.problem:
             self.accept.setText("Next to do (Enter)")
         else:
             self.accept.setText("Accept and next (Enter)")
-        self.accept.setEnabled(bool(ws.image and case and (case.placed.any() or ws.tool is not ws.correcting)))
+        self.accept.setEnabled(bool(self.state.image and case and (case.placed.any() or in_tool)))
 
     def _flag(self) -> str:
-        project, case, sheet = self.ws.project, self.ws.case, self.ws.browser.sheet
+        project, case, loaded = self.state.project, self.state.case, self.state.shown
         if project and project.unsaved:
             return "Your changes cannot be saved: is the disk full? They are kept open, and saved with the next change."
         if project and project.write_refusal:
             return f"You can look but not change: {project.write_refusal}. “Look for new…” shows others' changes."
-        if case is None or sheet is None or case.problem == Trouble.CONTESTED:
+        if case is None or loaded is None or case.problem == Trouble.CONTESTED:
             return ""
         if case.problem == Trouble.REPLACED:
             return f"Check this case: {case.problem}. It does not train until you accept it again."
         if case.problem:
             return f"{case.id}: {case.problem}. Its landmarks are kept."
-        if sheet.error:
-            return sheet.error
+        if loaded.error:
+            return loaded.error
         if not_found(case):
             return advice(case)
-        return "" if self.ws.stage.overlay_visible else "The overlay is hidden. H shows it again."
+        return "" if self.workspace.canvas.overlay_visible else "The overlay is hidden. H shows it again."
 
     def _mirror(self, mirrored: bool) -> None:
-        with self.ws.reporting():
-            set_mirrored(self.ws, mirrored)
+        with self.messages.reporting():
+            project, case = self.state.editing()
+            project.set_mirrored(case.id, mirrored)
+            self.workspace.fitting.refit(afresh=True)
         self.refresh()
 
     def _import_undecided(self) -> None:
-        if self.ws.project:
-            import_landmarks(self.ws, self, self.ws.project.undecided)
+        if self.state.project:
+            import_landmarks(self.workspace, self, self.state.project.undecided)
 
 
 def _describe(case: Case) -> str:

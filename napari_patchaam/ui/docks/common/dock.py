@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
 
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.widgets.basics import Panel, StatusPanel, column, fill
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 from .case_bar import CaseBar, WelcomePanel
 from .guide import GuidePanel
@@ -14,20 +14,25 @@ from .guide import GuidePanel
 class CaseDock(Panel):
     """Both docks carry the case and its Accept button, so the daily loop works in either."""
 
-    def __init__(self, ws: Workspace, *parts: QWidget) -> None:
-        super().__init__(ws)
-        self.welcome, self.bar, self.guide, self.status = WelcomePanel(ws), CaseBar(ws), GuidePanel(ws), StatusPanel(ws)
+    def __init__(self, workspace: Workspace, *parts: QWidget) -> None:
+        super().__init__(workspace)
+        self.welcome, self.bar, self.guide, self.status = (
+            WelcomePanel(workspace),
+            CaseBar(workspace),
+            GuidePanel(workspace),
+            StatusPanel(workspace),
+        )
         self._body = column(self.bar, self.guide, *parts)
         fill(self, self.welcome, self._body, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        ws.project_opened.connect(self._come_forward)
+        workspace.state.project_opened.connect(self._come_forward)
 
     def starts_here(self, project: Project) -> bool:
         raise NotImplementedError
 
     def _come_forward(self) -> None:
-        if self.ws.project and self.starts_here(self.ws.project) and (frame := self._frame()):
+        if self.state.project and self.starts_here(self.state.project) and (frame := self._frame()):
             frame.raise_()
 
     def _frame(self) -> QWidget | None:
@@ -37,5 +42,5 @@ class CaseDock(Panel):
         return frame
 
     def refresh(self) -> None:
-        self.welcome.setVisible(self.ws.project is None and not self.ws.opener.busy)
-        self._body.setVisible(self.ws.project is not None)
+        self.welcome.setVisible(self.state.project is None and not self.workspace.opener.busy)
+        self._body.setVisible(self.state.project is not None)

@@ -16,7 +16,7 @@ from napari_patchaam.formats.template import Template
 from napari_patchaam.project.samples import sample_folder
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.project.store.snapshot import Snapshot
-from napari_patchaam.ui.canvas.picture import PreviewImage
+from napari_patchaam.ui.state.display_image import PreviewImage
 
 _SIDE = 124
 _LONGEST_KEPT = 1200  # pixels; the crop shows about a third of the image

@@ -9,24 +9,24 @@ from qtpy.QtWidgets import QSizePolicy
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.store.snapshot import Snapshot
+from napari_patchaam.ui.state.jobs import Job, cancel
 from napari_patchaam.ui.widgets.basics import Panel, action_button, column, fill, row, text_label
-from napari_patchaam.ui.workspace.jobs import Job
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 from .example import ExampleCrop, GuideExample, find_example
 
 
 class GuidePanel(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.crop = ExampleCrop()
         self.name, self.prompt = text_label(), text_label()
         self.name.setStyleSheet("font-weight: bold;")
         self.prompt.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.prompt.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-        self.skip = action_button(ws, "skip", "Skip")
-        self.missing = action_button(ws, "missing", "Missing")
-        self.unpin = action_button(ws, "unpin", "Unpin")
+        self.skip = action_button(workspace, "skip", "Skip")
+        self.missing = action_button(workspace, "missing", "Missing")
+        self.unpin = action_button(workspace, "unpin", "Unpin")
         fill(self, row(self.crop, column(self.name, self.prompt, row(self.skip, self.unpin, self.missing))))
         self.setFixedHeight(self.crop.height())
         self._example: GuideExample | None = None
@@ -35,11 +35,11 @@ class GuidePanel(Panel):
         self._template: Template | None = None
 
     def refresh(self) -> None:
-        ws, project, case = self.ws, self.ws.project, self.ws.case
+        project, case, tools = self.state.project, self.state.case, self.workspace.tools
         if project is None or case is None:
             return
-        names, target = project.template.landmarks, ws.tool.target
-        index = ws.active_landmark
+        names, target = project.template.landmarks, tools.current.target
+        index = tools.active_landmark
         if not names:
             self.name.setText("No landmarks yet")
             self.prompt.setText(
@@ -48,16 +48,21 @@ class GuidePanel(Panel):
             )
         else:
             self.name.setText("" if index is None else f"{names[index]} ({index + 1}/{len(names)})")
-            self.prompt.setText(ws.tool.prompt)
+            self.prompt.setText(tools.current.prompt)
         self.name.setVisible(bool(self.name.text()))
-        everyday = ws.tool is ws.correcting and index is not None
-        self.skip.setVisible(target is not None and ws.tool.can_skip)
+        everyday = tools.on_default and index is not None
+        self.skip.setVisible(target is not None and tools.current.can_skip)
         self.missing.setVisible(everyday)
         self.unpin.setVisible(everyday and target is None)
         self.unpin.setEnabled(index is not None and bool(case.states[index] == State.PINNED))
 
         example = self._usable_example(index) if names else None
-        shown = (example, index, ws.topology, case.mirrored != bool(example and example.case and example.case.mirrored))
+        shown = (
+            example,
+            index,
+            self.state.topology,
+            case.mirrored != bool(example and example.case and example.case.mirrored),
+        )
         before = (self.crop.example, self.crop.index, self.crop.topology, self.crop.flipped)
         if example is not before[0] or shown[1:] != before[1:]:
             self.crop.example, self.crop.index, self.crop.topology, self.crop.flipped = shown
@@ -65,7 +70,7 @@ class GuidePanel(Panel):
         self.crop.setVisible(example is not None)
 
     def _usable_example(self, index: int | None) -> GuideExample | None:
-        project, example = self.ws.project, self._example
+        project, example = self.state.project, self._example
         assert project is not None
         outdated = example and example.case and project.is_stale(example.case)
         if outdated or self._template is not project.template:
@@ -86,14 +91,12 @@ class GuidePanel(Panel):
                 self._example = example
                 self.refresh()
 
-        if self._search:
-            self._search.cancel()
+        cancel(self._search)
         # An image that cannot be read is reported when its case is opened.
-        self._search = self.ws.jobs.run(
+        self._search = self.jobs.run(
             None, lambda _: find_example(snapshot, index), self.while_open(found), failed=lambda _: None
         )
 
     def _forget(self) -> None:
-        if self._search:
-            self._search.cancel()
+        cancel(self._search)
         self._example = self._searched_for = None

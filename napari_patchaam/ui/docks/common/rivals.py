@@ -2,50 +2,50 @@
 
 from html import escape
 
-import numpy as np
 from qtpy.QtWidgets import QWidget
 
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.overlay import YELLOW, OverlayData, handles, paths
+from napari_patchaam.ui.state.view_state import ViewState
 from napari_patchaam.ui.widgets.basics import button, fill, notice, row, show_text
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 
 class RivalsPanel(QWidget):
-    def __init__(self, ws: Workspace) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.ws = ws
+        self.state, self.messages = workspace.state, workspace.messages
         self.text = notice()
         self.keep = button("Keep this one", lambda: self._choose(False))
         self.take = button("Use the yellow one", lambda: self._choose(True))
         fill(self, self.text, row(self.keep, self.take))
         show_text(self.text, "Two copies of the project differ here.")
         self.hide()
-        ws.overlay_sources["rival"] = lambda points: _rival_overlay(ws, points)
+        workspace.renderer.sources["rival"] = lambda _: _rival_overlay(workspace.state)
 
     def refresh(self) -> None:
-        case, rivals = self.ws.case, _rivals(self.ws)
+        case, rivals = self.state.case, _rivals(self.state)
         self.setVisible(bool(rivals))
         if case and rivals:
             self.keep.setToolTip(_tooltip(case))
             self.take.setToolTip(_tooltip(rivals[0]))
 
     def _choose(self, rival: bool) -> None:
-        with self.ws.reporting():
-            project, case = self.ws.editing()
+        with self.messages.reporting():
+            project, case = self.state.editing()
             project.choose(case.id, rival)
 
 
-def _rivals(ws: Workspace) -> list[Case]:
-    project, case = ws.project, ws.case
+def _rivals(state: ViewState) -> list[Case]:
+    project, case = state.project, state.case
     return project.rivals(case.id) if project and case and project.summary(case.id).rivals else []
 
 
-def _rival_overlay(ws: Workspace, _: np.ndarray) -> OverlayData:
-    if not (rivals := _rivals(ws)):
+def _rival_overlay(state: ViewState) -> OverlayData:
+    if not (rivals := _rivals(state)):
         return OverlayData()
-    points, placed, edges = rivals[0].points, rivals[0].placed, ws.topology.edges
+    points, placed, edges = rivals[0].points, rivals[0].placed, state.topology.edges
     return handles(points[placed], "x", 9, YELLOW) + paths(points[edges[placed[edges].all(axis=1)]], YELLOW)
 
 

@@ -8,6 +8,10 @@ from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QInputDial
 
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.store.case import Summary
+from napari_patchaam.ui.controllers.browser import FILTERS, CaseBrowser
+from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
+from napari_patchaam.ui.state.not_found import is_flagged, not_found, short_reason
+from napari_patchaam.ui.state.view_state import ViewState
 from napari_patchaam.ui.widgets.basics import (
     Panel,
     TextField,
@@ -18,10 +22,7 @@ from napari_patchaam.ui.widgets.basics import (
     set_up_list,
     text_label,
 )
-from napari_patchaam.ui.workspace.browser import FILTERS
-from napari_patchaam.ui.workspace.not_found import not_found, short_reason
-from napari_patchaam.ui.workspace.piecemeal import CaseSteps, piecemeal
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 _SIGNS = {Status.NEW: "", Status.PREDICTED: "○ ", Status.EDITED: "◐ ", Status.ACCEPTED: "✓ "}
 _Role = Qt.ItemDataRole
@@ -36,20 +37,20 @@ def status_text(summary: Summary) -> str:
 class CaseTable(QAbstractTableModel):
     COLUMNS = ("Case", "Status", "Doubt")
 
-    def __init__(self, ws: Workspace) -> None:
+    def __init__(self, state: ViewState, browser: CaseBrowser) -> None:
         super().__init__()
-        self._ws = ws
-        self.ids = ws.browser.order
-        ws.browser.reordered.connect(self._reset)
-        ws.cases_changed.connect(self._update)
+        self._state, self._browser = state, browser
+        self.ids = browser.order
+        browser.reordered.connect(self._reset)
+        state.cases_changed.connect(self._update)
 
     def _reset(self) -> None:
         self.beginResetModel()
-        self.ids = self._ws.browser.order
+        self.ids = self._browser.order
         self.endResetModel()
 
     def _update(self, ids: tuple[str, ...]) -> None:
-        if rows := [row for id in ids if (row := self._ws.browser.rows.get(id)) is not None]:
+        if rows := [row for id in ids if (row := self._browser.rows.get(id)) is not None]:
             self.dataChanged.emit(self.index(min(rows), 0), self.index(max(rows), len(self.COLUMNS) - 1))
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
@@ -62,13 +63,13 @@ class CaseTable(QAbstractTableModel):
         return self.COLUMNS[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
-        project = self._ws.project
+        project = self._state.project
         if project is None or role not in (_Role.DisplayRole, _Role.ForegroundRole):
             return None
         id, column = self.ids[index.row()], index.column()
         summary = project.summary(id)
         if role == _Role.ForegroundRole:
-            return QColor("#e06c00") if column == 1 and FILTERS["Flagged"](summary) else None
+            return QColor("#e06c00") if column == 1 and is_flagged(summary) else None
         if column == 0:
             return f"{id} [{summary.group}]" if summary.group else id
         if column == 1:
@@ -77,21 +78,21 @@ class CaseTable(QAbstractTableModel):
 
 
 class CaseList(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.search = TextField(self._open_first, "Find")
-        self.search.textEdited.connect(lambda text: ws.browser.arrange(search=text))
+        self.search.textEdited.connect(lambda text: workspace.browser.arrange(search=text))
         self.filter = QComboBox()
         self.filter.setToolTip("Which cases to list and go through")
         self.filter.addItems(FILTERS)
         self.filter.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.filter.textActivated.connect(self._on_filter)
         self.worst_first = check_box(
-            "Worst first", lambda on: ws.browser.arrange(worst_first=on), "Not found, then the most doubtful"
+            "Worst first", lambda on: workspace.browser.arrange(worst_first=on), "Not found, then the most doubtful"
         )
         self.counts = text_label()
 
-        self.cases = CaseTable(ws)
+        self.cases = CaseTable(workspace.state, workspace.browser)
         self.table = QTableView()
         self.table.setShowGrid(False)
         self.table.setWordWrap(False)
@@ -109,23 +110,23 @@ class CaseList(Panel):
         columns.resizeSection(2, 56)
         self.table.clicked.connect(self._on_click)
         self._marked: str | None = None
-        ws.browser.reordered.connect(self._on_reordered)
+        workspace.browser.reordered.connect(self._on_reordered)
         fill(self, row(self.search, self.filter, self.worst_first), self.table, self.counts)
 
     def refresh(self) -> None:
-        ws, project = self.ws, self.ws.project
+        browser, project = self.workspace.browser, self.state.project
         if project is None:
             return
-        self.filter.setCurrentText(ws.browser.filter)
-        self.worst_first.setChecked(ws.browser.worst_first)
-        if self.search.text() != ws.browser.search:
-            self.search.setText(ws.browser.search)
-        listed = "" if len(ws.browser.order) == len(project.ids) else f"; {len(ws.browser.order)} listed"
+        self.filter.setCurrentText(browser.filter)
+        self.worst_first.setChecked(browser.worst_first)
+        if self.search.text() != browser.search:
+            self.search.setText(browser.search)
+        listed = "" if len(browser.order) == len(project.ids) else f"; {len(browser.order)} listed"
         self.counts.setText(f"{project.counts()[Status.ACCEPTED]} of {len(project.ids)} accepted{listed}")
-        current = ws.case.id if ws.case else None
-        if current != self._marked and current in ws.browser.rows:
+        current = self.state.case.id if self.state.case else None
+        if current != self._marked and current in browser.rows:
             self._marked = current
-            index = self.cases.index(ws.browser.rows[current], 0)
+            index = self.cases.index(browser.rows[current], 0)
             flags = QItemSelectionModel.SelectionFlag
             # By the page, so that the cases to come are in sight, and the list is not redrawn for each.
             if not self.table.viewport().rect().contains(self.table.visualRect(index)):  # type: ignore[union-attr]
@@ -138,24 +139,24 @@ class CaseList(Panel):
 
     def _on_reordered(self) -> None:
         self._marked = None
-        self.ws.refresh()
+        self.state.refresh()
 
     def _on_filter(self, name: str) -> None:
-        self.ws.browser.arrange(filter=name)
-        focus_image(self.ws)
+        self.workspace.browser.arrange(filter=name)
+        focus_image(self.workspace)
 
     def _on_click(self, index: QModelIndex) -> None:
-        focus_image(self.ws)
+        focus_image(self.workspace)
         if len(self._chosen()) <= 1:
-            self.ws.show_case(self.cases.ids[index.row()])
+            self.workspace.browser.show(self.cases.ids[index.row()])
 
     def _open_first(self) -> None:
-        focus_image(self.ws)
+        focus_image(self.workspace)
         if self.cases.ids:
-            self.ws.show_case(self.cases.ids[0])
+            self.workspace.browser.show(self.cases.ids[0])
 
     def _show_menu(self, position: QPoint) -> None:
-        project, ids = self.ws.project, self._chosen()
+        project, ids = self.state.project, self._chosen()
         if project is None or not ids:
             return
 
@@ -166,7 +167,7 @@ class CaseList(Panel):
                         command(id)
                         yield
 
-            piecemeal(self.ws, label, len(ids), steps())
+            self.workspace.bulk.run(label, len(ids), steps())
 
         def group() -> None:
             text = "Cases of one group, such as one patient's, stay together in evaluation.\nGroup:"

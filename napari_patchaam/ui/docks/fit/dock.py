@@ -11,7 +11,7 @@ from napari_patchaam.ui.docks.common.dock import CaseDock
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.widgets.basics import Panel, TextField, action_button, check_box, fill, focus_image, row
 from napari_patchaam.ui.widgets.forms import form, scrolling
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 from .case_list import CaseList
 from .export_panel import ExportPanel
@@ -20,46 +20,54 @@ from .spacing_panel import SpacingPanel
 
 
 class OptionsPanel(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.proposals = check_box(
             "Propose landmarks", lambda on: self._configure(proposals=on), "Switch off for unbiased marking"
         )
         self.ellipses = check_box(
-            "Uncertainty ellipses", lambda _: ACTIONS["ellipses"](ws), ACTIONS["ellipses"].tooltip
+            "Uncertainty ellipses",
+            lambda _: workspace.actions.trigger(ACTIONS["ellipses"]),
+            ACTIONS["ellipses"].tooltip,
         )
-        self.overlay = check_box("Overlay", lambda _: ACTIONS["hide"](ws), ACTIONS["hide"].tooltip)
-        self.annotator = TextField(lambda: focus_image(ws))
+        self.overlay = check_box(
+            "Overlay", lambda _: workspace.actions.trigger(ACTIONS["hide"]), ACTIONS["hide"].tooltip
+        )
+        self.annotator = TextField(lambda: focus_image(workspace))
         self.annotator.setToolTip("Recorded with each case that you accept")
         self.annotator.editingFinished.connect(lambda: self._configure(annotator=self.annotator.text().strip() or None))
         fill(self, self.proposals, self.ellipses, self.overlay, form({"Your name": self.annotator}))
 
     def refresh(self) -> None:
-        if project := self.ws.project:
+        if project := self.state.project:
             self.proposals.setChecked(project.settings.proposals)
-            self.ellipses.setChecked(self.ws.ellipses)
-            self.overlay.setChecked(self.ws.stage.overlay_visible)
+            self.ellipses.setChecked(self.state.show_ellipses)
+            self.overlay.setChecked(self.workspace.canvas.overlay_visible)
             self.annotator.setPlaceholderText(project.annotator)
             if not self.annotator.hasFocus():
                 self.annotator.setText(project.settings.annotator or "")
 
     def _configure(self, **changes: Any) -> None:
-        if project := self.ws.project:
-            with self.ws.reporting():
+        if project := self.state.project:
+            with self.messages.reporting():
                 project.configure(**changes)
 
 
 class FitDock(CaseDock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        ws = Workspace.of(napari_viewer)
+        workspace = Workspace.of(napari_viewer)
         titles = {"fit": "Fit", "reseat": "Re-seat", "doubtful": "Doubtful", "fit all": "Fit all"}
-        buttons = {name: action_button(ws, name, title) for name, title in titles.items()}
+        buttons = {name: action_button(workspace, name, title) for name, title in titles.items()}
         tabs = QTabWidget()
         tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        super().__init__(ws, row(*buttons.values()), tabs)
+        super().__init__(workspace, row(*buttons.values()), tabs)
         self.buttons, self.tabs = buttons, tabs
-        self.cases, self.options = CaseList(ws), OptionsPanel(ws)
-        self.measurements, self.spacing, self.export = MeasurementsPanel(ws), SpacingPanel(ws), ExportPanel(ws)
+        self.cases, self.options = CaseList(workspace), OptionsPanel(workspace)
+        self.measurements, self.spacing, self.export = (
+            MeasurementsPanel(workspace),
+            SpacingPanel(workspace),
+            ExportPanel(workspace),
+        )
         tabs.addTab(self.cases, "Cases")
         tabs.addTab(scrolling(self.measurements, self.spacing), "Measure")
         tabs.addTab(scrolling(self.export), "Export")

@@ -9,16 +9,16 @@ from qtpy.QtWidgets import QFileDialog
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.export.convert import Report
 from napari_patchaam.project.export.folder import PARTS, export_project
+from napari_patchaam.ui.state.jobs import Job
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, fill, row, show_text, text_label
-from napari_patchaam.ui.workspace.jobs import Job
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 _FOLDER_NAME = "export"
 
 
 class ExportPanel(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._job: Job | None = None
         self._chosen: Path | None = None
         self.parts = {part: check_box(title, lambda _: self.refresh()) for part, title in PARTS.items()}
@@ -34,16 +34,16 @@ class ExportPanel(Panel):
         self.reveal = button("Show", self._reveal, "Open the folder")
         buttons = row(self.export, self.choose, self.reveal)
         fill(self, *self.parts.values(), self.accepted_only, self.whole_image, self.scope, buttons, self.outcome)
-        ws.project_opened.connect(self._on_project)
+        workspace.state.project_opened.connect(self._on_project)
         self._on_project()
 
     @property
     def folder(self) -> Path:
-        assert self.ws.project is not None
-        return self._chosen or self.ws.project.folder / _FOLDER_NAME
+        assert self.state.project is not None
+        return self._chosen or self.state.project.folder / _FOLDER_NAME
 
     def refresh(self) -> None:
-        if (project := self.ws.project) is None:
+        if (project := self.state.project) is None:
             return
         counts = project.counts()
         accepted = counts[Status.ACCEPTED]
@@ -66,12 +66,12 @@ class ExportPanel(Panel):
             self._export()
 
     def _export(self) -> None:
-        assert self.ws.project is not None
-        snapshot, folder = self.ws.project.snapshot(), self.folder
+        assert self.state.project is not None
+        snapshot, folder = self.state.project.snapshot(), self.folder
         accepted_only, whole_image = self.accepted_only.isChecked(), self.whole_image.isChecked()
         parts = [part for part, box in self.parts.items() if box.isChecked()]
         show_text(self.outcome, "")
-        self._job = self.ws.jobs.run(
+        self._job = self.jobs.run(
             "Exporting",
             lambda progress: export_project(
                 snapshot, folder, parts, accepted_only=accepted_only, whole_image=whole_image, progress=progress
@@ -82,8 +82,8 @@ class ExportPanel(Panel):
         self.refresh()
 
     def _report(self, report: Report) -> None:
-        self.ws.say(f"Exported to {self.folder}.")
-        self.ws.warn_of(report.problems)
+        self.messages.say(f"Exported to {self.folder}.")
+        self.messages.warn_of(report.problems)
         self.while_open(self._show)(report)
 
     def _show(self, report: Report) -> None:
@@ -92,7 +92,7 @@ class ExportPanel(Panel):
 
     def _on_end(self) -> None:
         self._job = None
-        self.ws.refresh()
+        self.state.refresh()
 
     def _reveal(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.folder)))

@@ -8,7 +8,7 @@ from napari_patchaam.core.image.image import Plane
 from napari_patchaam.formats.measurements import Value, measure
 from napari_patchaam.ui.canvas.napari_internals import canvas_widget
 from napari_patchaam.ui.canvas.overlay import OverlayData, handles, paths
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 _MOST_LINES = 20
 _RED = np.array([1.0, 0.15, 0.3, 1.0])  # shows on bone and on air alike
@@ -18,22 +18,22 @@ class MeasurementOverlay(QObject):
     measured = Signal()
 
     @classmethod
-    def of(cls, ws: Workspace) -> "MeasurementOverlay":
-        """It belongs to the workspace, and so outlives a dock that is closed."""
-        return ws.findChild(cls) or cls(ws)
+    def of(cls, workspace: Workspace) -> "MeasurementOverlay":
+        """It belongs to the renderer, and so outlives a dock that is closed."""
+        return workspace.renderer.findChild(cls) or cls(workspace)
 
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
-        self._ws = ws
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.renderer)
+        self._state, self._canvas = workspace.state, workspace.canvas
         self.values: list[Value] = []
         self.shown = True
         self.highlighted: str | None = None
-        self.readout = _corner_label(ws)
-        ws.overlay_sources["measurements"] = self._overlay
-        ws.changed.connect(self._on_change)
+        self.readout = _corner_label(workspace)
+        workspace.renderer.sources["measurements"] = self._overlay
+        workspace.state.changed.connect(self._on_change)
 
     def _overlay(self, points: np.ndarray) -> OverlayData:
-        project, image = self._ws.project, self._ws.image
+        project, image = self._state.project, self._state.image
         assert project is not None and image is not None
         self._report(measure(project.template, points, image.calibration))
         overlay = OverlayData()
@@ -44,7 +44,7 @@ class MeasurementOverlay(QObject):
         return overlay
 
     def _on_change(self) -> None:
-        if self._ws.image is None:
+        if self._state.image is None:
             self._report([])
 
     def _report(self, values: list[Value]) -> None:
@@ -53,20 +53,20 @@ class MeasurementOverlay(QObject):
         lines = lines[:_MOST_LINES]
         if lines and any(value.plane is Plane.DETECTOR for value in values):
             lines.append(f"Lengths are {Plane.DETECTOR}")
-        visible = bool(lines) and self.shown and self._ws.stage.overlay_visible
+        visible = bool(lines) and self.shown and self._canvas.overlay_visible
         self.readout.setText("\n".join(lines))
         self.readout.setVisible(visible)
         self.measured.emit()
 
 
-def _corner_label(ws: Workspace) -> QLabel:
+def _corner_label(workspace: Workspace) -> QLabel:
     """A label that lies on the canvas. napari's text overlay stalls on each new letter, and slows every frame."""
     label = QLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setAlignment(Qt.AlignmentFlag.AlignRight)
     label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
     label.setStyleSheet("QLabel { background: rgba(0, 0, 0, 150); color: white; padding: 3px; }")
-    layout = QVBoxLayout(canvas_widget(ws.viewer))
+    layout = QVBoxLayout(canvas_widget(workspace.viewer))
     layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
     layout.addWidget(label, alignment=Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignRight)
     label.hide()

@@ -8,9 +8,9 @@ from qtpy.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.template import Measurement, Template, starter_templates
-from napari_patchaam.ui.canvas.mouse import MousePress
+from napari_patchaam.ui.tools.base import MousePress
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, focus_image, row
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 from .measurement_editor import MeasurementEditor
 from .measurement_overlay import MeasurementOverlay
@@ -19,12 +19,12 @@ _MOST_ROWS = 7
 
 
 class MeasurementsPanel(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._starters = starter_templates()
         self._listed: Template | None = None
         self._offered: list[Measurement] = []
-        self.overlay = MeasurementOverlay.of(ws)
+        self.overlay = MeasurementOverlay.of(workspace)
         self.overlay.measured.connect(self._show_values)
         self.table = QTreeWidget()
         self.table.setColumnCount(2)
@@ -50,11 +50,11 @@ class MeasurementsPanel(Panel):
         self._overview = column(self.table, self.starter, row(self.add, self.edit, self.remove, self.on_image))
         fill(self, self._overview, self.editor)
         self.editor.hide()
-        ws.project_opened.connect(self._end)
+        workspace.state.project_opened.connect(self._end)
 
     @property
     def _template(self) -> Template:
-        return self.ws.project.template if self.ws.project else Template(landmarks=())
+        return self.state.project.template if self.state.project else Template(landmarks=())
 
     def refresh(self) -> None:
         template = self._template
@@ -93,11 +93,11 @@ class MeasurementsPanel(Panel):
     def _on_selection(self) -> None:
         selected = self._selected()
         self.overlay.highlighted = selected.name if selected else None
-        self.ws.refresh()
+        self.state.refresh()
 
     def _set_shown(self, shown: bool) -> None:
         self.overlay.shown = shown
-        self.ws.refresh()
+        self.state.refresh()
 
     def _begin(self, measurement: Measurement | None) -> None:
         self._overview.hide()
@@ -107,42 +107,42 @@ class MeasurementsPanel(Panel):
         if not self.editor.isHidden():
             self.editor.hide()
             self._overview.show()
-            focus_image(self.ws)
+            focus_image(self.workspace)
 
     def _pick(self, count: int) -> None:
         def picked(clicks: np.ndarray) -> None:
-            points = self.ws.editing()[1].points
-            indices = [MousePress(click, self.ws.stage.zoom).nearest(points) for click in clicks]
+            points = self.state.editing()[1].points
+            indices = [MousePress(click, self.workspace.canvas.zoom).nearest(points) for click in clicks]
             if None in indices:
                 raise InputError(f"Click {indices.index(None) + 1} was not on a landmark.")
             self.editor.set_inputs(tuple(self._template.landmarks[i] for i in indices if i is not None))
 
-        self.ws.pick_points(f"Click {count} landmarks, in order.", picked, count)
-        focus_image(self.ws)
+        self.workspace.tools.pick_points(f"Click {count} landmarks, in order.", picked, count)
+        focus_image(self.workspace)
 
     def _save(self) -> None:
         new, old, present = self.editor.measurement, self.editor.replaces, self._template.measurements
         followed = [m.model_copy(update={"of": tuple(new.name if n == old else n for n in m.of)}) for m in present]
         replaced = [new if each.name == old else each for each in followed]
-        with self.ws.reporting():
+        with self.messages.reporting():
             self._store(replaced if any(each.name == old for each in present) else [*present, new])
             self._end()
 
     def _remove(self) -> None:
         selected, present = self._selected(), self._template.measurements
-        with self.ws.reporting():
+        with self.messages.reporting():
             if selected and (users := [each.name for each in present if selected.name in each.of]):
                 raise InputError(f"“{users[0]}” is worked out from “{selected.name}”. Remove that first.")
             self._store([each for each in present if each != selected])
 
     def _add_offered(self) -> None:
-        with self.ws.reporting():
+        with self.messages.reporting():
             self._store([*self._template.measurements, *self._offered])
 
     def _store(self, measurements: Sequence[Measurement]) -> None:
-        if project := self.ws.project:
+        if project := self.state.project:
             project.set_template(project.template.changed(measurements=measurements))
-            self.ws.warn("")
+            self.messages.warn("")
 
 
 def _additions(template: Template, starter: Template) -> list[Measurement]:

@@ -6,7 +6,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Plane
 from napari_patchaam.ui.widgets.basics import Panel, TextField, button, fill, focus_image, row, text_label
 from napari_patchaam.ui.widgets.forms import form, millimetres
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 _SOURCES = {
     "ruler": "from the ruler",
@@ -22,11 +22,11 @@ _SHORTEST_RULER = 5  # pixels; anything less is a slip of the hand
 
 
 class SpacingPanel(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.source = text_label()
-        self.across = TextField(lambda: focus_image(ws), "width")
-        self.down = TextField(lambda: focus_image(ws), "same height")
+        self.across = TextField(lambda: focus_image(workspace), "width")
+        self.down = TextField(lambda: focus_image(workspace), "same height")
         self.length = TextField(self._start_ruler, "its length")
         self.ruler = button("Draw", self._start_ruler, "Click both ends of something whose length you know")
         self.for_image = button("This image", self._set_for_image, "Use it here, whatever the file says")
@@ -36,52 +36,54 @@ class SpacingPanel(Panel):
         fill(self, self.source, form(fields | {"Use for": row(self.for_image, self.for_project, self.clear)}))
 
     def refresh(self) -> None:
-        image, case, project = self.ws.image, self.ws.case, self.ws.project
+        image, case, project = self.state.image, self.state.case, self.state.project
         self.setEnabled(image is not None)
         self.clear.setEnabled(bool((case and case.spacing) or (project and project.settings.spacing)))
         self.source.setText(_describe(image.calibration if image else Calibration()))
 
     def _typed(self) -> tuple[float, float]:
         across = millimetres(self.across, "the pixel's width")
-        focus_image(self.ws)
+        focus_image(self.workspace)
         return millimetres(self.down, "the pixel's height") if self.down.text().strip() else across, across
 
     def _set_for_image(self) -> None:
-        with self.ws.reporting():
-            project, case = self.ws.editing()
+        with self.messages.reporting():
+            project, case = self.state.editing()
             project.set_spacing(case.id, self._typed(), "typed for this image")
 
     def _set_for_project(self) -> None:
-        with self.ws.reporting():
-            self.ws.editing()[0].configure(spacing=self._typed())
-            self.ws.say("It applies to every image that has no spacing of its own.")
+        with self.messages.reporting():
+            self.state.editing()[0].configure(spacing=self._typed())
+            self.messages.say("It applies to every image that has no spacing of its own.")
 
     def _clear(self) -> None:
-        with self.ws.reporting():
-            project, case = self.ws.editing()
+        with self.messages.reporting():
+            project, case = self.state.editing()
             if case.spacing:
                 project.set_spacing(case.id, None)
             else:
                 project.configure(spacing=None)
 
     def _start_ruler(self) -> None:
-        with self.ws.reporting():
+        with self.messages.reporting():
             length = millimetres(self.length, "the ruler's length")
-            self.ws.warn("")
-            self.ws.pick_points(f"Click both ends of the {length:g} mm.", lambda ends: self._calibrate(ends, length))
-            focus_image(self.ws)
+            self.messages.warn("")
+            self.workspace.tools.pick_points(
+                f"Click both ends of the {length:g} mm.", lambda ends: self._calibrate(ends, length)
+            )
+            focus_image(self.workspace)
 
     def _calibrate(self, ends: np.ndarray, length: float) -> None:
-        project, case = self.ws.editing()
+        project, case = self.state.editing()
         if np.linalg.norm(ends[1] - ends[0]) < _SHORTEST_RULER:
             raise InputError("The two clicks are too close together to measure from.")
         # One ruler gives the pixel's size but not its shape, so that stays as it was.
-        former = np.array(self.ws.image.calibration.pixel if self.ws.image else (1.0, 1.0))
+        former = np.array(self.state.image.calibration.pixel if self.state.image else (1.0, 1.0))
         down, across = (former * length / np.linalg.norm((ends[1] - ends[0]) * former)).tolist()
         project.set_spacing(case.id, (down, across), "ruler")
         self.across.setText(f"{across:.6g}")
         self.down.setText("" if down == across else f"{down:.6g}")
-        self.ws.say("The ruler applies to this image. Press Project to use it for the others too.")
+        self.messages.say("The ruler applies to this image. Press Project to use it for the others too.")
 
 
 def _describe(calibration: Calibration) -> str:

@@ -7,20 +7,21 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QFileDialog, QPlainTextEdit, QWidget
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.landmarks.label_masks import MASK_ENDINGS
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS
 from napari_patchaam.project.project import Project
-from napari_patchaam.ui.canvas.picture import PreviewImage
+from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
+from napari_patchaam.ui.state.display_image import PreviewImage
+from napari_patchaam.ui.state.jobs import Job, cancel
+from napari_patchaam.ui.state.messages import describe
 from napari_patchaam.ui.widgets.basics import button, check_box, column, fill, row, text_label
 from napari_patchaam.ui.widgets.forms import ComboBox
 from napari_patchaam.ui.widgets.shape_view import ShapeView
-from napari_patchaam.ui.workspace.jobs import Job, Progress, describe
-from napari_patchaam.ui.workspace.piecemeal import CaseSteps, piecemeal
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 from .conventions_form import ConventionsForm
 from .preview import ImportPreview, read_for_import
@@ -29,27 +30,31 @@ _LONGEST_SIDE = 3000  # of a picture; enough to see whether a point is one pixel
 _MOST_REMARKS = 200
 
 
-def import_landmarks(ws: Workspace, parent: QWidget, files: Sequence[Path] | None = None) -> "ImportDialog | None":
+def import_landmarks(
+    workspace: Workspace, parent: QWidget, files: Sequence[Path] | None = None
+) -> "ImportDialog | None":
     """Open the dialog on `files`, or on those that the user picks."""
-    if ws.project is None:
-        ws.warn("First open the folder of images that the landmarks belong to.")
+    if workspace.state.project is None:
+        workspace.messages.warn("First open the folder of images that the landmarks belong to.")
         return None
     if files is None:
         kinds = {"Landmarks": LANDMARK_ENDINGS, "Label masks": MASK_ENDINGS, "All files": {""}}
         filters = ";;".join(f"{title} (*{' *'.join(sorted(endings))})" for title, endings in kinds.items())
-        names, _ = QFileDialog.getOpenFileNames(parent, "Import landmarks", str(ws.project.folder), filters)
+        names, _ = QFileDialog.getOpenFileNames(
+            parent, "Import landmarks", str(workspace.state.project.folder), filters
+        )
         files = [Path(name) for name in names]
     if not files:
         return None
-    dialog = ImportDialog(ws, ws.project, files, parent)
+    dialog = ImportDialog(workspace, workspace.state.project, files, parent)
     dialog.open()
     return dialog
 
 
 class ImportDialog(QDialog):
-    def __init__(self, ws: Workspace, project: Project, files: Sequence[Path], parent: QWidget) -> None:
+    def __init__(self, workspace: Workspace, project: Project, files: Sequence[Path], parent: QWidget) -> None:
         super().__init__(parent)
-        self._ws, self._project, self._files = ws, project, files
+        self._workspace, self._project, self._files = workspace, project, files
         self._preview: ImportPreview | None = None
         self._reader: Job | None = None
         self._painter: Job | None = None
@@ -76,16 +81,11 @@ class ImportDialog(QDialog):
         self._read()
 
     def done(self, result: int) -> None:
-        self._stop()
+        cancel(self._reader, self._painter)
         super().done(result)
 
-    def _stop(self) -> None:
-        for job in (self._reader, self._painter):
-            if job:
-                job.cancel()
-
     def _read(self) -> None:
-        self._stop()
+        cancel(self._reader, self._painter)
         self._preview = None
         self.confirm.setEnabled(False)
         self.summary.setText("Reading…")
@@ -95,7 +95,7 @@ class ImportDialog(QDialog):
         except InputError as error:
             self._fail(describe(error))
             return
-        self._reader = self._ws.jobs.run(
+        self._reader = self._workspace.jobs.run(
             "Reading landmarks",
             lambda progress: read_for_import(snapshot, files, conventions, spacing, progress),
             self._present,
@@ -120,8 +120,7 @@ class ImportDialog(QDialog):
             self._show_case()
 
     def _show_case(self) -> None:
-        if self._painter:
-            self._painter.cancel()
+        cancel(self._painter)
         preview = self._preview
         if preview is None or not preview.found:
             self.view.draw(np.empty((0, 2)), Topology(0))
@@ -138,7 +137,7 @@ class ImportDialog(QDialog):
         def read(_: Progress) -> PreviewImage:
             return PreviewImage.of(read_image(found.image, found.frame), _LONGEST_SIDE)
 
-        self._painter = self._ws.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
+        self._painter = self._workspace.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
 
     def _worked_on(self) -> list[str]:
         ids = self._preview.found if self._preview else {}
@@ -163,7 +162,7 @@ class ImportDialog(QDialog):
         self.confirm.setEnabled(bool(wanted))
 
     def _import(self) -> None:
-        ws, project, preview, wanted = self._ws, self._project, self._preview, self._wanted()
+        workspace, project, preview, wanted = self._workspace, self._project, self._preview, self._wanted()
         assert preview is not None
         overwrite, shown, imported = self.overwrite.isChecked(), self.case.value, list[str]()
         spacing = self.conventions.spacing
@@ -180,9 +179,9 @@ class ImportDialog(QDialog):
                     yield
 
         def ended() -> None:
-            ws.say(f"Cases imported: {len(imported)}.")
+            workspace.messages.say(f"Cases imported: {len(imported)}.")
             if shown in imported:
-                ws.show_case(shown)
+                workspace.browser.show(shown)
 
         self.accept()
-        piecemeal(ws, "Importing", len(wanted), steps(), ended)
+        workspace.bulk.run("Importing", len(wanted), steps(), ended)

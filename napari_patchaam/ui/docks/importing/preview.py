@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.importing.annotations import Annotation, Annotations, guess_template, load_annotations
 from napari_patchaam.formats.landmarks.conventions import Conventions, Unsettled
 from napari_patchaam.formats.landmarks.provenance import Status
@@ -17,7 +17,6 @@ from napari_patchaam.formats.landmarks.records import LandmarkFile
 from napari_patchaam.formats.landmarks.registry import read_file
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.store.snapshot import Snapshot
-from napari_patchaam.ui.workspace.jobs import Progress
 
 from .conventions_form import with_form_advice
 

@@ -8,7 +8,7 @@ from napari_patchaam.project.project import Project
 from napari_patchaam.ui.docks.common.dock import CaseDock
 from napari_patchaam.ui.tools.drawing import AddContourTool, AddPointsTool
 from napari_patchaam.ui.widgets.basics import button, focus_image, menu_button, row
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 from .drawing_panel import DrawingPanel
 from .landmark_list import LandmarkList
@@ -18,14 +18,14 @@ _FILES = "Templates (*.json)"
 
 class LandmarksDock(CaseDock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        ws = Workspace.of(napari_viewer)
-        drawing, landmarks, menu = DrawingPanel(ws), LandmarkList(ws), QMenu()
+        workspace = Workspace.of(napari_viewer)
+        drawing, landmarks, menu = DrawingPanel(workspace), LandmarkList(workspace), QMenu()
         add_contour = button("Add contour", lambda: self._draw(AddContourTool), "Draw an open or closed contour")
         add_points = button("Add points", lambda: self._draw(AddPointsTool), "Add landmarks that lie on no contour")
         tools = row(
             add_contour, add_points, menu_button("Template", menu, "Use a ready-made template, or save this one")
         )
-        super().__init__(ws, drawing, tools, landmarks)
+        super().__init__(workspace, drawing, tools, landmarks)
         self.drawing, self.landmarks, self.add_contour, self.add_points = drawing, landmarks, add_contour, add_points
         self.menu = menu
         for title, template in starter_templates().items():
@@ -39,36 +39,38 @@ class LandmarksDock(CaseDock):
 
     def refresh(self) -> None:
         super().refresh()
-        drawing = isinstance(self.ws.tool, AddContourTool | AddPointsTool)
+        drawing = isinstance(self.workspace.tools.current, AddContourTool | AddPointsTool)
         if self.drawing.isVisible() and not drawing:
-            focus_image(self.ws)
+            focus_image(self.workspace)
         self.guide.setVisible(not drawing)
         self.drawing.setVisible(drawing)
 
     def _draw(self, tool: type[AddContourTool | AddPointsTool]) -> None:
-        with self.ws.reporting():
-            self.ws.editing()
-            self.ws.tool.leave()
-            self.ws.stage.set_overlay_visible(True)
-            self.ws.use_tool(tool(self.ws))
+        with self.messages.reporting():
+            self.state.editing()
+            self.workspace.tools.current.leave()
+            self.workspace.canvas.set_overlay_visible(True)
+            self.workspace.tools.use(tool(self.state))
 
     def _use(self, template: Template) -> None:
-        if project := self.ws.project:
+        if project := self.state.project:
             dropped = len(set(project.template.landmarks) - set(template.landmarks))
-            self.ws.use_tool(None)
+            self.workspace.tools.use_default()
             project.set_template(template)
             if dropped:
-                self.ws.say(f"Landmarks that this template lacks are set aside ({dropped}). Undo brings them back.")
+                self.messages.say(
+                    f"Landmarks that this template lacks are set aside ({dropped}). Undo brings them back."
+                )
 
     def _load(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Load a template", "", _FILES)[0]:
-            with self.ws.reporting():
+            with self.messages.reporting():
                 self._use(Template.load(path))
 
     def _save(self) -> None:
-        if self.ws.project and (
+        if self.state.project and (
             path := QFileDialog.getSaveFileName(self, "Save the template", "template.json", _FILES)[0]
         ):
-            with self.ws.reporting():
-                self.ws.project.template.save(path)
-                self.ws.say(f"Saved {path}.")
+            with self.messages.reporting():
+                self.state.project.template.save(path)
+                self.messages.say(f"Saved {path}.")

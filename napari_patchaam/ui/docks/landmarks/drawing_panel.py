@@ -7,12 +7,12 @@ from napari_patchaam.core.limits import MAX_LANDMARKS
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.tools.drawing import AddContourTool, AddPointsTool
 from napari_patchaam.ui.widgets.basics import Panel, TextField, action_button, check_box, fill, row, text_label
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 
 class DrawingPanel(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.name = TextField(self._on_enter)
         self.name.textEdited.connect(self._apply)
         self.closed = check_box("Closed", lambda _: self._apply(), "Whether the contour returns to its start")
@@ -24,13 +24,13 @@ class DrawingPanel(Panel):
         self.count.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.count.valueChanged.connect(self._apply)
         self.prompt = text_label()
-        self.cancel = action_button(ws, "cancel", "Cancel")
+        self.cancel = action_button(workspace, "cancel", "Cancel")
         self._contour_row = row(self.closed, self.count, self.cancel)
         fill(self, self.name, self._contour_row, self.prompt)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
     def refresh(self) -> None:
-        tool = self.ws.tool
+        tool = self.workspace.tools.current
         if not isinstance(tool, AddContourTool | AddPointsTool):
             return
         self.prompt.setText(tool.prompt)
@@ -46,15 +46,15 @@ class DrawingPanel(Panel):
             self.name.setFocus()
 
     def _apply(self) -> None:
-        tool = self.ws.tool
+        tool = self.workspace.tools.current
         if isinstance(tool, AddContourTool | AddPointsTool):
             tool.name = self.name.text()
         if isinstance(tool, AddContourTool):
             tool.closed, tool.count = self.closed.isChecked(), self.count.value()
-            self.ws.draw()
+            self.state.overlay_changed.emit()
 
     def _on_enter(self) -> None:
         """Enter after a name means "now I will click", unless the drawing is already done."""
-        tool = self.ws.tool
+        tool = self.workspace.tools.current
         if tool.vertices if isinstance(tool, AddContourTool) else not self.name.text():
-            ACTIONS["accept"](self.ws)
+            self.workspace.actions.trigger(ACTIONS["accept"])

@@ -14,10 +14,10 @@ from napari_patchaam.formats.template import Template
 from napari_patchaam.project import template_edits as edits
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.overlay import doubtful
-from napari_patchaam.ui.tools.actions import ACTIONS, is_frozen, toggle_frozen
-from napari_patchaam.ui.tools.drawing import RetraceTool, space_evenly
+from napari_patchaam.ui.tools.actions import ACTIONS
+from napari_patchaam.ui.tools.drawing import space_evenly
 from napari_patchaam.ui.widgets.basics import Panel, button, fill, menu_button, row, set_up_list
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 _STATE_TEXTS = np.array(["", "missing", "● predicted", "■ pinned", "▲ doubtful", "◆ frozen"])
 
@@ -31,8 +31,8 @@ class LandmarkItem(QTreeWidgetItem):
 
 
 class LandmarkList(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.tree = QTreeWidget()
         self.tree.setColumnCount(2)
         self.tree.setHeaderHidden(True)
@@ -68,13 +68,13 @@ class LandmarkList(Panel):
         return self._items[landmark][0]
 
     def refresh(self) -> None:
-        ws, project, case = self.ws, self.ws.project, self.ws.case
+        project, case = self.state.project, self.state.case
         if project is None or case is None:
             return
         if project.template is not self._template:
             self._rebuild(project.template)
         self._show_states(case)
-        index = ws.active_landmark
+        index = self.workspace.tools.active_landmark
         if index != self._pointed_at:
             self._pointed_at = index
             if index is None and self.current and self.current.landmark is not None:
@@ -85,10 +85,12 @@ class LandmarkList(Panel):
                     contour_item.setExpanded(contour_item is item.parent())
                 self.tree.setCurrentItem(item)
                 self.tree.scrollToItem(item, QTreeWidget.ScrollHint.PositionAtCenter)
-        contour = self.current.contour if self.current and ws.image else None
+        contour = self.current.contour if self.current and self.state.image else None
         self.trace.setEnabled(contour is not None)
         self.freeze.setEnabled(contour is not None)
-        self.freeze.setText("Unfreeze" if contour is not None and is_frozen(ws, contour) else "Freeze")
+        self.freeze.setText(
+            "Unfreeze" if contour is not None and self.workspace.actions.is_frozen(contour) else "Freeze"
+        )
         self.edit.setEnabled(self.current is not None)
 
     def _rebuild(self, template: Template) -> None:
@@ -97,7 +99,7 @@ class LandmarkList(Panel):
         self._template, self._pointed_at = template, None
         self._items, self._contours = {index: [] for index in range(len(template.landmarks))}, []
         self._states = np.zeros(len(template.landmarks), int)
-        for number, (contour, chain) in enumerate(zip(template.contours, self.ws.topology.chains, strict=True)):
+        for number, (contour, chain) in enumerate(zip(template.contours, self.state.topology.chains, strict=True)):
             parent = LandmarkItem(contour.name, number, None)
             swatch = QPixmap(10, 10)
             swatch.fill(QColor(CONTOUR_COLOURS[number % len(CONTOUR_COLOURS)]))
@@ -108,7 +110,7 @@ class LandmarkList(Panel):
             self._contours.append(parent)
             self.tree.addTopLevelItem(parent)
             parent.setExpanded(contour.name in expanded)
-        for index in self.ws.topology.lone.tolist():
+        for index in self.state.topology.lone.tolist():
             self._items[index].append(LandmarkItem(template.landmarks[index], None, index))
             self.tree.addTopLevelItem(self._items[index][-1])
 
@@ -118,16 +120,16 @@ class LandmarkList(Panel):
             for item in self._items[index]:
                 item.setText(1, _STATE_TEXTS[states[index]])
         self._states = states
-        for item, chain in zip(self._contours, self.ws.topology.chains, strict=True):
+        for item, chain in zip(self._contours, self.state.topology.chains, strict=True):
             indices = list(chain.indices)
             frozen = case.frozen[indices].all()
             item.setText(1, _STATE_TEXTS[5] if frozen else f"{case.placed[indices].sum()} of {len(indices)}")
 
     def _on_press(self, item: LandmarkItem) -> None:
-        self.ws.select(item.landmark)
-        self._pointed_at = self.ws.active_landmark
-        if item.landmark is not None and (case := self.ws.case):
-            self.ws.stage.look_at(case.points[item.landmark])
+        self.state.select(item.landmark)
+        self._pointed_at = self.workspace.tools.active_landmark
+        if item.landmark is not None and (case := self.state.case):
+            self.workspace.canvas.look_at(case.points[item.landmark])
 
     def _show_menu(self, position: QPoint) -> None:
         if self.current:
@@ -142,7 +144,7 @@ class LandmarkList(Panel):
         if item.contour is not None:
             contour = self._template.contours[item.contour]
             if item.landmark is None:
-                entries["Space evenly on this image"] = lambda item: space_evenly(self.ws, item.contour or 0)
+                entries["Space evenly on this image"] = lambda item: space_evenly(self.state, item.contour or 0)
                 entries["Make it open" if contour.closed else "Make it closed"] = self._toggle_closed
             else:
                 is_key = self._template.landmarks[item.landmark] in contour.keys
@@ -154,22 +156,22 @@ class LandmarkList(Panel):
 
     def _guarded(self, command: Callable[[LandmarkItem], None]) -> None:
         if item := self.current:
-            with self.ws.reporting():
+            with self.messages.reporting():
                 command(item)
 
     def _parts(self, item: LandmarkItem) -> tuple[Any, Template, Any, Any]:
         """The project, its template, and the item's contour and landmark name, where it has them."""
-        project = self.ws.project
+        project = self.state.project
         assert project is not None
         template = project.template
         contour = None if item.contour is None else template.contours[item.contour]
         return project, template, contour, None if item.landmark is None else template.landmarks[item.landmark]
 
     def _trace(self, item: LandmarkItem) -> None:
-        self.ws.use_tool(RetraceTool(self.ws, item.contour or 0))
+        self.workspace.actions.trace(item.contour or 0)
 
     def _freeze(self, item: LandmarkItem) -> None:
-        toggle_frozen(self.ws, item.contour or 0)
+        self.workspace.actions.toggle_frozen(item.contour or 0)
 
     def _rename(self, item: LandmarkItem) -> None:
         project, template, contour, landmark = self._parts(item)
@@ -194,11 +196,11 @@ class LandmarkList(Panel):
         project, template, contour, landmark = self._parts(item)
         template, name = edits.insert_after(template, contour, landmark)
         project.set_template(template)
-        self.ws.select(template.landmarks.index(name))
+        self.state.select(template.landmarks.index(name))
 
     def _remove(self, item: LandmarkItem) -> None:
         project, template, contour, landmark = self._parts(item)
         project.set_template(
             edits.remove_landmark(template, landmark) if landmark else edits.remove_contour(template, contour)
         )
-        self.ws.say(f"Removed {landmark or contour.name}. Undo brings it back, with its points in every case.")
+        self.messages.say(f"Removed {landmark or contour.name}. Undo brings it back, with its points in every case.")

@@ -9,11 +9,13 @@ from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
+from napari_patchaam.core.errors import Progress
+from napari_patchaam.ui.controllers.training import wait_until_warm
+from napari_patchaam.ui.state.jobs import Job
 from napari_patchaam.ui.widgets.basics import Panel, button, fill, show_text, text_label
-from napari_patchaam.ui.workspace.jobs import Job, Progress
-from napari_patchaam.ui.workspace.learning import wait_until_warm
-from napari_patchaam.ui.workspace.lessons import TrainingCases
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
+
+from .training_cases import TrainingCases
 
 _FEWEST_CASES = 3
 _LEVEL = 0.05  # a doubling of the cases that gains less than this share is not worth the work
@@ -90,9 +92,9 @@ class CurvePanel(Panel):
     measured = Signal()
 
     def __init__(
-        self, ws: Workspace, cases: Callable[[], TrainingCases | None], method: Callable[[], dict[str, Any]]
+        self, workspace: Workspace, cases: Callable[[], TrainingCases | None], method: Callable[[], dict[str, Any]]
     ) -> None:
-        super().__init__(ws)
+        super().__init__(workspace)
         self._training_cases, self._method = cases, method
         self._job: Job | None = None
         self._version: object = None
@@ -100,7 +102,7 @@ class CurvePanel(Panel):
         self.measure = button("Measure", self._measure, "Cross-validate the chosen method on the training cases")
         fill(self, self.plot, self.verdict, self.hint, self.measure)
         self._show(None, None)
-        ws.project_opened.connect(self._forget)
+        workspace.state.project_opened.connect(self._forget)
 
     def refresh(self) -> None:
         cases = self._training_cases()
@@ -114,7 +116,7 @@ class CurvePanel(Panel):
             show_text(self.hint, "" if cases.version == self._version else "The cases have changed since.")
 
     def _measure(self) -> None:
-        with self.ws.reporting():
+        with self.messages.reporting():
             cases, method = self._training_cases(), self._method()
             assert cases is not None
 
@@ -124,14 +126,14 @@ class CurvePanel(Panel):
                 sizes, errors, standard_errors = evaluation.curve()
                 return LearningCurve(sizes, errors, standard_errors, evaluation.unit)
 
-            self._job = self.ws.jobs.run(
+            self._job = self.jobs.run(
                 "Measuring", work, self.while_open(lambda curve: self._show(curve, cases.version)), ended=self._on_end
             )
             self.refresh()
 
     def _on_end(self) -> None:
         self._job = None
-        self.ws.refresh()
+        self.state.refresh()
 
     def _forget(self) -> None:
         self._show(None, None)

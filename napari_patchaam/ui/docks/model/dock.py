@@ -6,24 +6,24 @@ from typing import Any
 import napari
 from qtpy.QtWidgets import QFileDialog, QSizePolicy, QWidget
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.model.presets import PRESETS, settle_options
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.drawings import TrainingSet, training_set
 from napari_patchaam.project.model import Model, build_model, load_model
+from napari_patchaam.ui.controllers.training import wait_until_warm
 from napari_patchaam.ui.layers.cases import show_frame
+from napari_patchaam.ui.state.jobs import Job, cancel, single_shot_timer
 from napari_patchaam.ui.widgets.basics import Panel, StatusPanel, button, fill, focus_image, row, show_text, text_label
 from napari_patchaam.ui.widgets.forms import CollapsibleSection, scrolling
-from napari_patchaam.ui.workspace.jobs import Job, Progress, single_shot_timer
-from napari_patchaam.ui.workspace.learning import wait_until_warm
-from napari_patchaam.ui.workspace.lessons import TrainingCases
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 from .curve_panel import CurvePanel
 from .layers_panel import BuildLayersPanel, FitLayerPanel
 from .method_form import MethodForm
 from .modes_panel import ModesPanel
 from .suspects_panel import SuspectsPanel
+from .training_cases import TrainingCases
 
 _ENDING = ".paam"
 _FILTER = f"Models (*{_ENDING});;All files (*)"
@@ -31,8 +31,8 @@ _FILTER = f"Models (*{_ENDING});;All files (*)"
 
 class ModelDock(Panel):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        ws = Workspace.of(napari_viewer)
-        super().__init__(ws)
+        workspace = Workspace.of(napari_viewer)
+        super().__init__(workspace)
         self._method_shown: tuple[str, dict[str, Any]] | None = None
         self._from_layers: tuple[Model, TrainingCases] | None = None
         self._job: Job | None = None
@@ -43,11 +43,13 @@ class ModelDock(Panel):
         self.method.changed.connect(self.refresh)
         self.build_button = button("Build", self._build, "Build afresh, with this method")
         self.save, self.load = button("Save…", self._save), button("Load…", self._load)
-        self.modes = ModesPanel(ws)
-        self.curve = CurvePanel(ws, self._training_cases, lambda: {"preset": self.method.preset, **self.method.options})
-        self.suspects = SuspectsPanel(ws, self._training_cases)
+        self.modes = ModesPanel(workspace)
+        self.curve = CurvePanel(
+            workspace, self._training_cases, lambda: {"preset": self.method.preset, **self.method.options}
+        )
+        self.suspects = SuspectsPanel(workspace, self._training_cases)
         self.suspects.chosen.connect(self._show_case)
-        self.from_layers, self.fit_layer = BuildLayersPanel(ws), FitLayerPanel(ws)
+        self.from_layers, self.fit_layer = BuildLayersPanel(workspace), FitLayerPanel(workspace)
         self.from_layers.build_requested.connect(self._build)
         self.sections: dict[QWidget, CollapsibleSection] = {
             panel: CollapsibleSection(title, panel)
@@ -67,21 +69,21 @@ class ModelDock(Panel):
 
         buttons = row(self.build_button, self.save, self.load)
         self.scroller = scrolling(self.summary, self.method, buttons, self.pending, *self.sections.values())
-        self.status = StatusPanel(ws)
+        self.status = StatusPanel(workspace)
         fill(self, self.scroller, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._unfolded = self.method.advanced
         self._reveal_timer = single_shot_timer(self, 50, self._reveal)  # by then the section has its size
-        ws.model_changed.connect(ws.refresh)
-        ws.project_opened.connect(self._on_project)
-        ws.case_opened.connect(self._select_suspect)
+        workspace.state.model_changed.connect(workspace.state.refresh)
+        workspace.state.project_opened.connect(self._on_project)
+        workspace.state.case_opened.connect(self._select_suspect)
 
     def refresh(self) -> None:
-        project, model = self.ws.project, self.ws.model
+        project, model = self.state.project, self.state.model
         source = project.settings if project else model
         if source and (method := (source.preset, dict(source.options))) != self._method_shown:
             self._method_shown = method
-            with self.ws.reporting():
+            with self.messages.reporting():
                 self.method.show_method(*method)
         self.save.setEnabled(model is not None)
         self.build_button.setEnabled(project is None or project.counts()[Status.ACCEPTED] > 0)
@@ -107,9 +109,9 @@ class ModelDock(Panel):
         )
 
     def _training_cases(self) -> TrainingCases | None:
-        if self.ws.project:
-            return TrainingCases.of_project(self.ws.project)
-        return self._from_layers[1] if self._from_layers and self._from_layers[0] is self.ws.model else None
+        if self.state.project:
+            return TrainingCases.of_project(self.state.project)
+        return self._from_layers[1] if self._from_layers and self._from_layers[0] is self.state.model else None
 
     def _unfold(self, section: CollapsibleSection, unfolded: bool = True) -> None:
         section.heading.setChecked(unfolded)
@@ -121,20 +123,22 @@ class ModelDock(Panel):
         self.scroller.ensureWidgetVisible(self._unfolded, 0, 0)
 
     def _build(self) -> None:
-        focus_image(self.ws)
-        self.ws.warn("")
-        with self.ws.reporting():
-            if self.ws.project:
-                self.ws.build(self.method.preset, **self.method.options)
+        focus_image(self.workspace)
+        self.messages.warn("")
+        with self.messages.reporting():
+            if self.state.project:
+                self.workspace.training.build(self.method.preset, **self.method.options)
             else:
                 self._build_from_layers(self.method.preset, self.method.options)
 
     def _build_from_layers(self, preset: str, options: dict[str, Any]) -> None:
-        ws, pairs = self.ws, self.from_layers.pairs()
+        pairs = self.from_layers.pairs()
         self._unfold(self.sections[self.from_layers])
         if not pairs:
             raise InputError("There is nothing to build from: open a folder, or images with layers that mark them.")
-        templates = [pair.template for pair in pairs if pair.template] + ([ws.model.template] if ws.model else [])
+        templates = [pair.template for pair in pairs if pair.template] + (
+            [self.state.model.template] if self.state.model else []
+        )
 
         def work(progress: Progress) -> tuple[Model, TrainingSet]:
             training = training_set([drawing for pair in pairs for drawing in pair.drawings(progress)], templates)
@@ -147,17 +151,16 @@ class ModelDock(Panel):
         def done(outcome: tuple[Model, TrainingSet]) -> None:
             model, training = outcome
             self._from_layers = model, TrainingCases.of_layers(training)
-            ws.use_model(model)
-            ws.warn_of(training.notes)
-            ws.say("The model is ready. Save it if you want to keep it.")
+            self.workspace.training.use_model(model)
+            self.messages.warn_of(training.notes)
+            self.messages.say("The model is ready. Save it if you want to keep it.")
             self.while_open(self._unfold)(self.sections[self.fit_layer])
 
-        if self._job:
-            self._job.cancel()
-        self._job = ws.jobs.run("Building", work, done)
+        cancel(self._job)
+        self._job = self.jobs.run("Building", work, done)
 
     def _save(self) -> None:
-        model, project = self.ws.model, self.ws.project
+        model, project = self.state.model, self.state.project
         assert model is not None
         suggestion = project.folder / f"{project.folder.name}{_ENDING}" if project else f"model{_ENDING}"
         name, _ = QFileDialog.getSaveFileName(self, "Save the model", str(suggestion), _FILTER)
@@ -166,30 +169,28 @@ class ModelDock(Panel):
         path = Path(name if name.lower().endswith(_ENDING) else name + _ENDING)
         # The dialog asked about the name as it was typed, not about this one.
         if path != Path(name) and path.exists():
-            self.ws.warn(f"{path} exists already. Choose it by its full name to replace it.")
+            self.messages.warn(f"{path} exists already. Choose it by its full name to replace it.")
             return
-        self.ws.jobs.run("Saving the model", lambda _: model.save(path), lambda _: self.ws.say(f"Saved {path}."))
+        self.jobs.run("Saving the model", lambda _: model.save(path), lambda _: self.messages.say(f"Saved {path}."))
 
     def _load(self) -> None:
-        ws = self.ws
         name, _ = QFileDialog.getOpenFileName(
-            self, "Load a model", str(ws.project.folder if ws.project else ""), _FILTER
+            self, "Load a model", str(self.state.project.folder if self.state.project else ""), _FILTER
         )
         if name:
-            ws.warn("")
-            ws.jobs.run("Loading the model", lambda _: load_model(name), ws.use_model)
+            self.messages.warn("")
+            self.jobs.run("Loading the model", lambda _: load_model(name), self.workspace.training.use_model)
 
     def _show_case(self, name: str, landmark: int | None) -> None:
-        ws = self.ws
-        if ws.project is None:
-            show_frame(ws.viewer, name)
-        elif ws.case and ws.case.id == name:
-            ws.select(landmark)
-        elif name in ws.project.ids:
+        if self.state.project is None:
+            show_frame(self.workspace.viewer, name)
+        elif self.state.case and self.state.case.id == name:
+            self.state.select(landmark)
+        elif name in self.state.project.ids:
             self._to_select = name, landmark
-            ws.show_case(name)
+            self.workspace.browser.show(name)
 
     def _select_suspect(self) -> None:
         to_select, self._to_select = self._to_select, None
-        if to_select and self.ws.case and self.ws.case.id == to_select[0]:
-            self.ws.select(to_select[1])
+        if to_select and self.state.case and self.state.case.id == to_select[0]:
+            self.state.select(to_select[1])

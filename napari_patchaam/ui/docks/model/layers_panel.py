@@ -8,34 +8,33 @@ from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import QWidget
 from superqt import QElidingLabel
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.fit import Fit
 from napari_patchaam.formats.files.text import listed
 from napari_patchaam.ui.canvas.napari_internals import add_unselected
+from napari_patchaam.ui.controllers.training import wait_until_warm
 from napari_patchaam.ui.layers.cases import DRAWN, Frame, ImageStack, LayerPair, guess_pairs
 from napari_patchaam.ui.layers.results import KINDS, kinds_for, placement, result_layer
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, row, text_label
 from napari_patchaam.ui.widgets.forms import ComboBox, form
-from napari_patchaam.ui.workspace.jobs import Progress
-from napari_patchaam.ui.workspace.learning import wait_until_warm
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 
 class LayerPanel(Panel):
     """A view of the layers that are the user's, not the project's."""
 
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
-        events = ws.viewer.layers.events
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        events = workspace.viewer.layers.events
         for event in (events.inserted, events.removed, events.reordered, events.renamed):
-            event.connect(ws.refresh)
+            event.connect(workspace.state.refresh)
 
     @property
     def layers(self) -> list[Layer]:
-        return [layer for layer in self.ws.viewer.layers if not self.ws.stage.owns(layer)]
+        return [layer for layer in self.workspace.viewer.layers if not self.workspace.canvas.owns(layer)]
 
     def check_axes(self) -> None:
-        dims = self.ws.viewer.dims
+        dims = self.workspace.viewer.dims
         if set(dims.order[-2:]) != {dims.ndim - 2, dims.ndim - 1}:
             raise InputError("Images must lie along the last two axes, and the viewer shows others.")
 
@@ -43,18 +42,18 @@ class LayerPanel(Panel):
 class BuildLayersPanel(LayerPanel):
     build_requested = Signal()
 
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._listed: list[tuple[Layer, str]] = []
         self._picked: dict[ImageLayer, Layer | None] = {}
         self.choices: dict[ImageLayer, ComboBox] = {}
         self.hint, self._rows = text_label(), column()
         self.build = button("Build from layers", self.build_requested.emit)
-        self.close_project = button("Close the project", ws.close, "Everything in it is saved already")
+        self.close_project = button("Close the project", workspace.opener.close, "Everything in it is saved already")
         fill(self, self.hint, self._rows, self.build, self.close_project)
 
     def refresh(self) -> None:
-        layers, in_project = self.layers, self.ws.project is not None
+        layers, in_project = self.layers, self.state.project is not None
         if (listing := [(layer, layer.name) for layer in layers]) != self._listed:
             self._listed = listing
             self._list(layers)
@@ -110,8 +109,8 @@ def _name_label() -> QWidget:
 
 
 class FitLayerPanel(LayerPanel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._newest: Layer | None = None
         self.image, self.kind = ComboBox(self.refresh), ComboBox()
         self.all_frames = check_box("All frames", lambda _: None, "Otherwise only the frame on show")
@@ -119,7 +118,7 @@ class FitLayerPanel(LayerPanel):
         fill(self, form({"Image": self.image, "Result": self.kind}), row(self.all_frames, self.fit))
 
     def refresh(self) -> None:
-        model = self.ws.model
+        model = self.state.model
         images = [layer for layer in self.layers[::-1] if isinstance(layer, ImageLayer)]
         self.image.offer((layer.name, layer) for layer in images)
         if (newest := next(iter(images), None)) is not self._newest:
@@ -130,14 +129,14 @@ class FitLayerPanel(LayerPanel):
         self.fit.setToolTip("The result is a new layer" if model else "Build or load a model first")
 
     def _fit(self) -> None:
-        ws, layer, kind, model = self.ws, self.image.value, self.kind.value, self.ws.model
+        layer, kind, model = self.image.value, self.kind.value, self.state.model
         assert model is not None
-        with ws.reporting():
+        with self.messages.reporting():
             self.check_axes()
             stack, place = ImageStack.of(layer), placement(layer)
             frames = stack.frames
             if not self.all_frames.isChecked():
-                shown = tuple(round(index) for index in layer.world_to_data(ws.viewer.dims.point)[:-2])
+                shown = tuple(round(index) for index in layer.world_to_data(self.workspace.viewer.dims.point)[:-2])
                 if shown not in frames:
                     raise InputError(f"{layer.name} has no frame where the slider is.")
                 frames = [shown]
@@ -159,12 +158,12 @@ class FitLayerPanel(LayerPanel):
                     problems.insert(0, f"{listed(lost)}: {reason}, so the result there is only a guess.")
                 return result_layer(kind, model, stack, fits, place), problems
 
-            ws.jobs.run("Fitting", work, lambda outcome: self._add(*outcome))
+            self.jobs.run("Fitting", work, lambda outcome: self._add(*outcome))
 
     def _add(self, result: Layer, problems: list[str]) -> None:
-        viewer = self.ws.viewer
+        viewer = self.workspace.viewer
         add_unselected(viewer, result)
         QTimer.singleShot(1, lambda: setattr(viewer.layers.selection, "active", result))
-        self.ws.say(f"The fit is in the new layer “{result.name}”.")
-        self.ws.warn("")
-        self.ws.warn_of(problems)
+        self.messages.say(f"The fit is in the new layer “{result.name}”.")
+        self.messages.warn("")
+        self.messages.warn_of(problems)

@@ -10,12 +10,12 @@ from qtpy.QtWidgets import QSlider
 from napari_patchaam.core.shape.procrustes import spread_out
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.project.model import Model
-from napari_patchaam.ui.canvas.picture import grey_image
+from napari_patchaam.ui.state.display_image import grey_image
+from napari_patchaam.ui.state.jobs import Job, cancel
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, row, text_label
 from napari_patchaam.ui.widgets.forms import ComboBox
 from napari_patchaam.ui.widgets.shape_view import ShapeView
-from napari_patchaam.ui.workspace.jobs import Job
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 _MODES, _REACH, _TICKS = 4, 3, 10  # sliders; standard deviations either way; steps in each
 _MOST_PATCHES = 300
@@ -45,8 +45,8 @@ class ShapeModes:
 
 
 class ModesPanel(Panel):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._model: Model | None = None
         self._shape_modes: ShapeModes | None = None
         self._job: Job | None = None
@@ -73,14 +73,11 @@ class ModesPanel(Panel):
         self._show(None)
 
     def refresh(self) -> None:
-        if (model := self.ws.model) is self._model and not (self._job and self._job.cancelled):
+        if (model := self.state.model) is self._model and not (self._job and self._job.cancelled):
             return
         self._model = model
-        if self._job:
-            self._job.cancel()
-        self._job = (
-            self.ws.jobs.run(None, lambda _: ShapeModes.of(model), self.while_open(self._show)) if model else None
-        )
+        cancel(self._job)
+        self._job = self.jobs.run(None, lambda _: ShapeModes.of(model), self.while_open(self._show)) if model else None
         if model is None:
             self._show(None)
 

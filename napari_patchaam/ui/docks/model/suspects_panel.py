@@ -6,12 +6,14 @@ import numpy as np
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QListWidget
 
+from napari_patchaam.core.errors import Progress
 from napari_patchaam.core.shape.outliers import FEWEST_CASES, Suspect, find_suspects
 from napari_patchaam.formats.template import Template
+from napari_patchaam.ui.state.jobs import Job, cancel
 from napari_patchaam.ui.widgets.basics import Panel, fill, text_label
-from napari_patchaam.ui.workspace.jobs import Job, Progress
-from napari_patchaam.ui.workspace.lessons import TrainingCases
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
+
+from .training_cases import TrainingCases
 
 _FAULTS = {
     "mirrored": "left and right are swapped, or the image is mirrored",
@@ -26,8 +28,8 @@ class SuspectsPanel(Panel):
     chosen = Signal(str, object)
     """The case, and the index of a landmark to look at or None."""
 
-    def __init__(self, ws: Workspace, cases: Callable[[], TrainingCases | None]) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace, cases: Callable[[], TrainingCases | None]) -> None:
+        super().__init__(workspace)
         self._training_cases = cases
         self._version: object = None
         self._job: Job | None = None
@@ -46,8 +48,7 @@ class SuspectsPanel(Panel):
         cases = self._training_cases()
         if cases and cases.version == self._version and not (self._job and self._job.cancelled):
             return
-        if self._job:
-            self._job.cancel()
+        cancel(self._job)
         if cases is None or cases.count < FEWEST_CASES:
             self._version = None
             self.list.hide()
@@ -60,7 +61,7 @@ class SuspectsPanel(Panel):
 
         self._version = cases.version
         self.verdict.setText("Comparing the training cases…")
-        self._job = self.ws.jobs.run(None, work, self.while_open(lambda found: self._show(cases.template, *found)))
+        self._job = self.jobs.run(None, work, self.while_open(lambda found: self._show(cases.template, *found)))
 
     def _show(self, template: Template, names: list[str], suspects: list[Suspect]) -> None:
         self.list.clear()

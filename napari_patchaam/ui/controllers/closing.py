@@ -9,8 +9,7 @@ from qtpy.QtWidgets import QApplication, QMessageBox
 
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.canvas.napari_internals import main_window
-
-from .jobs import describe
+from napari_patchaam.ui.state.messages import describe
 
 
 def save_or_give_up(project: Project) -> bool:

@@ -1,25 +1,21 @@
 """Keeping the model in step with the accepted cases, in the background."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qtpy.QtCore import QObject
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.jobs.training import Built
 from napari_patchaam.project.model import Model
 from napari_patchaam.project.warming import warm_up
-
-from .jobs import Job, Progress, single_shot_timer
-
-if TYPE_CHECKING:
-    from .workspace import Workspace
+from napari_patchaam.ui.state.jobs import Job, Jobs, cancel, is_active, single_shot_timer
+from napari_patchaam.ui.state.messages import Messages
+from napari_patchaam.ui.state.view_state import ViewState
 
 _PAUSE_MS = 150  # lets the next case appear first, and gathers a run of changes into one
 
@@ -47,22 +43,22 @@ def wait_until_warm(progress: Progress) -> None:
 
 
 class TrainingController(QObject):
-    def __init__(self, ws: Workspace) -> None:
+    def __init__(self, state: ViewState, messages: Messages, jobs: Jobs) -> None:
         super().__init__()
-        self._ws = ws
+        self._state, self._messages, self._jobs = state, messages, jobs
         self._job: Job | None = None
         self._again = False
         self._accepted: set[str] = set()
         self._timer = single_shot_timer(self, _PAUSE_MS, self._learn)
-        ws.project_opened.connect(self._on_project)
-        ws.cases_changed.connect(self._on_cases)
-        ws.settings_changed.connect(self.learn_soon)
+        state.project_opened.connect(self._on_project)
+        state.cases_changed.connect(self._on_cases)
+        state.settings_changed.connect(self.learn_soon)
         _warming()
 
-    def build(self, preset: str | None, options: dict[str, Any]) -> None:
+    def build(self, preset: str | None = None, **options: Any) -> None:
         """Build afresh, on request."""
-        with self._ws.reporting():
-            project = self._ws.project
+        with self._messages.reporting():
+            project = self._state.project
             if project is None or not project.accepted_ids():
                 raise InputError("Accept at least one case first: only accepted cases train the model.")
             if preset or options:
@@ -70,22 +66,24 @@ class TrainingController(QObject):
             if job := project.build_job(rebuild=True):
                 self._run("Building", job.run)
 
-    def adopt(self, model: Model) -> None:
-        assert self._ws.project is not None
-        job = self._ws.project.adopt_job(model)
-        self._run("Loading the model", job.run)
+    def use_model(self, model: Model) -> None:
+        if project := self._state.project:
+            self._run("Loading the model", project.adopt_job(model).run)
+        else:
+            self._state.model_without_project = model
+            self._state.model_changed.emit()
 
     def learn_soon(self) -> None:
         self._timer.start()
 
     def _on_project(self) -> None:
-        if project := self._ws.project:
+        if project := self._state.project:
             self._accepted = set(project.accepted_ids())
             self.learn_soon()
 
     def _on_cases(self, ids: tuple[str, ...]) -> None:
         # Only accepted cases count, so a build that was cancelled or failed does not restart at every drag.
-        if project := self._ws.project:
+        if project := self._state.project:
             accepted = {id for id in ids if project.summary(id).status == Status.ACCEPTED}
             if accepted or not self._accepted.isdisjoint(ids):
                 self._accepted.difference_update(ids)
@@ -93,19 +91,18 @@ class TrainingController(QObject):
                 self.learn_soon()
 
     def _learn(self) -> None:
-        project = self._ws.project
-        if self._job and not self._job.cancelled:
+        project = self._state.project
+        if is_active(self._job):
             self._again = True
         elif project and project.settings.proposals:
-            with self._ws.reporting():
+            with self._messages.reporting():
                 if job := project.build_job():
-                    self._run("Learning", job.run)
+                    self._run("Learning", job.run, announce=False)
 
-    def _run(self, title: str, work: Callable[[Progress], Built]) -> None:
-        ws, project = self._ws, self._ws.project
+    def _run(self, title: str, work: Callable[[Progress], Built], announce: bool = True) -> None:
+        project = self._state.project
         assert project is not None
-        if self._job:
-            self._job.cancel()
+        cancel(self._job)
         self._timer.stop()
         self._again = False
 
@@ -115,9 +112,9 @@ class TrainingController(QObject):
 
         def done(built: Built) -> None:
             project.set_model(built)
-            ws.warn_of(built.skipped)
-            if title != "Learning" and project.model:
-                ws.say(f"The model is ready. Cases learned: {project.model.case_count}.")
+            self._messages.warn_of(built.skipped)
+            if announce and project.model:
+                self._messages.say(f"The model is ready. Cases learned: {project.model.case_count}.")
 
         def ended() -> None:
             if self._job is job:
@@ -125,4 +122,4 @@ class TrainingController(QObject):
                 if self._again and not job.cancelled:
                     self.learn_soon()
 
-        job = self._job = ws.jobs.run(title, run, done, ended=ended)
+        job = self._job = self._jobs.run(title, run, done, ended=ended)

@@ -1,12 +1,9 @@
 """Going through the cases: their order, the one on show, and the next one, which is loaded ahead."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
@@ -14,15 +11,15 @@ from qtpy.QtCore import QObject, Signal
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.formats.landmarks.provenance import Status
-from napari_patchaam.project.jobs.fitting import PreparedImage
 from napari_patchaam.project.store.case import Summary
-from napari_patchaam.ui.canvas.picture import DisplayImage
+from napari_patchaam.ui.canvas.case_canvas import CaseCanvas
+from napari_patchaam.ui.state.display_image import DisplayImage
+from napari_patchaam.ui.state.jobs import Jobs, cancel, single_shot_timer
+from napari_patchaam.ui.state.messages import Messages
+from napari_patchaam.ui.state.not_found import is_flagged
+from napari_patchaam.ui.state.view_state import LoadedCase, ViewState
 
-from .jobs import Job, single_shot_timer
-from .not_found import not_found
-
-if TYPE_CHECKING:
-    from .workspace import Workspace
+from .fitting import FitController
 
 
 def _has_status(status: Status, summary: Summary) -> bool:
@@ -33,78 +30,62 @@ FILTERS: dict[str, Callable[[Summary], bool]] = {
     "All": lambda summary: True,
     "To do": lambda summary: summary.status != Status.ACCEPTED,
     **{status.capitalize(): partial(_has_status, status) for status in Status},
-    "Flagged": lambda summary: bool(summary.problem) or not_found(summary),
+    "Flagged": is_flagged,
 }
 
 _BLANK = DisplayImage.of(Image(np.zeros((64, 64), np.uint8)))
 _PAINT_FIRST_MS = 60  # a worker that starts at once would hold up the new case's first frame
 
 
-@dataclass(eq=False)
-class LoadedCase:
-    """What is held in memory for a case that is on show, or next."""
-
-    id: str
-    source: tuple[Any, ...]
-    """What the image depends on; when this changes it is read again."""
-    loading: Job | None = None
-    picture: DisplayImage | None = None
-    image: Image | None = None
-    error: str = ""
-    view: PreparedImage | None = None
-    """The image as prepared for fitting."""
-    fitting: Job | None = None
-
-    def drop(self) -> None:
-        for job in (self.loading, self.fitting):
-            if job:
-                job.cancel()
-
-
 class CaseBrowser(QObject):
     reordered = Signal()
 
-    def __init__(self, ws: Workspace) -> None:
+    def __init__(
+        self, state: ViewState, messages: Messages, jobs: Jobs, canvas: CaseCanvas, fitting: FitController
+    ) -> None:
         super().__init__()
-        self._ws = ws
+        self._state, self._messages, self._jobs = state, messages, jobs
+        self._canvas, self._fitting = canvas, fitting
         self.order: list[str] = []
         """Worked out on request, not after every change, so that rows stay put while the user works down them."""
         self.rows: dict[str, int] = {}
         self.filter, self.search, self.worst_first = "All", "", False
-        self.sheet: LoadedCase | None = None
-        self.ahead: LoadedCase | None = None
         self._wanted: str | None = None
         self._from_top = False
         """The list has just been sorted, so the worst case comes next, wherever the one on show has ended up."""
-        self._ahead_timer = single_shot_timer(self, _PAINT_FIRST_MS, self._load_ahead)
-        ws.changed.connect(self._check_source)
+        self._prefetch_timer = single_shot_timer(self, _PAINT_FIRST_MS, self._prefetch)
+        state.changed.connect(self._reload_if_stale)
+        fitting.all_fitted.connect(lambda: self.arrange(worst_first=True))
 
     def start(self, case_id: str | None) -> None:
-        project = self._ws.project
+        project = self._state.project
         assert project is not None
         self.arrange()
-        if project.ids:
-            self.show(case_id if case_id and case_id in project.ids else self.next_to_do() or project.ids[0])
+        if case_id and case_id in project.ids:
+            self.show(case_id)
+        elif project.ids:
+            self.show(self.next_to_do() or project.ids[0])
         else:
-            self._ws.stage.clear()
+            self._canvas.clear()
 
     def reset(self) -> None:
-        self.sheet = self.ahead = self._wanted = None
+        self._state.set_shown(None)
+        self._wanted = None
         self.order, self.rows = [], {}
-        self._ahead_timer.stop()
+        self._prefetch_timer.stop()
         self.reordered.emit()
 
     def arrange(self, filter: str | None = None, search: str | None = None, worst_first: bool | None = None) -> None:
         self.filter = self.filter if filter is None else filter
         self.search = self.search if search is None else search
         self.worst_first = self.worst_first if worst_first is None else worst_first
-        if project := self._ws.project:
+        if project := self._state.project:
             keep, text = FILTERS[self.filter], self.search.casefold()
             listed = {id: s for id, s in project.snapshot().summaries.items() if text in id.casefold() and keep(s)}
             self.order = _worst_first(listed) if self.worst_first else list(listed)
             self.rows = {id: row for row, id in enumerate(self.order)}
             self._from_top = self.worst_first
-            self._ahead_timer.start()
+            self._prefetch_timer.start()
         self.reordered.emit()
 
     def step(self, by: int) -> None:
@@ -114,7 +95,7 @@ class CaseBrowser(QObject):
 
     def next_to_do(self) -> str | None:
         """The first case after this one, round the list, that is not yet accepted."""
-        if project := self._ws.project:
+        if project := self._state.project:
             row = -1 if self._from_top else self.rows.get(self._wanted or "", -1)
             for offset in range(1, len(self.order) + 1):
                 id = self.order[(row + offset) % len(self.order)]
@@ -126,81 +107,81 @@ class CaseBrowser(QObject):
     def show(self, case_id: str) -> None:
         self._from_top &= case_id == self._wanted
         self._wanted = case_id
-        with self._ws.reporting():
-            if self.sheet is None or (self.sheet.id, self.sheet.source) != (case_id, self._source(case_id)):
-                sheet = self._load(case_id)
-                if sheet.picture:
-                    self._present(sheet)
+        with self._messages.reporting():
+            if not self._holds(self._state.shown, case_id):
+                loaded = self._load(case_id)
+                if loaded.display:
+                    self._present(loaded)
 
-    def _source(self, case_id: str) -> tuple[Any, ...]:
-        project = self._ws.project
+    def _holds(self, loaded: LoadedCase | None, case_id: str) -> bool:
+        return loaded is not None and loaded.id == case_id and loaded.image_key == self._image_key(case_id)
+
+    def _image_key(self, case_id: str) -> tuple[Any, ...]:
+        project = self._state.project
         assert project is not None
         case = project.case(case_id)
         return case.path, case.problem, case.calibration, project.settings.spacing
 
     def _load(self, case_id: str) -> LoadedCase:
-        project, source = self._ws.project, self._source(case_id)
+        project, loaded = self._state.project, LoadedCase(case_id, self._image_key(case_id))
         assert project is not None
-        if self.ahead:
-            if (self.ahead.id, self.ahead.source) == (case_id, source):
-                return self.ahead
-            self.ahead.drop()
-        sheet = self.ahead = LoadedCase(case_id, source)
+        if former := self._state.prefetched:
+            if self._holds(former, case_id):
+                return former
+            cancel(former.load_job, former.fit_job)
+        self._state.prefetched = loaded
         snapshot, case = project.snapshot(), project.case(case_id)
 
         def read(_: Any) -> tuple[Image, DisplayImage]:
             image = snapshot.image(case)
             return image, DisplayImage.of(image)
 
-        def arrive(image: Image | None, picture: DisplayImage, error: str = "") -> None:
-            sheet.image, sheet.picture, sheet.error = image, picture, error
-            if sheet.id == self._wanted:
-                self._present(sheet)
+        def arrive(image: Image | None, display: DisplayImage, error: str = "") -> None:
+            loaded.image, loaded.display, loaded.error = image, display, error
+            if loaded.id == self._wanted:
+                self._present(loaded)
             else:
-                self._ws.fitter.propose(sheet)
+                self._fitting.propose(loaded)
 
-        sheet.loading = self._ws.jobs.run(
+        loaded.load_job = self._jobs.run(
             None, read, lambda result: arrive(*result), failed=lambda error: arrive(None, _BLANK, error)
         )
-        return sheet
+        return loaded
 
-    def _present(self, sheet: LoadedCase) -> None:
-        ws, before = self._ws, self.sheet
-        assert sheet.picture is not None
+    def _present(self, loaded: LoadedCase) -> None:
+        state, before = self._state, self._state.shown
+        assert loaded.display is not None
+        state.case_closing.emit()
         if before:
-            with ws.reporting():
-                ws.tool.leave()
-            before.drop()
-        ws.use_tool(None)
-        ws.preview(None)
-        self.sheet, self.ahead = sheet, None
-        ws.selected = None
-        ws.stage.show(sheet.picture, sheet.id)
+            cancel(before.load_job, before.fit_job)
+        state.set_shown(loaded)
+        self._canvas.show(loaded.display, loaded.id)
         # Accepting what cannot be seen must not be one key away.
-        ws.stage.set_overlay_visible(True)
-        ws.fitter.propose(sheet)
-        case = ws.case
+        self._canvas.set_overlay_visible(True)
+        self._fitting.propose(loaded)
+        case = state.case
         assert case is not None
-        alike = before and before.picture and before.picture.pixels.shape == sheet.picture.pixels.shape
-        if not (alike and ws.stage.in_view(case.points)):
-            ws.stage.show_whole()
-        ws.case_opened.emit()
-        ws.refresh_now()
-        self._ahead_timer.start()
+        same_size = before and before.display and before.display.pixels.shape == loaded.display.pixels.shape
+        if not (same_size and self._canvas.in_view(case.points)):
+            self._canvas.show_whole()
+        state.case_opened.emit()
+        state.refresh_now()
+        self._prefetch_timer.start()
 
-    def _load_ahead(self) -> None:
-        if self.sheet and self.sheet.id == self._wanted and (case_id := self.next_to_do()):
+    def _prefetch(self) -> None:
+        if self._state.shown and self._state.shown.id == self._wanted and (case_id := self.next_to_do()):
             with suppress(InputError, OSError):  # reported when its turn comes
                 self._load(case_id)
 
-    def _check_source(self) -> None:
-        if self.sheet and self.sheet.id == self._wanted:
-            self.show(self.sheet.id)
+    def _reload_if_stale(self) -> None:
+        if self._state.shown and self._state.shown.id == self._wanted:
+            self.show(self._state.shown.id)
 
 
 def _worst_first(summaries: dict[str, Summary]) -> list[str]:
     """Not found, then by doubt, and accepted cases last."""
-    ids, listed, accepted = list(summaries), summaries.values(), Status.ACCEPTED
+    ids, listed = list(summaries), summaries.values()
     doubts = np.array([summary.doubt for summary in listed], float)  # None becomes NaN, which sorts last
-    keys = np.array([-doubts, [each.found for each in listed], [each.status is accepted for each in listed]])
-    return [ids[row] for row in np.lexsort(keys).tolist()]
+    found = [summary.found for summary in listed]
+    accepted = [summary.status is Status.ACCEPTED for summary in listed]
+    return [ids[row] for row in np.lexsort(np.array([-doubts, found, accepted])).tolist()]

@@ -8,9 +8,9 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
-from napari_patchaam.core.errors import Cancelled, InputError
+from napari_patchaam.core.errors import Cancelled, InputError, Progress
 
-Progress = Callable[[int, int], None]
+from .messages import describe
 
 _PROGRESS_INTERVAL_MS = 100
 # A frame gives up the interpreter at each of its hundreds of OpenGL calls, and by default a busy worker may keep it
@@ -35,6 +35,15 @@ class Job:
         if self.cancelled:
             raise Cancelled
         self.done, self.total = done, total
+
+
+def cancel(*jobs: Job | None) -> None:
+    for job in filter(None, jobs):
+        job.cancel()
+
+
+def is_active(job: Job | None) -> bool:
+    return job is not None and job.running and not job.cancelled
 
 
 _threads: dict[threading.Thread, Job] = {}
@@ -119,8 +128,7 @@ class Jobs(QObject):
         return self._start(job, pump, done, None, ended)
 
     def cancel_all(self) -> None:
-        for job in self._jobs:
-            job.cancel()
+        cancel(*self._jobs)
 
     def _start(
         self,
@@ -180,10 +188,3 @@ def single_shot_timer(parent: QObject, milliseconds: int, slot: Callable[[], Non
     timer.setInterval(milliseconds)
     timer.timeout.connect(slot)
     return timer
-
-
-def describe(error: Exception) -> str:
-    """One line for the user."""
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)

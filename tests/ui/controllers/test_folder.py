@@ -16,25 +16,25 @@ def column(cases, number):
     return [cases.cases.index(row, number).data() for row in range(cases.cases.rowCount())]
 
 
-def test_accept_shows_the_next_case_at_once_and_the_model_relearns(user, ws, few):
+def test_accept_shows_the_next_case_at_once_and_the_model_relearns(user, workspace, state, few):
     user.open(few)
     user.press("Enter", settle=False)
-    assert (ws.case.id, ws.case.status) == ("synthetic_18.png", Status.PREDICTED)
-    np.testing.assert_array_equal(ws.stage.image.data, iio.imread(few / "synthetic_18.png"))
-    np.testing.assert_array_equal(ws.stage.handles.data, ws.case.points)
-    seen = ws.case.points
+    assert (state.case.id, state.case.status) == ("synthetic_18.png", Status.PREDICTED)
+    np.testing.assert_array_equal(workspace.canvas.image.data, iio.imread(few / "synthetic_18.png"))
+    np.testing.assert_array_equal(workspace.canvas.handles.data, state.case.points)
+    seen = state.case.points
     user.settle()
-    assert ws.model.case_count == 4
-    np.testing.assert_array_equal(ws.case.points, seen)
+    assert state.model.case_count == 4
+    np.testing.assert_array_equal(state.case.points, seen)
 
     user.press("Ctrl+Z")
-    assert (ws.case.id, ws.case.status, ws.model.case_count) == ("synthetic_17.png", Status.PREDICTED, 3)
+    assert (state.case.id, state.case.status, state.model.case_count) == ("synthetic_17.png", Status.PREDICTED, 3)
     for _ in range(3):
         user.push(user.docks["Fit"].bar.accept)
-    assert "Every case is accepted" in ws.message
+    assert "Every case is accepted" in workspace.messages.message
 
 
-def test_enter_accepts_only_when_it_is_meant_to(user, ws, few):
+def test_enter_accepts_only_when_it_is_meant_to(user, state, few):
     user.open(few)
     options = user.docks["Fit"].options
     for field in (user.docks["Fit"].spacing.findChildren(QLineEdit)[0], options.annotator):
@@ -43,17 +43,17 @@ def test_enter_accepts_only_when_it_is_meant_to(user, ws, few):
         user.type("1")
         user.press("Enter")
     user.press("Escape")  # the first field's Enter asked for a ruler
-    assert len(ws.project.accepted_ids()) == 3
+    assert len(state.project.accepted_ids()) == 3
 
     for repeat in (False, True, True):  # the key is held down
         event = QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_Return, Qt.KeyboardModifier.NoModifier, "\r", repeat)
         QApplication.sendEvent(user.canvas, event)
         user.settle()
-    assert len(ws.project.accepted_ids()) == 4
-    assert ws.project.case("synthetic_17.png").accepted_by == "1"
+    assert len(state.project.accepted_ids()) == 4
+    assert state.project.case("synthetic_17.png").accepted_by == "1"
 
 
-def test_fit_all_puts_what_was_not_found_first_and_flags_it(user, ws, few):
+def test_fit_all_puts_what_was_not_found_first_and_flags_it(user, workspace, state, few):
     iio.imwrite(few / "z_noise.png", np.random.default_rng(0).integers(0, 255, (512, 512), np.uint8))
     (few / "z_torn.png").write_bytes((few / "synthetic_17.png").read_bytes()[:2000])
     user.open(few)
@@ -67,13 +67,13 @@ def test_fit_all_puts_what_was_not_found_first_and_flags_it(user, ws, few):
     user.pick(dock.cases.table, dock.cases.table.visualRect(dock.cases.cases.index(0, 0)))
     assert dock.bar.flag.isVisible() and "a guess" in dock.bar.flag.text()
     user.press("Enter")
-    assert (ws.case.id, ws.case.status) == ("z_noise.png", Status.PREDICTED)
-    ws.show_case("z_torn.png")
+    assert (state.case.id, state.case.status) == ("z_noise.png", Status.PREDICTED)
+    workspace.browser.show("z_torn.png")
     user.settle()
     assert "z_torn.png" in dock.bar.flag.text() and not dock.bar.accept.isEnabled()
 
 
-def test_fit_all_can_be_cancelled(user, ws, few):
+def test_fit_all_can_be_cancelled(user, state, few):
     for number in range(60):
         (few / f"z{number}.png").hardlink_to(few / "synthetic_17.png")
     user.open(few)
@@ -82,25 +82,25 @@ def test_fit_all_can_be_cancelled(user, ws, few):
     user.until(lambda: status.bar.isVisible() and status.bar.value() >= 3)
     assert status.bar.maximum() == 63
     user.push(status.cancel)
-    assert 3 <= ws.project.counts()[Status.PREDICTED] < 63
+    assert 3 <= state.project.counts()[Status.PREDICTED] < 63
 
 
-def test_undoing_fit_all_can_be_cancelled_and_carried_on(user, ws, few, cancel_after):
+def test_undoing_fit_all_can_be_cancelled_and_carried_on(user, workspace, state, few, cancel_after):
     for number in range(12):
         (few / f"z{number}.png").hardlink_to(few / "synthetic_17.png")
     user.open(few)
-    before = ws.project.counts()[Status.NEW]
+    before = state.project.counts()[Status.NEW]
     user.press("Shift+F")
     user.press("Ctrl+Z", settle=False)
-    cancel_after(lambda: ws.project.counts()[Status.NEW] >= 3)
-    assert 3 <= ws.project.counts()[Status.NEW] < before and "of 15 cases" in ws.message
+    cancel_after(lambda: state.project.counts()[Status.NEW] >= 3)
+    assert 3 <= state.project.counts()[Status.NEW] < before and "of 15 cases" in workspace.messages.message
     user.press("Ctrl+Z")
-    assert ws.project.counts()[Status.NEW] == before
+    assert state.project.counts()[Status.NEW] == before
     user.press("Ctrl+Shift+Z")
-    assert ws.project.counts()[Status.PREDICTED] == 15 and ws.project.redo_label is None
+    assert state.project.counts()[Status.PREDICTED] == 15 and state.project.redo_label is None
 
 
-def test_the_reason_for_not_finding_is_shown_with_its_remedy(user, ws, folder):
+def test_the_reason_for_not_finding_is_shown_with_its_remedy(user, workspace, state, folder):
     pixels = iio.imread(folder / "synthetic_17.png")
     iio.imwrite(folder / "synthetic_17.png", 255 - pixels)
     iio.imwrite(folder / "synthetic_18.png", pixels[:, ::-1])
@@ -111,9 +111,9 @@ def test_the_reason_for_not_finding_is_shown_with_its_remedy(user, ws, folder):
     user.press("N")
     assert dock.bar.flag.text().startswith("The image looks mirrored") and "Tick Mirrored" in dock.bar.flag.text()
     user.press("Enter")
-    assert "looks mirrored" in ws.message and ws.case.status == Status.PREDICTED
+    assert "looks mirrored" in workspace.messages.message and state.case.status == Status.PREDICTED
     user.press("B")
-    assert not ws.message
+    assert not workspace.messages.message
 
     iio.imwrite(folder / "synthetic_17.png", pixels)
     user.choose(dock.bar.menu, "Look for")
@@ -124,7 +124,7 @@ def test_the_reason_for_not_finding_is_shown_with_its_remedy(user, ws, folder):
     assert not dock.bar.flag.isVisible() and column(dock.cases, 1)[16:18] == ["○ predicted"] * 2
 
 
-def test_the_list_is_filtered_and_searched_and_the_keys_follow_it(user, ws, few):
+def test_the_list_is_filtered_and_searched_and_the_keys_follow_it(user, state, few):
     user.open(few)
     cases = user.docks["Fit"].cases
     for _ in range(cases.filter.findText("Accepted")):
@@ -132,38 +132,38 @@ def test_the_list_is_filtered_and_searched_and_the_keys_follow_it(user, ws, few)
     visited = []
     for key in ("N", "PageDown", "B", "B"):
         user.press(key)
-        visited.append(ws.case.id[-6:-4])
+        visited.append(state.case.id[-6:-4])
     assert visited == ["01", "02", "01", "03"]
     assert cases.table.currentIndex().row() == 2
 
     QTest.mouseClick(cases.search, LEFT)
     user.type("_02")
     user.press("Enter")
-    assert column(cases, 0) == [ws.case.id] == ["synthetic_02.png"]
+    assert column(cases, 0) == [state.case.id] == ["synthetic_02.png"]
 
 
-def test_frames_of_a_stack_are_cases_with_sensible_contrast(user, ws, few):
+def test_frames_of_a_stack_are_cases_with_sensible_contrast(user, workspace, state, few):
     frames = np.stack([iio.imread(few / f"synthetic_{n}.png") for n in (17, 18)]).astype(np.uint16) * 8 + 1000
     frames[:, :6, :40] = 65535  # a burnt-in label
     tifffile.imwrite(few / "a.tif", frames, photometric="minisblack")
     user.open(few)
     user.press("Enter")
-    assert (ws.case.id, ws.case.status) == ("a.tif#1", Status.PREDICTED)
-    np.testing.assert_array_equal(ws.stage.image.data, frames[1])
-    dark, bright = ws.stage.image.contrast_limits
+    assert (state.case.id, state.case.status) == ("a.tif#1", Status.PREDICTED)
+    np.testing.assert_array_equal(workspace.canvas.image.data, frames[1])
+    dark, bright = workspace.canvas.image.contrast_limits
     assert 1000 <= dark < np.median(frames) < bright <= 3040
 
 
-def test_a_mirrored_case_is_fitted_by_the_same_model(user, ws, few):
+def test_a_mirrored_case_is_fitted_by_the_same_model(user, workspace, state, few):
     iio.imwrite(few / "synthetic_18.png", iio.imread(few / "synthetic_17.png")[:, ::-1])
     user.open(few)
-    expected = ws.case.points * (1, -1) + (0, 511)
+    expected = state.case.points * (1, -1) + (0, 511)
     user.press("N")
     user.push(user.docks["Fit"].bar.mirrored)
-    np.testing.assert_allclose(ws.stage.handles.data, expected, atol=0.1)
+    np.testing.assert_allclose(workspace.canvas.handles.data, expected, atol=0.1)
 
 
-def test_the_lists_menu_acts_on_all_selected_cases_in_one_step(user, ws, few):
+def test_the_lists_menu_acts_on_all_selected_cases_in_one_step(user, state, few):
     user.open(few)
     cases = user.docks["Fit"].cases
     rows = [cases.table.visualRect(cases.cases.index(row, 0)) for row in (0, 1)]
@@ -172,7 +172,7 @@ def test_the_lists_menu_acts_on_all_selected_cases_in_one_step(user, ws, few):
 
     def choose(text):
         at = rows[1].center()
-        event = QContextMenuEvent(QContextMenuEvent.Reason.MouseHandler, at, cases.table.viewport().mapToGlobal(at))
+        event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, at, cases.table.viewport().mapToGlobal(at))
         QApplication.sendEvent(cases.table.viewport(), event)
         user.choose(QApplication.activePopupWidget(), text)
 
@@ -180,6 +180,6 @@ def test_the_lists_menu_acts_on_all_selected_cases_in_one_step(user, ws, few):
     choose("Group")
     assert column(cases, 0)[1:3] == ["synthetic_02.png [patient 7]", "synthetic_03.png"]
     choose("Withdraw")
-    assert (ws.project.accepted_ids(), ws.model.case_count) == (["synthetic_03.png"], 1)
+    assert (state.project.accepted_ids(), state.model.case_count) == (["synthetic_03.png"], 1)
     user.push(user.docks["Fit"].bar.undo)
-    assert ws.model.case_count == 3
+    assert state.model.case_count == 3

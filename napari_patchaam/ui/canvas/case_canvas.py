@@ -11,11 +11,11 @@ from napari.layers import Layer, Points, Vectors
 from qtpy.QtCore import QObject, Signal
 
 from napari_patchaam.core.shape.procrustes import placed
-from napari_patchaam.ui.workspace.jobs import single_shot_timer
+from napari_patchaam.ui.state.display_image import DisplayImage
+from napari_patchaam.ui.state.jobs import single_shot_timer
 
 from .napari_internals import add_unselected, draw_markers_only, keep_shader, same_extent, visual_of
 from .overlay import OverlayData
-from .picture import DisplayImage
 
 _LINE_WIDTH = 2.0  # on screen
 
@@ -32,14 +32,14 @@ def blank_layers() -> list[Layer]:
 
 class CaseCanvas(QObject):
     stale = Signal()
-    """The marks must be drawn again: the zoom changed, or napari's own tools changed a layer."""
+    """The overlay must be drawn again: the zoom changed, or napari's own tools changed a layer."""
     layer_made = Signal(object)
     cleared = Signal()
 
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
-        self._viewer = viewer
-        self._picture: DisplayImage | None = None
+        self.viewer = viewer
+        self._display: DisplayImage | None = None
         self._shown: DisplayImage | None = None
         """What the image layer holds."""
         self._name = ""
@@ -66,7 +66,7 @@ class CaseCanvas(QObject):
     @property
     def zoom(self) -> np.ndarray:
         """Screen pixels per image row and column."""
-        return self._viewer.scene.camera.zoom * np.array(self._picture.scale if self._picture else (1.0, 1.0))
+        return self.viewer.scene.camera.zoom * np.array(self._display.scale if self._display else (1.0, 1.0))
 
     @property
     def overlay_visible(self) -> bool:
@@ -85,45 +85,45 @@ class CaseCanvas(QObject):
         while self._leaving:
             self._remove_next()
         with self._changing():
-            add_unselected(self._viewer, layer)
+            add_unselected(self.viewer, layer)
         if isinstance(layer, Vectors):
             self.lines = layer
-            keep_shader(self._viewer, layer)
+            keep_shader(self.viewer, layer)
         elif isinstance(layer, Points):
             self.handles = layer
-            draw_markers_only(self._viewer, layer)
+            draw_markers_only(self.viewer, layer)
         else:
             self.image = layer
-        self._visuals.append(visual_of(self._viewer, layer))
+        self._visuals.append(visual_of(self.viewer, layer))
         for emitter, callback in (layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change):
             emitter.connect(callback)
             self._watched.append((emitter, callback))
         self.layer_made.emit(layer)
 
-    def show(self, picture: DisplayImage, name: str) -> None:
-        self._picture, self._name = picture, name
+    def show(self, display: DisplayImage, name: str) -> None:
+        self._display, self._name = display, name
         self._repair()
-        before, self._shown = self._shown, picture
-        if picture is before:
+        before, self._shown = self._shown, display
+        if display is before:
             return
-        self._resized = before is None or before.pixels.shape != picture.pixels.shape
+        self._resized = before is None or before.pixels.shape != display.pixels.shape
         with self._changing():
             with self._in_place(self.image):
-                self.image.data = picture.pixels
-            self.image.contrast_limits_range = picture.extremes
-            self.image.contrast_limits = picture.contrast
+                self.image.data = display.pixels
+            self.image.contrast_limits_range = display.extremes
+            self.image.contrast_limits = display.contrast
             self.image.name = name
             for layer in self.layers:
-                if tuple(layer.scale) != picture.scale:
-                    layer.scale = picture.scale
+                if tuple(layer.scale) != display.scale:
+                    layer.scale = display.scale
         if before is None:
-            self._viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
+            self.viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
 
     def draw(self, overlay: OverlayData) -> None:
-        if self._picture is None:
+        if self._display is None:
             return
-        self.show(self._picture, self._name)
-        zoom = self._viewer.scene.camera.zoom
+        self.show(self._display, self._name)
+        zoom = self.viewer.scene.camera.zoom
         vectors = np.stack([overlay.segments[:, 0], overlay.segments[:, 1] - overlay.segments[:, 0]], axis=1)
         # Each setter slices the layer and redraws its thumbnail, so write into the arrays and refresh once.
         with self._changing():
@@ -149,29 +149,29 @@ class CaseCanvas(QObject):
         points = points[placed(points)]
         if not len(points):
             return False
-        offsets = (points * self.image.scale - self._viewer.scene.camera.center[-2:]) * self._viewer.scene.camera.zoom
-        return bool((np.abs(offsets) < 0.48 * np.array(self._viewer.canvas.size)).all())
+        offsets = (points * self.image.scale - self.viewer.scene.camera.center[-2:]) * self.viewer.scene.camera.zoom
+        return bool((np.abs(offsets) < 0.48 * np.array(self.viewer.canvas.size)).all())
 
     def look_at(self, point: np.ndarray) -> None:
         if np.isfinite(point).all() and not self.in_view(point[None]):
-            self._viewer.scene.camera.center = tuple(point * self.image.scale)
+            self.viewer.scene.camera.center = tuple(point * self.image.scale)
 
     def show_whole(self) -> None:
         if self.image is not None:
-            self._viewer.fit_to_view(layers=[self.image], margin=0.02)
+            self.viewer.fit_to_view(layers=[self.image], margin=0.02)
 
     def clear(self) -> None:
-        self._picture = None
+        self._display = None
         self._dismiss_layers()
         self._remove_next()
 
     def forget(self) -> None:
         """The viewer is closing: leave its layers alone from now on."""
-        self._picture = self.image = self.lines = self.handles = None
+        self._display = self.image = self.lines = self.handles = None
         self._leaving = []
 
     def _in_place(self, layer: Layer) -> AbstractContextManager[None]:
-        return nullcontext() if self._resized else same_extent(self._viewer, layer)
+        return nullcontext() if self._resized else same_extent(self.viewer, layer)
 
     def _dismiss_layers(self) -> None:
         for emitter, callback in self._watched:
@@ -183,9 +183,9 @@ class CaseCanvas(QObject):
     def _remove_next(self) -> None:
         """One at a time, as napari takes a while over each."""
         if self._leaving:
-            if self._leaving[-1] in self._viewer.layers:
+            if self._leaving[-1] in self.viewer.layers:
                 with self._changing():
-                    self._viewer.layers.remove(self._leaving[-1])
+                    self.viewer.layers.remove(self._leaving[-1])
             self._leaving.pop()
             self._removal_timer.start()
         else:
@@ -193,7 +193,7 @@ class CaseCanvas(QObject):
 
     def _repair(self) -> None:
         """Put back layers that were taken out of the viewer."""
-        if not (len(self.layers) == 3 and all(layer in self._viewer.layers for layer in self.layers)):
+        if not (len(self.layers) == 3 and all(layer in self.viewer.layers for layer in self.layers)):
             self._dismiss_layers()
             for layer in blank_layers():
                 self.add(layer)
@@ -204,7 +204,7 @@ class CaseCanvas(QObject):
             event.source.mode = "pan_zoom"
 
     def _on_outside_change(self) -> None:
-        if self._picture is not None and not self._own_change:
+        if self._display is not None and not self._own_change:
             self.stale.emit()
 
     @contextmanager

@@ -8,6 +8,10 @@ def not_found(case: Case | Summary) -> bool:
     return not case.found and case.status in (Status.PREDICTED, Status.EDITED)
 
 
+def is_flagged(summary: Summary) -> bool:
+    return bool(summary.problem) or not_found(summary)
+
+
 def short_reason(case: Case | Summary) -> str:
     """For the list of cases."""
     return next((f"{word}?" for word in ("mirrored", "inverted") if word in case.why_not_found), "not found")

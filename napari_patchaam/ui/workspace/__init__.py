@@ -1,1 +1,0 @@
-"""The state that the docks share, and the workers that change it."""
