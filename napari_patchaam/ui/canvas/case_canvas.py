@@ -1,7 +1,7 @@
 """Our three napari layers: the image, its contours and its handles. They are views, never storage."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import napari
@@ -14,7 +14,7 @@ from napari_patchaam.core.shape.procrustes import placed
 from napari_patchaam.ui.state.display_image import DisplayImage
 from napari_patchaam.ui.state.jobs import single_shot_timer
 
-from .napari_internals import add_unselected, draw_markers_only, keep_shader, same_extent, visual_of
+from .napari_internals import Workarounds
 from .overlay import OverlayData
 
 _LINE_WIDTH = 2.0  # on screen
@@ -34,7 +34,6 @@ class CaseCanvas(QObject):
     stale = Signal()
     """The overlay must be drawn again: the zoom changed, or napari's own tools changed a layer."""
     layer_made = Signal(object)
-    cleared = Signal()
 
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
@@ -47,8 +46,7 @@ class CaseCanvas(QObject):
         self._watched: list[tuple[Any, Callable[..., None]]] = []
         self._leaving: list[Layer] = []
         self._removal_timer = single_shot_timer(self, 1, self._remove_next)
-        self._visuals: list[Any] = []
-        """Kept while the viewer lives: if napari 0.10 frees those of removed layers, a later frame can crash."""
+        self.workarounds = Workarounds(viewer)
         self.image: Any = None
         self.lines: Any = None
         self.handles: Any = None
@@ -85,16 +83,14 @@ class CaseCanvas(QObject):
         while self._leaving:
             self._remove_next()
         with self._changing():
-            add_unselected(self.viewer, layer)
+            self.viewer.add_layer(layer)
         if isinstance(layer, Vectors):
             self.lines = layer
-            keep_shader(self.viewer, layer)
         elif isinstance(layer, Points):
             self.handles = layer
-            draw_markers_only(self.viewer, layer)
         else:
             self.image = layer
-        self._visuals.append(visual_of(self.viewer, layer))
+        self.workarounds.apply(layer)
         for emitter, callback in (layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change):
             emitter.connect(callback)
             self._watched.append((emitter, callback))
@@ -108,8 +104,7 @@ class CaseCanvas(QObject):
             return
         self._resized = before is None or before.pixels.shape != display.pixels.shape
         with self._changing():
-            with self._in_place(self.image):
-                self.image.data = display.pixels
+            self.image.data = display.pixels
             self.image.contrast_limits_range = display.extremes
             self.image.contrast_limits = display.contrast
             self.image.name = name
@@ -131,8 +126,7 @@ class CaseCanvas(QObject):
                 if len(layer.data) == len(data):
                     layer.data[:] = data
                 else:
-                    with self._in_place(layer):
-                        layer.data = np.array(data, float)
+                    layer.data = np.array(data, float)
             self.lines.edge_color[:] = overlay.segment_colours
             if self.lines.edge_width != _LINE_WIDTH / zoom:
                 self.lines.edge_width = _LINE_WIDTH / zoom
@@ -140,8 +134,7 @@ class CaseCanvas(QObject):
             self.handles.face_color[:] = overlay.colours
             self.handles.symbol[:] = overlay.symbols
             for layer in (self.lines, self.handles):
-                with self._in_place(layer):
-                    layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
+                layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
         self._resized = False
 
     def in_view(self, points: np.ndarray) -> bool:
@@ -170,9 +163,6 @@ class CaseCanvas(QObject):
         self._display = self.image = self.lines = self.handles = None
         self._leaving = []
 
-    def _in_place(self, layer: Layer) -> AbstractContextManager[None]:
-        return nullcontext() if self._resized else same_extent(self.viewer, layer)
-
     def _dismiss_layers(self) -> None:
         for emitter, callback in self._watched:
             emitter.disconnect(callback)
@@ -188,8 +178,6 @@ class CaseCanvas(QObject):
                     self.viewer.layers.remove(self._leaving[-1])
             self._leaving.pop()
             self._removal_timer.start()
-        else:
-            self.cleared.emit()
 
     def _repair(self) -> None:
         """Put back layers that were taken out of the viewer."""

@@ -1,6 +1,5 @@
 """Opening, rescanning and closing the project: each in a worker, which has the project to itself meanwhile."""
 
-import gc
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,8 +27,6 @@ class ProjectOpener:
         self._job: Job | None = None
         self._rescanned: Project | None = None
         self._closings: list[threading.Event] = []
-        canvas.viewer.layers.events.removed.connect(self._on_layer_removed)
-        self._canvas.cleared.connect(self._on_cleared)
 
     @property
     def busy(self) -> bool:
@@ -69,9 +66,6 @@ class ProjectOpener:
                 self._canvas.clear()
             state.refresh()
 
-        # A full collection of napari's own objects stops every thread for over 100 ms, and big jobs set it off.
-        if state.project is None:
-            gc.freeze()
         self._job = self._jobs.stream("Opening", work, self._canvas.add, done, ended=ended)
         state.refresh()
 
@@ -87,7 +81,6 @@ class ProjectOpener:
             def ended() -> None:
                 if self._rescanned is not project:  # closed meanwhile
                     self._close(project)
-                    self._on_cleared()
                     return
                 self._rescanned = None
                 self._attach(project, shown.id if shown else None)
@@ -138,11 +131,3 @@ class ProjectOpener:
 
         self._closings.append(closed)
         self._jobs.run(None, work, ended=lambda: self._closings.remove(closed))
-
-    def _on_cleared(self) -> None:
-        if self._state.project is None and not self.busy:
-            gc.unfreeze()  # not sooner, as napari collects whenever it removes a layer
-
-    def _on_layer_removed(self, event: Any) -> None:
-        if not self._canvas.owns(event.value):
-            gc.unfreeze()  # or else its memory would not be freed

@@ -1,7 +1,6 @@
 """Work that runs in a thread, reports progress, can be cancelled, and hands its result to the UI thread."""
 
 import atexit
-import sys
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,10 +12,6 @@ from napari_patchaam.core.errors import Cancelled, InputError, Progress
 from .messages import describe
 
 _PROGRESS_INTERVAL_MS = 100
-# A frame gives up the interpreter at each of its hundreds of OpenGL calls, and by default a busy worker may keep it
-# for 5 ms every time.
-_USUAL_SWITCH_SECONDS = sys.getswitchinterval()
-_BUSY_SWITCH_SECONDS = 0.0002
 
 
 class Job:
@@ -172,7 +167,6 @@ class Jobs(QObject):
         return job
 
     def _announce(self, job: Job) -> None:
-        sys.setswitchinterval(_BUSY_SWITCH_SECONDS if self._jobs else _USUAL_SWITCH_SECONDS)
         if job.title:
             (self._ticker.start if self.shown else self._ticker.stop)()
             self.changed.emit()

@@ -231,9 +231,12 @@ def test_an_open_project_does_not_keep_a_deleted_layer_in_memory(user, few):
     assert gone() is None
 
 
-def test_closing_a_project_leaves_the_garbage_collector_as_it_was(user, unmarked):
-    user.open(unmarked)
-    assert gc.get_freeze_count()
+def test_a_project_leaves_the_garbage_collector_and_the_switch_interval_alone(user, workspace, unmarked):
+    before = gc.get_freeze_count(), sys.getswitchinterval()
+    user.show_docks()
+    workspace.opener.open(unmarked)
+    assert workspace.jobs.busy and (gc.get_freeze_count(), sys.getswitchinterval()) == before
+    user.settle()
     user.choose(user.docks["Landmarks"].bar.menu, "Close")
     assert not gc.get_freeze_count()
 

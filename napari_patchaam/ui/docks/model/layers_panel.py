@@ -4,14 +4,13 @@ from html import escape
 
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer
-from qtpy.QtCore import Qt, QTimer, Signal
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QWidget
 from superqt import QElidingLabel
 
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.fit import Fit
 from napari_patchaam.formats.files.text import listed
-from napari_patchaam.ui.canvas.napari_internals import add_unselected
 from napari_patchaam.ui.controllers.training import wait_until_warm
 from napari_patchaam.ui.layers.cases import DRAWN, Frame, ImageStack, LayerPair, guess_pairs
 from napari_patchaam.ui.layers.results import KINDS, kinds_for, placement, result_layer
@@ -161,9 +160,7 @@ class FitLayerPanel(LayerPanel):
             self.jobs.run("Fitting", work, lambda outcome: self._add(*outcome))
 
     def _add(self, result: Layer, problems: list[str]) -> None:
-        viewer = self.workspace.viewer
-        add_unselected(viewer, result)
-        QTimer.singleShot(1, lambda: setattr(viewer.layers.selection, "active", result))
+        self.workspace.viewer.add_layer(result)
         self.messages.say(f"The fit is in the new layer “{result.name}”.")
         self.messages.warn("")
         self.messages.warn_of(problems)
