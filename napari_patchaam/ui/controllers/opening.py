@@ -8,6 +8,7 @@ from typing import Any
 from napari.layers import Layer
 
 from napari_patchaam.core.errors import InputError, Progress
+from napari_patchaam.formats.landmarks.conventions import Unsettled
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas, blank_layers
 from napari_patchaam.ui.state.jobs import Job, Jobs
@@ -96,7 +97,7 @@ class ProjectOpener:
     def _attach(self, project: Project, case_id: str | None) -> None:
         """Show `project`, at this case if it has it."""
         self._messages.warn("")
-        self._messages.warn_of(project.problems)
+        self._messages.warn_of([_describe_fault(fault) for fault in project.faults])
         self._state.set_project(project)
         self._browser.start(case_id)
 
@@ -131,3 +132,8 @@ class ProjectOpener:
 
         self._closings.append(closed)
         self._jobs.run(None, work, ended=lambda: self._closings.remove(closed))
+
+
+def _describe_fault(fault: InputError) -> str:
+    """An unsettled file's own text advises a flag of the command line."""
+    return fault.advising("choose Project > Import landmarks") if isinstance(fault, Unsettled) else str(fault)

@@ -1,7 +1,10 @@
 """What the docks say when the model did not find its object."""
 
+from napari_patchaam.core.fit import NotFound
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.store.case import Case, Summary
+
+_SHORT_REASONS: dict[str, str] = {NotFound.MIRRORED: "mirrored?", NotFound.INVERTED: "inverted?"}
 
 
 def not_found(case: Case | Summary) -> bool:
@@ -14,14 +17,16 @@ def is_flagged(summary: Summary) -> bool:
 
 def short_reason(case: Case | Summary) -> str:
     """For the list of cases."""
-    return next((f"{word}?" for word in ("mirrored", "inverted") if word in case.why_not_found), "not found")
+    return _SHORT_REASONS.get(case.why_not_found, "not found")
 
 
 def advice(case: Case) -> str:
-    remedy = {
-        "mirrored?": "Untick Mirrored" if case.mirrored else "Tick Mirrored if it shows the other side",
-        "inverted?": "Invert its file, then choose Project > Look for new images",
-    }.get(short_reason(case))
-    remedy = f"{remedy}. Or re-seat the points (R)" if remedy else "Re-seat them (R), or skip this image (N)"
+    if case.why_not_found == NotFound.MIRRORED:
+        first = "Untick Mirrored" if case.mirrored else "Tick Mirrored if it shows the other side"
+        remedy = f"{first}. Or re-seat the points (R)"
+    elif case.why_not_found == NotFound.INVERTED:
+        remedy = "Invert its file, then choose Project > Look for new images. Or re-seat the points (R)"
+    else:
+        remedy = "Re-seat them (R), or skip this image (N)"
     reason = case.why_not_found
     return f"{reason[:1].upper()}{reason[1:]}, so these points are a guess. {remedy}."

@@ -41,6 +41,7 @@ def test_a_folders_undecided_files_are_shown_then_imported_as_one_step(user, sta
     assert "counts from 0 or 1" in dialog.conventions.unsaid.text()
     select(user, dialog.conventions.choices["origin"], "1")
     assert dialog.view.points == pytest.approx(XY[:, ::-1] - 1)
+    assert dialog.remarks.toPlainText().startswith(files[0].name)
     user.push(dialog.next)
     assert dialog.view.points == pytest.approx(XY[:, ::-1] + 8)
     assert not project.accepted_ids()
@@ -139,8 +140,11 @@ def test_the_dialog_asks_what_a_file_leaves_in_doubt_and_the_answer_lasts(user, 
     rows = [f"{name},{x / 2},{y / 2},{width // 2},{height // 2}\n" for name, (x, y) in zip("abcde", XY, strict=True)]
     (table := unmarked / "synthetic_01.csv").write_text("name,x,y,image_width,image_height\n" + "".join(rows))
     project, bar = user.open(unmarked).project, user.docks["Fit"].bar
+    warning = user.workspace.messages.warning
+    assert table.name in warning and warning.endswith("choose Project > Import landmarks") and "--stated" not in warning
     user.push(bar.undecided)
     dialog = bar.findChild(ImportDialog)
+    assert dialog.remarks.toPlainText().startswith(f"Left out: {table.name}: ")
     assert "choose “scale the points” or “leave the points”" in dialog.remarks.toPlainText()
     assert not dialog.confirm.isEnabled()
     select(user, dialog.conventions.choices["stated_size"], "scale the points")

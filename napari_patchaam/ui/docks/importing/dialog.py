@@ -11,7 +11,6 @@ from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.landmarks.label_masks import MASK_ENDINGS
-from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
@@ -139,18 +138,18 @@ class ImportDialog(QDialog):
 
         self._painter = self._workspace.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
 
-    def _worked_on(self) -> list[str]:
+    def _with_hand_work(self) -> list[str]:
         ids = self._preview.found if self._preview else {}
-        return [id for id in ids if self._project.summary(id).status in (Status.EDITED, Status.ACCEPTED)]
+        return [id for id in ids if self._project.summary(id).has_hand_work]
 
     def _wanted(self) -> list[str]:
-        kept = set() if self.overwrite.isChecked() else set(self._worked_on())
+        kept = set() if self.overwrite.isChecked() else set(self._with_hand_work())
         return [id for id in (self._preview.found if self._preview else {}) if id not in kept]
 
     def _count(self) -> None:
         if self._preview is None:
             return
-        wanted, worked_on = self._wanted(), len(self._worked_on())
+        wanted, worked_on = self._wanted(), len(self._with_hand_work())
         self.overwrite.setVisible(worked_on > 0)
         self.overwrite.setText(f"Replace the hand work in {worked_on} of them")
         counts = {

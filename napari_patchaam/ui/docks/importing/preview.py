@@ -1,10 +1,9 @@
 """What the import dialog shows: landmark files as they would be read. Made in a worker."""
 
-import re
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
@@ -69,9 +68,11 @@ def read_for_import(
     if not loaded.found and not loaded.problems:
         loaded.problems.append(failure)
     found = {cases[key]: each for each in loaded.found if (key := (each.image, each.frame)) in cases}
-    folders = commonpath([file.parent for file in files]), str(snapshot.folder)
-    problems = [_shortened(with_form_advice(problem), folders) for problem in loaded.problems]
-    notes = [_shortened(note, folders) for note in loaded.notes]
+    folders = sorted([Path(os.path.commonpath([file.parent for file in files])), snapshot.folder])  # outermost first
+    problems = [with_form_advice(_with_short_path(problem, folders)) for problem in loaded.problems]
+    notes = loaded.notes
+    for folder in folders:
+        notes = [note.removeprefix(f"{folder}{os.sep}") for note in notes]
     wanted = {problem.setting for problem in loaded.problems if isinstance(problem, Unsettled)}
     if any(record.scale for file in examples for record in file.records):
         wanted.add("scale_unit")
@@ -86,7 +87,8 @@ def _reference(snapshot: Snapshot) -> np.ndarray | None:
     return None
 
 
-def _shortened(message: str, folders: Sequence[str]) -> str:
-    for folder in sorted(folders, key=len):
-        message = re.sub(rf"(?<!\S){re.escape(folder)}[/\\]", "", message)
-    return message
+def _with_short_path(problem: InputError, folders: Sequence[Path]) -> InputError:
+    path = Path(problem.path or "")
+    if folder := next((folder for folder in folders if folder in path.parents), None):
+        problem.path = path.relative_to(folder)
+    return problem
