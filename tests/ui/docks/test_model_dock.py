@@ -39,15 +39,19 @@ def test_an_option_is_built_in_and_is_there_on_reopening(user, state, dock, few)
     assert dock.method.options == {"flexibility": 2.5}
 
 
-def test_both_plain_choices_and_a_paper_preset_build(user, state, dock):
-    user.push(dock.method.plain["aam"])
-    user.push(dock.build_button)
-    assert (state.model.preset, state.model.case_count) == ("aam", 3)
+def test_the_three_plain_choices_and_another_preset_build(user, state, dock):
+    labels = {preset: radio.text() for preset, radio in dock.method.plain.items()}
+    assert labels == {preset: PRESETS[preset].title for preset in ("asm", "aam", "paper-asm")}
+    assert dock.method.plain["asm"].isChecked()
+    for preset in ("aam", "paper-asm"):
+        user.push(dock.method.plain[preset])
+        user.push(dock.build_button)
+        assert (state.model.preset, state.model.case_count) == (preset, 3)
     user.push(dock.method.advanced.heading)
-    select(user, dock.method.presets, PRESETS["paper-asm"].title)
+    select(user, dock.method.presets, PRESETS["paper-l-ssm"].title)
     assert not any(radio.isChecked() for radio in dock.method.plain.values())
     user.push(dock.build_button)
-    assert state.model.preset == "paper-asm"
+    assert state.model.preset == "paper-l-ssm"
     user.push(dock.method.plain["asm"])
     user.push(dock.build_button)
     assert dock.summary.text() == f"{PRESETS['asm'].title}: 166 landmarks, 3 cases."

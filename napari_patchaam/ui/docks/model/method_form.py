@@ -1,4 +1,4 @@
-"""Choosing a method: two plain choices, and under Advanced every preset with its options."""
+"""Choosing a method: three plain choices, and under Advanced every preset with its options."""
 
 from typing import Any
 
@@ -12,10 +12,7 @@ from napari_patchaam.core.model.presets import PRESETS, settle_options
 from napari_patchaam.ui.widgets.basics import button, column, fill, row
 from napari_patchaam.ui.widgets.forms import CollapsibleSection, ComboBox, form
 
-PLAIN = {
-    "asm": ("Unleashed ASM", "The default: quick to build and to fit"),
-    "aam": ("Patch-AAM", "One joint model of all the patches"),
-}
+_PLAIN_PRESETS = ("asm", "aam", "paper-asm")
 _UNBOUNDED = 1_000_000
 
 
@@ -25,10 +22,10 @@ class MethodForm(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.plain = {preset: QRadioButton(title) for preset, (title, _) in PLAIN.items()}
+        self.plain = {preset: QRadioButton(PRESETS[preset].title) for preset in _PLAIN_PRESETS}
         self._group = QButtonGroup(self)
         for preset, radio in self.plain.items():
-            radio.setToolTip(PLAIN[preset][1])
+            radio.setToolTip(PRESETS[preset].title)
             radio.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             radio.clicked.connect(lambda _, preset=preset: self._choose(preset))
             self._group.addButton(radio)
@@ -39,7 +36,7 @@ class MethodForm(QWidget):
         self._form = QWidget()
         self._holder = column(row(self.presets, self.defaults), self._form)
         self.advanced = CollapsibleSection("Advanced", self._holder)
-        fill(self, row(*self.plain.values()), self.advanced)
+        fill(self, *self.plain.values(), self.advanced)
         self.show_method("asm", {})
 
     @property
@@ -54,7 +51,7 @@ class MethodForm(QWidget):
 
     def show_method(self, preset: str, options: dict[str, Any]) -> None:
         self.presets.value = preset
-        self._group.setExclusive(False)  # with a paper's preset, neither is chosen
+        self._group.setExclusive(False)  # so that all can be unchecked, for any other preset
         for name, radio in self.plain.items():
             radio.setChecked(name == preset)
         self._group.setExclusive(True)
