@@ -68,7 +68,7 @@ class User:
     def settle(self):
         """Wait until no job is running or about to start."""
         workspace = self.workspace
-        parts = (self.state, workspace.browser, workspace.training, workspace.canvas, workspace.renderer)
+        parts = (self.state, workspace.browser, workspace.training, workspace.canvas)
         timers = [timer for part in parts for timer in part.findChildren(QTimer)]
         wait(1)
         self.until(lambda: not self.workspace.jobs.busy and not any(timer.isActive() for timer in timers))

@@ -6,7 +6,6 @@ import napari
 
 from .canvas.case_canvas import CaseCanvas
 from .canvas.napari_internals import main_window
-from .canvas.renderer import OverlayRenderer
 from .controllers.browser import CaseBrowser
 from .controllers.bulk_edits import BulkEditor
 from .controllers.closing import CloseWatcher
@@ -39,9 +38,7 @@ class Workspace:
         self.messages = messages = Messages()
         self.jobs = jobs = Jobs()
         jobs.failed.connect(messages.warn)
-
-        self.canvas = canvas = CaseCanvas(viewer)
-        self.renderer = OverlayRenderer(state, canvas)
+        self.canvas = canvas = CaseCanvas(viewer, state)
 
         self.training = TrainingController(state, messages, jobs)
         self.fitting = FitController(state, messages, jobs, self.training)
@@ -50,7 +47,7 @@ class Workspace:
         self.bulk = BulkEditor(state, messages, jobs, main_window(viewer))
 
         self.tools = Toolbox(state, messages, CorrectTool(state, messages, self.fitting, self.browser))
-        self.renderer.sources["tool"] = lambda _: self.tools.current.overlay()
+        canvas.overlay_sources["tool"] = lambda _: self.tools.current.overlay()
         self.actions = ActionHandler(state, messages, canvas, self.fitting, self.browser, self.bulk, self.tools)
         self._mouse = MouseHandler(state, messages, canvas, self.tools)
         self._keys = KeyBindings(state, canvas, self.actions, self._mouse)

@@ -13,9 +13,10 @@ from qtpy.QtCore import QObject, Signal
 from napari_patchaam.core.shape.procrustes import placed
 from napari_patchaam.ui.state.display_image import DisplayImage
 from napari_patchaam.ui.state.jobs import single_shot_timer
+from napari_patchaam.ui.state.view_state import ViewState
 
 from .napari_internals import Workarounds
-from .overlay import OverlayData
+from .overlay import OverlayData, case_overlay
 
 _LINE_WIDTH = 2.0  # on screen
 
@@ -31,13 +32,13 @@ def blank_layers() -> list[Layer]:
 
 
 class CaseCanvas(QObject):
-    stale = Signal()
-    """The overlay must be drawn again: the zoom changed, or napari's own tools changed a layer."""
     layer_made = Signal(object)
 
-    def __init__(self, viewer: napari.Viewer) -> None:
+    def __init__(self, viewer: napari.Viewer, state: ViewState) -> None:
         super().__init__()
-        self.viewer = viewer
+        self.viewer, self._state = viewer, state
+        self.overlay_sources: dict[str, Callable[[np.ndarray], OverlayData]] = {}
+        """Each adds to the overlay, given the points on screen."""
         self._display: DisplayImage | None = None
         self._shown: DisplayImage | None = None
         """What the image layer holds."""
@@ -45,11 +46,13 @@ class CaseCanvas(QObject):
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
         self._leaving: list[Layer] = []
+        self._draw_timer = single_shot_timer(self, 0, self._draw)
         self._removal_timer = single_shot_timer(self, 1, self._remove_next)
         self.workarounds = Workarounds(viewer)
         self.image: Any = None
         self.lines: Any = None
         self.handles: Any = None
+        state.overlay_changed.connect(self._draw)
         viewer.scene.camera.events.zoom.connect(self._on_outside_change)
         viewer.layers.events.removed.connect(self._on_outside_change)
 
@@ -114,9 +117,19 @@ class CaseCanvas(QObject):
         if before is None:
             self.viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
 
-    def draw(self, overlay: OverlayData) -> None:
+    def _overlay(self) -> OverlayData:
+        state, case = self._state, self._state.case
+        if case is None or state.image is None:
+            return OverlayData()
+        points = case.points if state.preview is None else state.preview
+        landmarks = case_overlay(case, points, state.topology, self.zoom, state.selected, state.show_ellipses)
+        return sum((source(points) for source in self.overlay_sources.values()), landmarks)
+
+    def _draw(self) -> None:
+        self._draw_timer.stop()
         if self._display is None:
             return
+        overlay = self._overlay()
         self.show(self._display, self._name)
         zoom = self.viewer.scene.camera.zoom
         vectors = np.stack([overlay.segments[:, 0], overlay.segments[:, 1] - overlay.segments[:, 0]], axis=1)
@@ -181,7 +194,7 @@ class CaseCanvas(QObject):
 
     def _repair(self) -> None:
         """Put back layers that were taken out of the viewer."""
-        if not (len(self.layers) == 3 and all(layer in self.viewer.layers for layer in self.layers)):
+        if sum(layer in self.viewer.layers for layer in self.layers) < 3:
             self._dismiss_layers()
             for layer in blank_layers():
                 self.add(layer)
@@ -193,7 +206,7 @@ class CaseCanvas(QObject):
 
     def _on_outside_change(self) -> None:
         if self._display is not None and not self._own_change:
-            self.stale.emit()
+            self._draw_timer.start()  # not at once: napari may be halfway through changing its layers
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

@@ -34,9 +34,7 @@ class OverlayData:
     segment_colours: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
 
     def __add__(self, other: "OverlayData") -> "OverlayData":
-        return OverlayData(
-            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return OverlayData(*(np.concatenate([mine, vars(other)[name]]) for name, mine in vars(self).items()))
 
 
 def contour_colour(index: int | np.ndarray) -> np.ndarray:
@@ -85,10 +83,9 @@ def case_overlay(
     else:
         selected = None
 
-    shown = placed & _with_room(case, points, topology, zoom)
-    overlay = OverlayData(
-        points[shown], symbols[shown], sizes[shown], colours[shown], segments, contour_colour(edge_contours[drawn])
-    )
+    shown = placed & _thinned(case, points, topology, zoom)
+    segment_colours = contour_colour(edge_contours[drawn])
+    overlay = OverlayData(points[shown], symbols[shown], sizes[shown], colours[shown], segments, segment_colours)
     if ellipses:
         variances, axes = np.linalg.eigh(np.nan_to_num(case.covariances[shown]))
         radii = _ELLIPSE_RADIUS * np.sqrt(variances.clip(0)) * ~case.held[shown, None]
@@ -99,10 +96,10 @@ def case_overlay(
     return overlay + paths(centre + radii[:, None, None] / zoom * _CIRCLE, np.array([WHITE, BLACK]))
 
 
-def _with_room(case: Case, points: np.ndarray, topology: Topology, zoom: np.ndarray) -> np.ndarray:
+def _thinned(case: Case, points: np.ndarray, topology: Topology, zoom: np.ndarray) -> np.ndarray:
     """(N,) which landmarks get a handle. Where handles would overlap, a run has one: the one that matters most."""
     settled = np.where(case.placed[:, None], case.points, points) * zoom  # so that none comes or goes during a drag
-    matters = np.isfinite(points[:, 0]) + 2 * case.held + 4 * doubtful(case)
+    priority = np.isfinite(points[:, 0]) + 2 * case.held + 4 * doubtful(case)
     shown = np.zeros(len(points), bool)
     shown[topology.lone] = True
     for chain in topology.chains:
@@ -112,8 +109,8 @@ def _with_room(case: Case, points: np.ndarray, topology: Topology, zoom: np.ndar
         indices = np.array(chain.indices)
         # Powers of two, as a steady number of handles keeps redrawing quick.
         run = min(2 ** int(np.ceil(np.log2(_THINNED_GAP / gap))), len(indices)) if gap < _CROWDED_GAP else 1
-        runs = indices[np.minimum(np.arange(-(-len(indices) // run) * run), len(indices) - 1)].reshape(-1, run)
-        shown[runs[np.arange(len(runs)), matters[runs].argmax(axis=1)]] = True
+        runs = np.pad(indices, (0, -len(indices) % run), mode="edge").reshape(-1, run)
+        shown[runs[np.arange(len(runs)), priority[runs].argmax(axis=1)]] = True
     return shown
 
 

@@ -123,7 +123,8 @@ class CaseBrowser(QObject):
         return case.path, case.problem, case.calibration, project.settings.spacing
 
     def _load(self, case_id: str) -> LoadedCase:
-        project, loaded = self._state.project, LoadedCase(case_id, self._image_key(case_id))
+        project = self._state.project
+        loaded = LoadedCase(case_id, self._image_key(case_id))
         assert project is not None
         if former := self._state.prefetched:
             if self._holds(former, case_id):
@@ -143,9 +144,7 @@ class CaseBrowser(QObject):
             else:
                 self._fitting.propose(loaded)
 
-        loaded.load_job = self._jobs.run(
-            None, read, lambda result: arrive(*result), failed=lambda error: arrive(None, _BLANK, error)
-        )
+        loaded.load_job = self._jobs.run(None, read, lambda pair: arrive(*pair), failed=partial(arrive, None, _BLANK))
         return loaded
 
     def _present(self, loaded: LoadedCase) -> None:

@@ -11,7 +11,7 @@ from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.landmarks.conventions import Unsettled
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas, blank_layers
-from napari_patchaam.ui.state.jobs import Job, Jobs
+from napari_patchaam.ui.state.jobs import Job, Jobs, is_running
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.view_state import ViewState
 
@@ -31,15 +31,14 @@ class ProjectOpener:
 
     @property
     def busy(self) -> bool:
-        return self._job is not None and self._job.running
+        return is_running(self._job)
 
     def open(self, folder: str | Path) -> None:
         """If that fails, the present project stays open."""
-        state = self._state
         if self.busy:
             self._messages.warn("Another folder is still being opened.")
             return
-        if state.project and state.project.folder.resolve() == Path(folder).resolve():
+        if self._state.project and self._state.project.folder.resolve() == Path(folder).resolve():
             self.rescan()
             return
         opened: list[Project] = []
@@ -63,12 +62,12 @@ class ProjectOpener:
         def ended() -> None:
             if opened:  # cancelled or refused
                 self._close(opened[0])
-            if state.project is None:
+            if self._state.project is None:
                 self._canvas.clear()
-            state.refresh()
+            self._state.refresh()
 
         self._job = self._jobs.stream("Opening", work, self._canvas.add, done, ended=ended)
-        state.refresh()
+        self._state.refresh()
 
     def rescan(self) -> None:
         """Take in files that were added, renamed or changed, and keep the undo history."""

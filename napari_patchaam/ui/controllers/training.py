@@ -71,7 +71,7 @@ class TrainingController(QObject):
             self._run("Loading the model", project.adopt_job(model).run)
         else:
             self._state.model_without_project = model
-            self._state.model_changed.emit()
+            self._state.announce_model()
 
     def learn_soon(self) -> None:
         self._timer.start()

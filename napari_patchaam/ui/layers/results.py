@@ -27,7 +27,8 @@ KINDS = ("Points", "Shapes", "Labels")
 
 def kinds_for(template: Template) -> list[str]:
     """Shapes need contours, and Labels closed ones."""
-    return list(KINDS[: 1 + bool(template.contours) + any(contour.closed for contour in template.contours)])
+    possible = True, bool(template.contours), any(contour.closed for contour in template.contours)
+    return [kind for kind, can in zip(KINDS, possible, strict=True) if can]
 
 
 def placement(layer: ImageLayer) -> dict[str, Any]:

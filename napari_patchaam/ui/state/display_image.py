@@ -47,7 +47,8 @@ class PreviewImage:
     @classmethod
     def of(cls, image: Image, longest_side: int) -> "PreviewImage":
         picture = DisplayImage.of(image)
-        (dark, bright), step = picture.contrast, -(-max(picture.pixels.shape) // longest_side)
+        dark, bright = picture.contrast
+        step = int(np.ceil(max(picture.pixels.shape) / longest_side))
         levels = (picture.pixels[::step, ::step].astype(np.float32) - dark) / (bright - dark)
         return cls(grey_image(levels), step, picture.scale[0])
 

@@ -2,7 +2,7 @@
 
 import atexit
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
@@ -11,6 +11,8 @@ from napari_patchaam.core.errors import Cancelled, InputError, Progress
 
 from .messages import describe
 
+_Work = Callable[[Progress], Any]
+_Slot = Callable[..., Any] | None
 _PROGRESS_INTERVAL_MS = 100
 
 
@@ -37,6 +39,11 @@ def cancel(*jobs: Job | None) -> None:
         job.cancel()
 
 
+def is_running(job: Job | None) -> bool:
+    """A cancelled job runs on until it next reports progress."""
+    return job is not None and job.running
+
+
 def is_active(job: Job | None) -> bool:
     return job is not None and job.running and not job.cancelled
 
@@ -61,7 +68,7 @@ class Jobs(QObject):
     def __init__(self) -> None:
         super().__init__()
         atexit.unregister(finish_threads)
-        atexit.register(finish_threads)  # after Qt's own handler was, so that it runs before that
+        atexit.register(finish_threads)  # the last to register runs first: before Qt deletes its objects
         self._jobs: list[Job] = []
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
         self._ticker = QTimer(self)
@@ -78,13 +85,7 @@ class Jobs(QObject):
         return next((job for job in reversed(self._jobs) if job.title and not job.cancelled), None)
 
     def run(
-        self,
-        title: str | None,
-        work: Callable[[Progress], Any],
-        done: Callable[[Any], Any] | None = None,
-        *,
-        failed: Callable[[str], Any] | None = None,
-        ended: Callable[[], Any] | None = None,
+        self, title: str | None, work: _Work, done: _Slot = None, *, failed: _Slot = None, ended: _Slot = None
     ) -> Job:
         """Run `work(progress)` in a thread. A job without a title shows no progress bar.
 
@@ -93,13 +94,7 @@ class Jobs(QObject):
         return self._start(Job(title), work, done, failed, ended)
 
     def stream(
-        self,
-        title: str | None,
-        work: Callable[[Progress], Iterable[Any]],
-        each: Callable[[Any], Any],
-        done: Callable[[Any], Any] | None = None,
-        *,
-        ended: Callable[[], Any] | None = None,
+        self, title: str | None, work: _Work, each: Callable[[Any], Any], done: _Slot = None, *, ended: _Slot = None
     ) -> Job:
         """Like `run`, for work that yields results. It waits for `each`, so that results cannot starve painting."""
         job = Job(title)
@@ -115,7 +110,7 @@ class Jobs(QObject):
         def pump(progress: Progress) -> None:
             for result in work(progress):
                 self._posted.emit(lambda result=result: deliver(result))
-                # Once the viewer has closed nothing is delivered, so keep an eye on Cancel.
+                # Once the viewer has closed nothing is delivered, so keep checking for Cancel.
                 while not turn.acquire(timeout=0.1):
                     progress(job.done, job.total)
                 progress(job.done, job.total)
@@ -125,14 +120,7 @@ class Jobs(QObject):
     def cancel_all(self) -> None:
         cancel(*self._jobs)
 
-    def _start(
-        self,
-        job: Job,
-        work: Callable[[Progress], Any],
-        done: Callable[[Any], Any] | None,
-        failed: Callable[[str], Any] | None,
-        ended: Callable[[], Any] | None,
-    ) -> Job:
+    def _start(self, job: Job, work: _Work, done: _Slot, failed: _Slot, ended: _Slot) -> Job:
         def finish(result: Any, error: Exception | None) -> None:
             job.running = False
             self._jobs.remove(job)

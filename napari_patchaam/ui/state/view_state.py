@@ -98,7 +98,7 @@ class ViewState(QObject):
         if project:
             self.topology = project.template.topology
         self.project_opened.emit()
-        self._on_model()
+        self.announce_model()
 
     def set_shown(self, loaded: LoadedCase | None) -> None:
         self.shown = loaded
@@ -133,7 +133,7 @@ class ViewState(QObject):
         events = self.project.events
         return [
             (events.cases, self._on_cases),
-            (events.model, self._on_model),
+            (events.model, self.announce_model),
             (events.template, self._on_template),
             (events.settings, self._on_settings),
             (events.history, self.refresh),
@@ -155,6 +155,6 @@ class ViewState(QObject):
         self.settings_changed.emit()
         self.refresh()
 
-    def _on_model(self) -> None:
+    def announce_model(self) -> None:
         self.model_changed.emit()
         self.refresh()

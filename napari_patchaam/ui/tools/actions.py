@@ -15,6 +15,7 @@ from napari_patchaam.ui.controllers.fitting import FitController
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.view_state import ViewState
 
+from .base import Tool
 from .drawing import RetraceTool
 from .reseating import ReseatTool
 from .toolbox import Toolbox
@@ -44,6 +45,10 @@ class ActionHandler:
     tools: Toolbox
     _last_doubtful: int | None = None
 
+    @property
+    def tool(self) -> Tool:
+        return self.tools.current
+
     def trigger(self, action: Action) -> None:
         if self.state.project and (not self.state.dragging or action is ACTIONS["cancel"]):
             with self.messages.reporting():
@@ -71,7 +76,7 @@ class ActionHandler:
 
     def undo(self) -> None:
         project = self.state.project
-        if project and not self.tools.current.undo():
+        if project and not self.tool.undo():
             self._replay("undo", project.undo_label, project.undo_size, project.undo)
 
     def redo(self) -> None:
@@ -129,11 +134,11 @@ class ActionHandler:
         self.select_next(order=ranked)
         self._last_doubtful = self.state.selected
 
-    def nudge(self, screen_pixels: np.ndarray) -> None:
+    def nudge(self, direction: tuple[int, int], pixels: int) -> None:
         project, case = self.state.editing()
         index = self.state.selected
         if index is not None and case.placed[index]:
-            project.place(case.id, index, case.points[index] + screen_pixels / self.canvas.zoom)
+            project.place(case.id, index, case.points[index] + np.multiply(direction, pixels) / self.canvas.zoom)
 
     def toggle_ellipses(self) -> None:
         self.state.show_ellipses = not self.state.show_ellipses
@@ -145,9 +150,7 @@ class ActionHandler:
 
 
 ACTIONS = {
-    "accept": Action(
-        ("Enter",), "Accept the case and open the next; finish drawing", lambda ui: ui.tools.current.finish()
-    ),
+    "accept": Action(("Enter",), "Accept the case and open the next; finish drawing", lambda ui: ui.tool.finish()),
     "next": Action(("N", "PageDown"), "Next case", lambda ui: ui.browser.step(1), repeats=True),
     "previous": Action(("B", "PageUp"), "Previous case", lambda ui: ui.browser.step(-1), repeats=True),
     "fit": Action(("F",), "Fit afresh, around the pins", lambda ui: ui.fitting.fit()),
@@ -156,7 +159,7 @@ ACTIONS = {
     "doubtful": Action(("D",), "Go to the most doubtful landmark, then the next most", ActionHandler.select_doubtful),
     "next landmark": Action((".",), "Select the next landmark", lambda ui: ui.select_next(1), repeats=True),
     "previous landmark": Action((",",), "Select the previous landmark", lambda ui: ui.select_next(-1), repeats=True),
-    "skip": Action(("S",), "Skip the landmark that is asked for", lambda ui: ui.tools.current.skip()),
+    "skip": Action(("S",), "Skip the landmark that is asked for", lambda ui: ui.tool.skip()),
     "missing": Action(
         ("M",),
         "Mark the landmark as missing: it cannot be seen",
@@ -164,9 +167,7 @@ ACTIONS = {
     ),
     "unpin": Action(("U",), "Unpin the landmark, so that the model places it", lambda ui: ui.tools.default.unpin()),
     "unplace": Action(
-        ("Delete", "Backspace"),
-        "Unplace the landmark; while drawing, take a click back",
-        lambda ui: ui.tools.current.back(),
+        ("Delete", "Backspace"), "Unplace the landmark; while drawing, take a click back", lambda ui: ui.tool.back()
     ),
     "trace": Action(("T",), "Trace the landmark's whole contour", lambda ui: ui.trace(ui.active_contour())),
     "freeze": Action(
@@ -177,16 +178,11 @@ ACTIONS = {
     "whole": Action(("0",), "Show the whole image", lambda ui: ui.canvas.show_whole()),
     "undo": Action(("Ctrl+Z",), "Undo", ActionHandler.undo, repeats=True),
     "redo": Action(("Ctrl+Shift+Z",), "Redo", ActionHandler.redo, repeats=True),
-    "cancel": Action(("Escape",), "Cancel the drag, drawing or fit; deselect", lambda ui: ui.tools.current.cancel()),
+    "cancel": Action(("Escape",), "Cancel the drag, drawing or fit; deselect", lambda ui: ui.tool.cancel()),
 }
 
 NUDGES = [
-    Action(
-        (modifier + key,),
-        "Nudge",
-        partial(ActionHandler.nudge, screen_pixels=np.multiply(direction, pixels)),
-        repeats=True,
-    )
+    Action((modifier + key,), "Nudge", partial(ActionHandler.nudge, direction=direction, pixels=pixels), repeats=True)
     for key, direction in {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}.items()
     for modifier, pixels in {"": 1, "Shift+": 10}.items()
 ]

@@ -207,4 +207,5 @@ def _edge_under(press: MousePress, points: np.ndarray, edges: np.ndarray) -> lis
     if not distances.size or distances.min() > REACH * 2 / 3:
         return None
     edge = distances.argmin()
-    return edges[edge, :: 1 if along[edge] <= 0.5 else -1].tolist()
+    ends = edges[edge].tolist()
+    return ends if along[edge] <= 0.5 else ends[::-1]

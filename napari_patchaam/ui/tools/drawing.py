@@ -77,8 +77,7 @@ class TraceTool(Tool):
         return drawing
 
     def double_click(self) -> None:
-        if self._drawable():
-            self.finish()
+        self.leave()
 
     def leave(self) -> None:
         if self._drawable():

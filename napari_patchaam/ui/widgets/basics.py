@@ -1,18 +1,17 @@
 """Small building blocks of the docks."""
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
+from qtpy.compat import isalive
 from qtpy.QtCore import QPoint, Qt, QTimer
-from qtpy.QtGui import QKeyEvent, QKeySequence, QShowEvent
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
     QCheckBox,
     QHBoxLayout,
     QLabel,
-    QLineEdit,
     QMenu,
     QProgressBar,
     QPushButton,
@@ -102,6 +101,10 @@ def action_button(workspace: Workspace, name: str, text: str) -> QPushButton:
     return button(text, lambda: workspace.actions.trigger(ACTIONS[name]), ACTIONS[name].tooltip)
 
 
+def action_check_box(workspace: Workspace, name: str, text: str) -> QCheckBox:
+    return check_box(text, lambda _: workspace.actions.trigger(ACTIONS[name]), ACTIONS[name].tooltip)
+
+
 def focus_image(workspace: Workspace) -> None:
     """Take the keyboard back from a field. napari's window passes keys on to the image."""
     # Later, or the Enter that ended the typing would count as one pressed on the image.
@@ -117,25 +120,6 @@ def set_up_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) ->
     view.customContextMenuRequested.connect(lambda at: show_menu((view.viewport() or view).mapToGlobal(at)))
 
 
-class TextField(QLineEdit):
-    """A line of text whose Enter does not go on to accept the case."""
-
-    def __init__(self, on_enter: Callable[[], Any], placeholder: str = "") -> None:
-        super().__init__()
-        self.setPlaceholderText(placeholder)
-        self._on_enter = on_enter
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-
-    def keyPressEvent(self, event: QKeyEvent | None) -> None:
-        assert event is not None
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._on_enter()
-        elif event.matches(QKeySequence.StandardKey.Undo) and not self.text():
-            event.ignore()
-        else:
-            super().keyPressEvent(event)
-
-
 class Panel(QWidget):
     """Shows part of the workspace, and does no work while its tab is hidden."""
 
@@ -144,15 +128,13 @@ class Panel(QWidget):
         self.workspace = workspace
         self.state, self.messages, self.jobs = workspace.state, workspace.messages, workspace.jobs
         workspace.state.changed.connect(self._on_change)
-        self._gone = gone = threading.Event()
-        self.destroyed.connect(lambda: gone.set())
 
     def refresh(self) -> None:
         raise NotImplementedError
 
     def while_open(self, slot: Callable[..., Any]) -> Callable[..., Any]:
         """For the result of a job, which may come after the dock was closed."""
-        return lambda *result: None if self._gone.is_set() else slot(*result)
+        return lambda *result: slot(*result) if isalive(self) else None
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self.refresh()

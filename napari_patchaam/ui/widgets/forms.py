@@ -5,12 +5,31 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QWheelEvent
+from qtpy.QtGui import QKeyEvent, QKeySequence, QWheelEvent
 from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QScrollArea, QSizePolicy, QToolButton, QWidget
 
 from napari_patchaam.core.errors import InputError
 
 from .basics import column, fill
+
+
+class TextField(QLineEdit):
+    """A line of text whose Enter does not go on to accept the case."""
+
+    def __init__(self, on_enter: Callable[[], Any], placeholder: str = "") -> None:
+        super().__init__()
+        self.setPlaceholderText(placeholder)
+        self._on_enter = on_enter
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        assert event is not None
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._on_enter()
+        elif event.matches(QKeySequence.StandardKey.Undo) and not self.text():
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
 
 
 class ComboBox(QComboBox):

@@ -29,6 +29,8 @@ from napari_patchaam.ui.workspace import Workspace
 from .help import show_help
 from .rivals import RivalsPanel
 
+_ACCEPT_STYLE = "QPushButton:enabled { background: #1f6fc4; color: white; } QPushButton { padding: 6px; }"
+
 
 def _settings() -> QSettings:
     return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "napari-patchaam", "docks")
@@ -77,7 +79,7 @@ class CaseBar(Panel):
         super().__init__(workspace)
         self.menu = QMenu(self)
         self.menu.addAction("Open another folder…", lambda: choose_folder(workspace, self))
-        self.menu.addAction("Look for new or renamed images", lambda: workspace.opener.rescan())
+        self.menu.addAction("Look for new or renamed images", workspace.opener.rescan)
         self.menu.addAction("Import landmarks…", lambda: import_landmarks(workspace, self))
         self.menu.addAction("Close the project", workspace.opener.close)
         self.undo, self.redo = action_button(workspace, "undo", "Undo"), action_button(workspace, "redo", "Redo")
@@ -100,9 +102,7 @@ class CaseBar(Panel):
         self.rivals = RivalsPanel(workspace)
         self.undecided = button("Import the folder's landmark files…", self._import_undecided)
         self.accept = action_button(workspace, "accept", "")
-        self.accept.setStyleSheet(
-            "QPushButton:enabled { background: #1f6fc4; color: white; } QPushButton { padding: 6px; }"
-        )
+        self.accept.setStyleSheet(_ACCEPT_STYLE)
         fill(
             self,
             row(menu_button("Project", self.menu), self.undo, self.redo, self.help),

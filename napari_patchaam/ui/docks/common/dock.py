@@ -16,12 +16,10 @@ class CaseDock(Panel):
 
     def __init__(self, workspace: Workspace, *parts: QWidget) -> None:
         super().__init__(workspace)
-        self.welcome, self.bar, self.guide, self.status = (
-            WelcomePanel(workspace),
-            CaseBar(workspace),
-            GuidePanel(workspace),
-            StatusPanel(workspace),
-        )
+        self.welcome = WelcomePanel(workspace)
+        self.bar = CaseBar(workspace)
+        self.guide = GuidePanel(workspace)
+        self.status = StatusPanel(workspace)
         self._body = column(self.bar, self.guide, *parts)
         fill(self, self.welcome, self._body, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
@@ -32,14 +30,11 @@ class CaseDock(Panel):
         raise NotImplementedError
 
     def _come_forward(self) -> None:
-        if self.state.project and self.starts_here(self.state.project) and (frame := self._frame()):
-            frame.raise_()
-
-    def _frame(self) -> QWidget | None:
         frame = self.parentWidget()
         while frame and not isinstance(frame, QDockWidget):
             frame = frame.parentWidget()
-        return frame
+        if frame and self.state.project and self.starts_here(self.state.project):
+            frame.raise_()
 
     def refresh(self) -> None:
         self.welcome.setVisible(self.state.project is None and not self.workspace.opener.busy)

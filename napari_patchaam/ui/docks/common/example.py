@@ -53,15 +53,20 @@ class ExampleCrop(QWidget):
         self.topology = Topology(0)
         self.flipped = False
 
-    def paintEvent(self, event: QPaintEvent | None) -> None:
-        with QPainter(self) as painter:
-            self._paint(painter)
+    def show_example(self, example: GuideExample | None, index: int | None, topology: Topology, mirrored: bool) -> None:
+        flipped = mirrored != bool(example and example.case and example.case.mirrored)
+        if example is not self.example or (index, topology, flipped) != (self.index, self.topology, self.flipped):
+            self.example, self.index, self.topology, self.flipped = example, index, topology, flipped
+            self.update()
+        self.setVisible(example is not None)
 
-    def _paint(self, painter: QPainter) -> None:
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        if self.example:
+            with QPainter(self) as painter:
+                self._paint(painter, self.example.points, self.example.backdrop)
+
+    def _paint(self, painter: QPainter, landmarks: np.ndarray, backdrop: PreviewImage) -> None:
         painter.fillRect(self.rect(), QColor("black"))
-        if self.example is None:
-            return
-        landmarks, backdrop, _ = self.example
         image, step, aspect = backdrop.image, backdrop.step, backdrop.aspect
         placed = np.isfinite(landmarks[:, 0])
         points = landmarks[placed]

@@ -50,38 +50,29 @@ class GuidePanel(Panel):
             self.name.setText("" if index is None else f"{names[index]} ({index + 1}/{len(names)})")
             self.prompt.setText(tools.current.prompt)
         self.name.setVisible(bool(self.name.text()))
-        everyday = tools.on_default and index is not None
+        can_edit = tools.on_default and index is not None
         self.skip.setVisible(target is not None and tools.current.can_skip)
-        self.missing.setVisible(everyday)
-        self.unpin.setVisible(everyday and target is None)
+        self.missing.setVisible(can_edit)
+        self.unpin.setVisible(can_edit and target is None)
         self.unpin.setEnabled(index is not None and bool(case.states[index] == State.PINNED))
 
         example = self._usable_example(index) if names else None
-        shown = (
-            example,
-            index,
-            self.state.topology,
-            case.mirrored != bool(example and example.case and example.case.mirrored),
-        )
-        before = (self.crop.example, self.crop.index, self.crop.topology, self.crop.flipped)
-        if example is not before[0] or shown[1:] != before[1:]:
-            self.crop.example, self.crop.index, self.crop.topology, self.crop.flipped = shown
-            self.crop.update()
-        self.crop.setVisible(example is not None)
+        self.crop.show_example(example, index, self.state.topology, case.mirrored)
 
     def _usable_example(self, index: int | None) -> GuideExample | None:
         project, example = self.state.project, self._example
         assert project is not None
         outdated = example and example.case and project.is_stale(example.case)
         if outdated or self._template is not project.template:
-            self._forget()
-            example, self._template = None, project.template
+            cancel(self._search)
+            example = self._example = self._searched_for = None
+            self._template = project.template
         if example and index is not None and np.isnan(example.points[index, 0]):
             example = None
         if example is None or example.case is None:
-            wish = (None if example else index, project.counts()[Status.ACCEPTED])
-            if wish != self._searched_for:
-                self._searched_for = wish
+            query = (None if example else index, project.counts()[Status.ACCEPTED])
+            if query != self._searched_for:
+                self._searched_for = query
                 self._search_for(project.snapshot(), index or 0)
         return example
 
@@ -96,7 +87,3 @@ class GuidePanel(Panel):
         self._search = self.jobs.run(
             None, lambda _: find_example(snapshot, index), self.while_open(found), failed=lambda _: None
         )
-
-    def _forget(self) -> None:
-        cancel(self._search)
-        self._example = self._searched_for = None

@@ -19,10 +19,10 @@ LEGEND = {
 def show_help(parent: QWidget) -> None:
     html = ""
     for title, table in (help_tables() | {"Marks": LEGEND}).items():
-        rows = (
-            f"<tr><td width=210><b>{escape(key)}</b></td><td>{escape(text)}</td></tr>" for key, text in table.items()
-        )
-        html += f"<h3>{title}</h3><table>{''.join(rows)}</table>"
+        html += f"<h3>{title}</h3><table>"
+        for key, text in table.items():
+            html += f"<tr><td width=210><b>{escape(key)}</b></td><td>{escape(text)}</td></tr>"
+        html += "</table>"
     dialog = QDialog(parent)
     dialog.setWindowTitle("Mouse and keys")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

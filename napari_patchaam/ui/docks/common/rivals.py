@@ -22,7 +22,7 @@ class RivalsPanel(QWidget):
         fill(self, self.text, row(self.keep, self.take))
         show_text(self.text, "Two copies of the project differ here.")
         self.hide()
-        workspace.renderer.sources["rival"] = lambda _: _rival_overlay(workspace.state)
+        workspace.canvas.overlay_sources["rival"] = lambda _: _rival_overlay(workspace.state)
 
     def refresh(self) -> None:
         case, rivals = self.state.case, _rivals(self.state)
@@ -49,11 +49,7 @@ def _rival_overlay(state: ViewState) -> OverlayData:
     return handles(points[placed], "x", 9, YELLOW) + paths(points[edges[placed[edges].all(axis=1)]], YELLOW)
 
 
-def _who(case: Case) -> str:
-    if case.status is not Status.ACCEPTED:
-        return "edited"
-    return f"accepted by {escape(case.accepted_by or '')} on {(case.accepted_at or '')[:16].replace('T', ' at ')}"
-
-
 def _tooltip(case: Case) -> str:
-    return f"<p>It is {_who(case)}. The other goes to the project's folder set-aside.</p>"
+    when = (case.accepted_at or "")[:16].replace("T", " at ")
+    status = f"accepted by {escape(case.accepted_by or '')} on {when}" if case.status is Status.ACCEPTED else "edited"
+    return f"<p>It is {status}. The other goes to the project's folder set-aside.</p>"

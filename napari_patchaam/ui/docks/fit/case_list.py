@@ -12,16 +12,8 @@ from napari_patchaam.ui.controllers.browser import FILTERS, CaseBrowser
 from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
 from napari_patchaam.ui.state.not_found import is_flagged, not_found, short_reason
 from napari_patchaam.ui.state.view_state import ViewState
-from napari_patchaam.ui.widgets.basics import (
-    Panel,
-    TextField,
-    check_box,
-    fill,
-    focus_image,
-    row,
-    set_up_list,
-    text_label,
-)
+from napari_patchaam.ui.widgets.basics import Panel, check_box, fill, focus_image, row, set_up_list, text_label
+from napari_patchaam.ui.widgets.forms import TextField
 from napari_patchaam.ui.workspace import Workspace
 
 _SIGNS = {Status.NEW: "", Status.PREDICTED: "○ ", Status.EDITED: "◐ ", Status.ACCEPTED: "✓ "}
@@ -80,19 +72,20 @@ class CaseTable(QAbstractTableModel):
 class CaseList(Panel):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
+        browser = workspace.browser
         self.search = TextField(self._open_first, "Find")
-        self.search.textEdited.connect(lambda text: workspace.browser.arrange(search=text))
+        self.search.textEdited.connect(lambda text: browser.arrange(search=text))
         self.filter = QComboBox()
         self.filter.setToolTip("Which cases to list and go through")
         self.filter.addItems(FILTERS)
         self.filter.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.filter.textActivated.connect(self._on_filter)
         self.worst_first = check_box(
-            "Worst first", lambda on: workspace.browser.arrange(worst_first=on), "Not found, then the most doubtful"
+            "Worst first", lambda on: browser.arrange(worst_first=on), "Not found, then the most doubtful"
         )
         self.counts = text_label()
 
-        self.cases = CaseTable(workspace.state, workspace.browser)
+        self.cases = CaseTable(workspace.state, browser)
         self.table = QTableView()
         self.table.setShowGrid(False)
         self.table.setWordWrap(False)
@@ -110,7 +103,7 @@ class CaseList(Panel):
         columns.resizeSection(2, 56)
         self.table.clicked.connect(self._on_click)
         self._marked: str | None = None
-        workspace.browser.reordered.connect(self._on_reordered)
+        browser.reordered.connect(self._on_reordered)
         fill(self, row(self.search, self.filter, self.worst_first), self.table, self.counts)
 
     def refresh(self) -> None:

@@ -8,9 +8,8 @@ from qtpy.QtWidgets import QTabWidget
 
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.docks.common.dock import CaseDock
-from napari_patchaam.ui.tools.actions import ACTIONS
-from napari_patchaam.ui.widgets.basics import Panel, TextField, action_button, check_box, fill, focus_image, row
-from napari_patchaam.ui.widgets.forms import form, scrolling
+from napari_patchaam.ui.widgets.basics import Panel, action_button, action_check_box, check_box, fill, focus_image, row
+from napari_patchaam.ui.widgets.forms import TextField, form, scrolling
 from napari_patchaam.ui.workspace import Workspace
 
 from .case_list import CaseList
@@ -25,14 +24,8 @@ class OptionsPanel(Panel):
         self.proposals = check_box(
             "Propose landmarks", lambda on: self._configure(proposals=on), "Switch off for unbiased marking"
         )
-        self.ellipses = check_box(
-            "Uncertainty ellipses",
-            lambda _: workspace.actions.trigger(ACTIONS["ellipses"]),
-            ACTIONS["ellipses"].tooltip,
-        )
-        self.overlay = check_box(
-            "Overlay", lambda _: workspace.actions.trigger(ACTIONS["hide"]), ACTIONS["hide"].tooltip
-        )
+        self.ellipses = action_check_box(workspace, "ellipses", "Uncertainty ellipses")
+        self.overlay = action_check_box(workspace, "hide", "Overlay")
         self.annotator = TextField(lambda: focus_image(workspace))
         self.annotator.setToolTip("Recorded with each case that you accept")
         self.annotator.editingFinished.connect(lambda: self._configure(annotator=self.annotator.text().strip() or None))
@@ -63,11 +56,9 @@ class FitDock(CaseDock):
         super().__init__(workspace, row(*buttons.values()), tabs)
         self.buttons, self.tabs = buttons, tabs
         self.cases, self.options = CaseList(workspace), OptionsPanel(workspace)
-        self.measurements, self.spacing, self.export = (
-            MeasurementsPanel(workspace),
-            SpacingPanel(workspace),
-            ExportPanel(workspace),
-        )
+        self.measurements = MeasurementsPanel(workspace)
+        self.spacing = SpacingPanel(workspace)
+        self.export = ExportPanel(workspace)
         tabs.addTab(self.cases, "Cases")
         tabs.addTab(scrolling(self.measurements, self.spacing), "Measure")
         tabs.addTab(scrolling(self.export), "Export")

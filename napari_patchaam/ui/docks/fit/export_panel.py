@@ -1,5 +1,6 @@
 """Exporting a project's tables, masks and pictures in one action."""
 
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import QUrl
@@ -9,7 +10,7 @@ from qtpy.QtWidgets import QFileDialog
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.export.convert import Report
 from napari_patchaam.project.export.folder import PARTS, export_project
-from napari_patchaam.ui.state.jobs import Job
+from napari_patchaam.ui.state.jobs import Job, is_running
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, fill, row, show_text, text_label
 from napari_patchaam.ui.workspace import Workspace
 
@@ -53,7 +54,7 @@ class ExportPanel(Panel):
         self.export.setToolTip("An earlier export is brought up to date; files that you edited are left alone")
         ready = bool(accepted + others) and any(box.isChecked() for box in self.parts.values())
         for each in (self.export, self.choose):
-            each.setEnabled(ready and self._job is None)
+            each.setEnabled(ready and not is_running(self._job))
 
     def _on_project(self) -> None:
         self._chosen = None
@@ -71,14 +72,8 @@ class ExportPanel(Panel):
         accepted_only, whole_image = self.accepted_only.isChecked(), self.whole_image.isChecked()
         parts = [part for part, box in self.parts.items() if box.isChecked()]
         show_text(self.outcome, "")
-        self._job = self.jobs.run(
-            "Exporting",
-            lambda progress: export_project(
-                snapshot, folder, parts, accepted_only=accepted_only, whole_image=whole_image, progress=progress
-            ),
-            self._report,
-            ended=self._on_end,
-        )
+        work = partial(export_project, snapshot, folder, parts, accepted_only=accepted_only, whole_image=whole_image)
+        self._job = self.jobs.run("Exporting", lambda p: work(progress=p), self._report, ended=self.state.refresh)
         self.refresh()
 
     def _report(self, report: Report) -> None:
@@ -89,10 +84,6 @@ class ExportPanel(Panel):
     def _show(self, report: Report) -> None:
         show_text(self.outcome, "\n".join([f"Files written: {len(report.written)}.", *report.notes]))
         self.reveal.setEnabled(True)
-
-    def _on_end(self) -> None:
-        self._job = None
-        self.state.refresh()
 
     def _reveal(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.folder)))

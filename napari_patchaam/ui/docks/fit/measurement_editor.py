@@ -4,8 +4,8 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_patchaam.formats.template import INPUTS, Measurement, Template
-from napari_patchaam.ui.widgets.basics import TextField, button, column, fill, row, text_label
-from napari_patchaam.ui.widgets.forms import ComboBox, form
+from napari_patchaam.ui.widgets.basics import button, column, fill, row, text_label
+from napari_patchaam.ui.widgets.forms import ComboBox, TextField, form
 
 _HINTS = {
     "distance": "Between two landmarks.",

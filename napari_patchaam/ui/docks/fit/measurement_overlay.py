@@ -19,17 +19,17 @@ class MeasurementOverlay(QObject):
 
     @classmethod
     def of(cls, workspace: Workspace) -> "MeasurementOverlay":
-        """It belongs to the renderer, and so outlives a dock that is closed."""
-        return workspace.renderer.findChild(cls) or cls(workspace)
+        """It belongs to the canvas, and so outlives a dock that is closed."""
+        return workspace.canvas.findChild(cls) or cls(workspace)
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace.renderer)
+        super().__init__(workspace.canvas)
         self._state, self._canvas = workspace.state, workspace.canvas
         self.values: list[Value] = []
         self.shown = True
         self.highlighted: str | None = None
         self.readout = _corner_label(workspace)
-        workspace.renderer.sources["measurements"] = self._overlay
+        workspace.canvas.overlay_sources["measurements"] = self._overlay
         workspace.state.changed.connect(self._on_change)
 
     def _overlay(self, points: np.ndarray) -> OverlayData:

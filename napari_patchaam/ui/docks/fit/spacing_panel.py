@@ -4,8 +4,8 @@ import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Plane
-from napari_patchaam.ui.widgets.basics import Panel, TextField, button, fill, focus_image, row, text_label
-from napari_patchaam.ui.widgets.forms import form, millimetres
+from napari_patchaam.ui.widgets.basics import Panel, button, fill, focus_image, row, text_label
+from napari_patchaam.ui.widgets.forms import TextField, form, millimetres
 from napari_patchaam.ui.workspace import Workspace
 
 _SOURCES = {
@@ -68,9 +68,8 @@ class SpacingPanel(Panel):
         with self.messages.reporting():
             length = millimetres(self.length, "the ruler's length")
             self.messages.warn("")
-            self.workspace.tools.pick_points(
-                f"Click both ends of the {length:g} mm.", lambda ends: self._calibrate(ends, length)
-            )
+            prompt = f"Click both ends of the {length:g} mm."
+            self.workspace.tools.pick_points(prompt, lambda ends: self._calibrate(ends, length))
             focus_image(self.workspace)
 
     def _calibrate(self, ends: np.ndarray, length: float) -> None:
@@ -93,7 +92,7 @@ def _describe(calibration: Calibration) -> str:
         shape = f" Pixels are {down:.4g} times as high as wide, {source}." if down != across else ""
         return f"Pixel size: not known, so results are in pixels.{shape}"
     size = f"{across:.4g}" if down == across else f"{across:.4g} wide × {down:.4g}"
-    factor = (
-        f" The file estimates a magnification of {calibration.magnification:g}." if calibration.magnification else ""
-    )
-    return f"Pixel size: {size} {calibration.unit}, {source}.{_PLANES[calibration.plane]}{factor}"
+    text = f"Pixel size: {size} {calibration.unit}, {source}.{_PLANES[calibration.plane]}"
+    if calibration.magnification:
+        text += f" The file estimates a magnification of {calibration.magnification:g}."
+    return text

@@ -16,7 +16,6 @@ from napari_patchaam.project.project import Project
 from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
 from napari_patchaam.ui.state.display_image import PreviewImage
 from napari_patchaam.ui.state.jobs import Job, cancel
-from napari_patchaam.ui.state.messages import describe
 from napari_patchaam.ui.widgets.basics import button, check_box, column, fill, row, text_label
 from napari_patchaam.ui.widgets.forms import ComboBox
 from napari_patchaam.ui.widgets.shape_view import ShapeView
@@ -29,23 +28,19 @@ _LONGEST_SIDE = 3000  # of a picture; enough to see whether a point is one pixel
 _MOST_REMARKS = 200
 
 
-def import_landmarks(
-    workspace: Workspace, parent: QWidget, files: Sequence[Path] | None = None
-) -> "ImportDialog | None":
+def import_landmarks(workspace: Workspace, parent: QWidget, files: Sequence[Path] = ()) -> "ImportDialog | None":
     """Open the dialog on `files`, or on those that the user picks."""
-    if workspace.state.project is None:
+    if (project := workspace.state.project) is None:
         workspace.messages.warn("First open the folder of images that the landmarks belong to.")
         return None
-    if files is None:
+    if not files:
         kinds = {"Landmarks": LANDMARK_ENDINGS, "Label masks": MASK_ENDINGS, "All files": {""}}
         filters = ";;".join(f"{title} (*{' *'.join(sorted(endings))})" for title, endings in kinds.items())
-        names, _ = QFileDialog.getOpenFileNames(
-            parent, "Import landmarks", str(workspace.state.project.folder), filters
-        )
+        names, _ = QFileDialog.getOpenFileNames(parent, "Import landmarks", str(project.folder), filters)
         files = [Path(name) for name in names]
     if not files:
         return None
-    dialog = ImportDialog(workspace, workspace.state.project, files, parent)
+    dialog = ImportDialog(workspace, project, files, parent)
     dialog.open()
     return dialog
 
@@ -55,8 +50,8 @@ class ImportDialog(QDialog):
         super().__init__(parent)
         self._workspace, self._project, self._files = workspace, project, files
         self._preview: ImportPreview | None = None
-        self._reader: Job | None = None
-        self._painter: Job | None = None
+        self._read_job: Job | None = None
+        self._image_job: Job | None = None
         self.setWindowTitle("Import landmarks")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
@@ -80,11 +75,11 @@ class ImportDialog(QDialog):
         self._read()
 
     def done(self, result: int) -> None:
-        cancel(self._reader, self._painter)
+        cancel(self._read_job, self._image_job)
         super().done(result)
 
     def _read(self) -> None:
-        cancel(self._reader, self._painter)
+        cancel(self._read_job, self._image_job)
         self._preview = None
         self.confirm.setEnabled(False)
         self.summary.setText("Reading…")
@@ -92,9 +87,9 @@ class ImportDialog(QDialog):
             snapshot, files = self._project.snapshot(), self._files
             conventions, spacing = self.conventions.chosen, self.conventions.spacing
         except InputError as error:
-            self._fail(describe(error))
+            self._fail(str(error))
             return
-        self._reader = self._workspace.jobs.run(
+        self._read_job = self._workspace.jobs.run(
             "Reading landmarks",
             lambda progress: read_for_import(snapshot, files, conventions, spacing, progress),
             self._present,
@@ -119,7 +114,7 @@ class ImportDialog(QDialog):
             self._show_case()
 
     def _show_case(self) -> None:
-        cancel(self._painter)
+        cancel(self._image_job)
         preview = self._preview
         if preview is None or not preview.found:
             self.view.draw(np.empty((0, 2)), Topology(0))
@@ -136,7 +131,7 @@ class ImportDialog(QDialog):
         def read(_: Progress) -> PreviewImage:
             return PreviewImage.of(read_image(found.image, found.frame), _LONGEST_SIDE)
 
-        self._painter = self._workspace.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
+        self._image_job = self._workspace.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
 
     def _with_hand_work(self) -> list[str]:
         ids = self._preview.found if self._preview else {}
@@ -163,8 +158,8 @@ class ImportDialog(QDialog):
     def _import(self) -> None:
         workspace, project, preview, wanted = self._workspace, self._project, self._preview, self._wanted()
         assert preview is not None
-        overwrite, shown, imported = self.overwrite.isChecked(), self.case.value, list[str]()
-        spacing = self.conventions.spacing
+        overwrite, shown, spacing = self.overwrite.isChecked(), self.case.value, self.conventions.spacing
+        imported: list[str] = []
 
         def steps() -> CaseSteps:
             with project.step("Import landmarks"):

@@ -22,10 +22,8 @@ class LandmarksDock(CaseDock):
         drawing, landmarks, menu = DrawingPanel(workspace), LandmarkList(workspace), QMenu()
         add_contour = button("Add contour", lambda: self._draw(AddContourTool), "Draw an open or closed contour")
         add_points = button("Add points", lambda: self._draw(AddPointsTool), "Add landmarks that lie on no contour")
-        tools = row(
-            add_contour, add_points, menu_button("Template", menu, "Use a ready-made template, or save this one")
-        )
-        super().__init__(workspace, drawing, tools, landmarks)
+        template_button = menu_button("Template", menu, "Use a ready-made template, or save this one")
+        super().__init__(workspace, drawing, row(add_contour, add_points, template_button), landmarks)
         self.drawing, self.landmarks, self.add_contour, self.add_points = drawing, landmarks, add_contour, add_points
         self.menu = menu
         for title, template in starter_templates().items():
@@ -58,9 +56,8 @@ class LandmarksDock(CaseDock):
             self.workspace.tools.use_default()
             project.set_template(template)
             if dropped:
-                self.messages.say(
-                    f"Landmarks that this template lacks are set aside ({dropped}). Undo brings them back."
-                )
+                text = f"Landmarks that this template lacks are set aside ({dropped}). Undo brings them back."
+                self.messages.say(text)
 
     def _load(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Load a template", "", _FILES)[0]:
@@ -68,9 +65,8 @@ class LandmarksDock(CaseDock):
                 self._use(Template.load(path))
 
     def _save(self) -> None:
-        if self.state.project and (
-            path := QFileDialog.getSaveFileName(self, "Save the template", "template.json", _FILES)[0]
-        ):
+        path, _ = QFileDialog.getSaveFileName(self, "Save the template", "template.json", _FILES)
+        if path and self.state.project:
             with self.messages.reporting():
                 self.state.project.template.save(path)
                 self.messages.say(f"Saved {path}.")

@@ -6,7 +6,8 @@ from qtpy.QtWidgets import QSizePolicy, QSpinBox
 from napari_patchaam.core.limits import MAX_LANDMARKS
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.tools.drawing import AddContourTool, AddPointsTool
-from napari_patchaam.ui.widgets.basics import Panel, TextField, action_button, check_box, fill, row, text_label
+from napari_patchaam.ui.widgets.basics import Panel, action_button, check_box, fill, row, text_label
+from napari_patchaam.ui.widgets.forms import TextField
 from napari_patchaam.ui.workspace import Workspace
 
 

@@ -19,7 +19,8 @@ from napari_patchaam.ui.tools.drawing import space_evenly
 from napari_patchaam.ui.widgets.basics import Panel, button, fill, menu_button, row, set_up_list
 from napari_patchaam.ui.workspace import Workspace
 
-_STATE_TEXTS = np.array(["", "missing", "● predicted", "■ pinned", "▲ doubtful", "◆ frozen"])
+_STATE_TEXTS = ("", "missing", "● predicted", "■ pinned", "▲ doubtful", "◆ frozen")  # first those of `State`
+_DOUBTFUL, _FROZEN = 4, 5
 
 
 class LandmarkItem(QTreeWidgetItem):
@@ -48,9 +49,10 @@ class LandmarkList(Panel):
         self.menu.aboutToShow.connect(self._fill_menu)
         set_up_list(self.tree, self._show_menu)
         self.tree.itemPressed.connect(self._on_press)
-        self.tree.itemDoubleClicked.connect(lambda: self._guarded(self._rename))
-        self.trace = button("Trace", lambda: self._guarded(self._trace), ACTIONS["trace"].tooltip)
-        self.freeze = button("Freeze", lambda: self._guarded(self._freeze), ACTIONS["freeze"].tooltip)
+        self.tree.itemDoubleClicked.connect(lambda: self._run(self._rename))
+        actions = workspace.actions
+        self.trace = button("Trace", lambda: self._on_contour(actions.trace), ACTIONS["trace"].tooltip)
+        self.freeze = button("Freeze", lambda: self._on_contour(actions.toggle_frozen), ACTIONS["freeze"].tooltip)
         self.edit = menu_button("Edit", self.menu, "Rename, insert or remove. Annotated cases are kept")
         fill(self, self.tree, row(self.trace, self.freeze, self.edit))
         self._template: Template | None = None
@@ -88,9 +90,8 @@ class LandmarkList(Panel):
         contour = self.current.contour if self.current and self.state.image else None
         self.trace.setEnabled(contour is not None)
         self.freeze.setEnabled(contour is not None)
-        self.freeze.setText(
-            "Unfreeze" if contour is not None and self.workspace.actions.is_frozen(contour) else "Freeze"
-        )
+        frozen = contour is not None and self.workspace.actions.is_frozen(contour)
+        self.freeze.setText("Unfreeze" if frozen else "Freeze")
         self.edit.setEnabled(self.current is not None)
 
     def _rebuild(self, template: Template) -> None:
@@ -115,7 +116,8 @@ class LandmarkList(Panel):
             self.tree.addTopLevelItem(self._items[index][-1])
 
     def _show_states(self, case: Case) -> None:
-        states = np.select([case.frozen & case.placed, doubtful(case), case.held], [5, 4, State.PINNED], case.states)
+        special = [case.frozen & case.placed, doubtful(case), case.held]
+        states = np.select(special, [_FROZEN, _DOUBTFUL, State.PINNED], case.states)
         for index in np.flatnonzero(states != self._states).tolist():
             for item in self._items[index]:
                 item.setText(1, _STATE_TEXTS[states[index]])
@@ -123,7 +125,7 @@ class LandmarkList(Panel):
         for item, chain in zip(self._contours, self.state.topology.chains, strict=True):
             indices = list(chain.indices)
             frozen = case.frozen[indices].all()
-            item.setText(1, _STATE_TEXTS[5] if frozen else f"{case.placed[indices].sum()} of {len(indices)}")
+            item.setText(1, _STATE_TEXTS[_FROZEN] if frozen else f"{case.placed[indices].sum()} of {len(indices)}")
 
     def _on_press(self, item: LandmarkItem) -> None:
         self.state.select(item.landmark)
@@ -152,9 +154,9 @@ class LandmarkList(Panel):
                 entries["Insert a landmark after it"] = self._insert
         entries["Remove from the template"] = self._remove
         for text, command in entries.items():
-            self.menu.addAction(text, lambda command=command: self._guarded(command))
+            self.menu.addAction(text, lambda command=command: self._run(command))
 
-    def _guarded(self, command: Callable[[LandmarkItem], None]) -> None:
+    def _run(self, command: Callable[[LandmarkItem], None]) -> None:
         if item := self.current:
             with self.messages.reporting():
                 command(item)
@@ -167,21 +169,18 @@ class LandmarkList(Panel):
         contour = None if item.contour is None else template.contours[item.contour]
         return project, template, contour, None if item.landmark is None else template.landmarks[item.landmark]
 
-    def _trace(self, item: LandmarkItem) -> None:
-        self.workspace.actions.trace(item.contour or 0)
-
-    def _freeze(self, item: LandmarkItem) -> None:
-        self.workspace.actions.toggle_frozen(item.contour or 0)
+    def _on_contour(self, command: Callable[[int], None]) -> None:
+        self._run(lambda item: command(item.contour or 0))
 
     def _rename(self, item: LandmarkItem) -> None:
         project, template, contour, landmark = self._parts(item)
         old = landmark or contour.name
         new, agreed = QInputDialog.getText(self, "Rename", "New name:", text=old)
         if agreed and new.strip() != old:
-            renamed = (
-                edits.rename_landmark(template, old, new) if landmark else edits.rename_contour(template, contour, new)
-            )
-            project.set_template(*renamed)
+            if landmark:
+                project.set_template(*edits.rename_landmark(template, old, new))
+            else:
+                project.set_template(*edits.rename_contour(template, contour, new))
 
     def _toggle_closed(self, item: LandmarkItem) -> None:
         project, template, contour, _ = self._parts(item)

@@ -11,14 +11,14 @@ from qtpy.QtWidgets import QWidget
 
 from napari_patchaam.core.errors import Progress
 from napari_patchaam.ui.controllers.training import wait_until_warm
-from napari_patchaam.ui.state.jobs import Job
+from napari_patchaam.ui.state.jobs import Job, is_running
 from napari_patchaam.ui.widgets.basics import Panel, button, fill, show_text, text_label
 from napari_patchaam.ui.workspace import Workspace
 
 from .training_cases import TrainingCases
 
 _FEWEST_CASES = 3
-_LEVEL = 0.05  # a doubling of the cases that gains less than this share is not worth the work
+_LEAST_GAIN = 0.05  # a doubling of the cases that gains less than this share is not worth the work
 _COLOUR = QColor("#2a93d5")
 
 
@@ -37,7 +37,7 @@ class LearningCurve:
             return f"{text} Mark more cases to see a trend."
         size, former = self.sizes[smaller[-1]], self.errors[smaller[-1]]
         gain = 1 - (error / former) ** (1 / np.log2(largest / size)) if former else 0
-        advice = "More cases should still help." if gain >= _LEVEL or largest < 8 else "More will help little."
+        advice = "More cases should still help." if gain >= _LEAST_GAIN or largest < 8 else "More will help little."
         return f"{text} On {size} it was {former:.2f}. {advice}"
 
 
@@ -58,7 +58,8 @@ class CurvePlot(QWidget):
         area = QRectF(self.rect()).adjusted(38, 22, -14, -36)
         spreads = np.nan_to_num(curve.standard_errors)
         top = float((curve.errors + spreads).max()) or 1.0
-        step = next(step for step in 10 ** np.floor(np.log10(top / 4)) * np.array([1, 2, 5, 10]) if top / step <= 4)
+        round_steps = 10 ** np.floor(np.log10(top / 4)) * np.array([1, 2, 5, 10])
+        step = next(step for step in round_steps if top / step <= 4)
         levels = np.arange(np.ceil(top / step) + 1) * step
         xs = area.left() + area.width() * (0.05 + 0.9 * np.log(curve.sizes) / (np.log(curve.sizes[-1]) or 1))
         ink, align = self.palette().windowText().color(), Qt.AlignmentFlag
@@ -101,13 +102,13 @@ class CurvePanel(Panel):
         self.plot, self.verdict, self.hint = CurvePlot(), text_label(), text_label()
         self.measure = button("Measure", self._measure, "Cross-validate the chosen method on the training cases")
         fill(self, self.plot, self.verdict, self.hint, self.measure)
-        self._show(None, None)
-        workspace.state.project_opened.connect(self._forget)
+        self._show()
+        workspace.state.project_opened.connect(self._show)
 
     def refresh(self) -> None:
         cases = self._training_cases()
         enough = cases is not None and cases.count >= _FEWEST_CASES
-        self.measure.setEnabled(enough and self._job is None)
+        self.measure.setEnabled(enough and not is_running(self._job))
         if cases is None or not enough:
             show_text(self.hint, f"It takes {_FEWEST_CASES} training cases to hold some out.")
         elif self.plot.curve is None:
@@ -126,19 +127,11 @@ class CurvePanel(Panel):
                 sizes, errors, standard_errors = evaluation.curve()
                 return LearningCurve(sizes, errors, standard_errors, evaluation.unit)
 
-            self._job = self.jobs.run(
-                "Measuring", work, self.while_open(lambda curve: self._show(curve, cases.version)), ended=self._on_end
-            )
+            show = self.while_open(lambda curve: self._show(curve, cases.version))
+            self._job = self.jobs.run("Measuring", work, show, ended=self.state.refresh)
             self.refresh()
 
-    def _on_end(self) -> None:
-        self._job = None
-        self.state.refresh()
-
-    def _forget(self) -> None:
-        self._show(None, None)
-
-    def _show(self, curve: LearningCurve | None, version: object) -> None:
+    def _show(self, curve: LearningCurve | None = None, version: object = None) -> None:
         self.plot.curve, self._version = curve, version
         self.plot.setVisible(curve is not None)
         self.plot.update()

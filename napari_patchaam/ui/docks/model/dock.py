@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtWidgets import QFileDialog, QSizePolicy, QWidget
+from qtpy.QtWidgets import QFileDialog, QSizePolicy
 
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.model.presets import PRESETS, settle_options
@@ -51,16 +51,14 @@ class ModelDock(Panel):
         self.suspects.chosen.connect(self._show_case)
         self.from_layers, self.fit_layer = BuildLayersPanel(workspace), FitLayerPanel(workspace)
         self.from_layers.build_requested.connect(self._build)
-        self.sections: dict[QWidget, CollapsibleSection] = {
-            panel: CollapsibleSection(title, panel)
-            for title, panel in (
-                ("Build from layers", self.from_layers),
-                ("Fit a layer", self.fit_layer),
-                ("Shape modes", self.modes),
-                ("Have I marked enough?", self.curve),
-                ("Suspect cases", self.suspects),
-            )
+        titles = {
+            self.from_layers: "Build from layers",
+            self.fit_layer: "Fit a layer",
+            self.modes: "Shape modes",
+            self.curve: "Have I marked enough?",
+            self.suspects: "Suspect cases",
         }
+        self.sections = {panel: CollapsibleSection(title, panel) for panel, title in titles.items()}
         for section in self.sections.values():
             section.heading.clicked.connect(lambda unfolded, section=section: self._unfold(section, unfolded))
 
@@ -74,7 +72,6 @@ class ModelDock(Panel):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._unfolded = self.method.advanced
         self._reveal_timer = single_shot_timer(self, 50, self._reveal)  # by then the section has its size
-        workspace.state.model_changed.connect(workspace.state.refresh)
         workspace.state.project_opened.connect(self._on_project)
         workspace.state.case_opened.connect(self._select_suspect)
 
@@ -88,7 +85,7 @@ class ModelDock(Panel):
         self.save.setEnabled(model is not None)
         self.build_button.setEnabled(project is None or project.counts()[Status.ACCEPTED] > 0)
         if model:
-            cases = f"{model.case_count} case{'s' * (model.case_count != 1)}"
+            cases = "1 case" if model.case_count == 1 else f"{model.case_count} cases"
             self.summary.setText(f"{PRESETS[model.preset].title}: {len(model.template.landmarks)} landmarks, {cases}.")
         elif project:
             self.summary.setText("No model yet. It learns from the cases that you accept.")
@@ -104,9 +101,8 @@ class ModelDock(Panel):
             chosen = self.method.preset, settle_options(self.method.preset, self.method.options)
         except InputError as error:
             return str(error)
-        return "Press Build to use this method." * (
-            chosen != (model.preset, settle_options(model.preset, model.options))
-        )
+        built = model.preset, settle_options(model.preset, model.options)
+        return "" if chosen == built else "Press Build to use this method."
 
     def _training_cases(self) -> TrainingCases | None:
         if self.state.project:
@@ -136,16 +132,13 @@ class ModelDock(Panel):
         self._unfold(self.sections[self.from_layers])
         if not pairs:
             raise InputError("There is nothing to build from: open a folder, or images with layers that mark them.")
-        templates = [pair.template for pair in pairs if pair.template] + (
-            [self.state.model.template] if self.state.model else []
-        )
+        templates = [each.template for each in (*pairs, self.state.model) if each and each.template]
 
         def work(progress: Progress) -> tuple[Model, TrainingSet]:
             training = training_set([drawing for pair in pairs for drawing in pair.drawings(progress)], templates)
             wait_until_warm(progress)
-            model = build_model(
-                training.images(), training.shapes, training.template, preset, progress=progress, **options
-            )
+            images, template = training.images(), training.template
+            model = build_model(images, training.shapes, template, preset, progress=progress, **options)
             return model, training
 
         def done(outcome: tuple[Model, TrainingSet]) -> None:
@@ -174,9 +167,8 @@ class ModelDock(Panel):
         self.jobs.run("Saving the model", lambda _: model.save(path), lambda _: self.messages.say(f"Saved {path}."))
 
     def _load(self) -> None:
-        name, _ = QFileDialog.getOpenFileName(
-            self, "Load a model", str(self.state.project.folder if self.state.project else ""), _FILTER
-        )
+        folder = str(self.state.project.folder) if self.state.project else ""
+        name, _ = QFileDialog.getOpenFileName(self, "Load a model", folder, _FILTER)
         if name:
             self.messages.warn("")
             self.jobs.run("Loading the model", lambda _: load_model(name), self.workspace.training.use_model)

@@ -5,19 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage
-from qtpy.QtWidgets import QSlider
+from qtpy.QtWidgets import QSlider, QWidget
 
 from napari_patchaam.core.shape.procrustes import spread_out
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.project.model import Model
 from napari_patchaam.ui.state.display_image import grey_image
 from napari_patchaam.ui.state.jobs import Job, cancel
-from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, row, text_label
+from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, row, show_text, text_label
 from napari_patchaam.ui.widgets.forms import ComboBox
 from napari_patchaam.ui.widgets.shape_view import ShapeView
 from napari_patchaam.ui.workspace import Workspace
 
-_MODES, _REACH, _TICKS = 4, 3, 10  # sliders; standard deviations either way; steps in each
+_MODES = 4
+_REACH = 3  # standard deviations either way
+_TICKS = 10  # in each standard deviation
 _MOST_PATCHES = 300
 _BRIGHTEST = 0.6  # so that the contours stand out
 
@@ -59,10 +61,9 @@ class ModesPanel(Panel):
         self.reset = button("Mean", self._reset, "Put all sliders back")
         self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in range(_MODES)]
         self._values = [text_label() for _ in self.sliders]
-        self._rows = [
-            row(text_label(str(k + 1)), *pair) for k, pair in enumerate(zip(self.sliders, self._values, strict=True))
-        ]
-        for slider, value in zip(self.sliders, self._values, strict=True):
+        self._rows: list[QWidget] = []
+        for number, (slider, value) in enumerate(zip(self.sliders, self._values, strict=True), 1):
+            self._rows.append(row(text_label(str(number)), slider, value))
             slider.setRange(-_REACH * _TICKS, _REACH * _TICKS)
             slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             slider.valueChanged.connect(self._draw)
@@ -84,8 +85,7 @@ class ModesPanel(Panel):
     def _show(self, shape_modes: ShapeModes | None) -> None:
         self._shape_modes = shape_modes
         self._body.setVisible(shape_modes is not None)
-        self.hint.setText("Build or load a model first.")
-        self.hint.setVisible(shape_modes is None)
+        show_text(self.hint, "" if shape_modes else "Build or load a model first.")
         if shape_modes:
             widest = np.abs(np.concatenate(list(shape_modes.modes.values()))).max(axis=0, initial=0)
             reach = np.maximum(_REACH * widest, shape_modes.patch_side / 2) + 0.03
@@ -102,7 +102,8 @@ class ModesPanel(Panel):
     def _draw(self) -> None:
         if (shape_modes := self._shape_modes) is None:
             return
-        modes, amounts = shape_modes.modes[self.kind.value], [slider.value() / _TICKS for slider in self.sliders]
+        modes = shape_modes.modes[self.kind.value]
+        amounts = [slider.value() / _TICKS for slider in self.sliders]
         for number, (line, label, amount) in enumerate(zip(self._rows, self._values, amounts, strict=True)):
             line.setVisible(number < len(modes))
             label.setText(f"{amount:+.1f} s.d.")

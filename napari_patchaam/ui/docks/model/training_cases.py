@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,20 +37,13 @@ class TrainingCases:
         def shapes() -> dict[str, np.ndarray]:
             return {case.id: case.mirror().points(case.points) for case in snapshot.training_cases()}
 
-        def run(presets: Any, **keywords: Any) -> Evaluation:
-            return evaluate_project(snapshot, presets, **keywords)
-
+        run = partial(evaluate_project, snapshot)
         return cls((version, snapshot.template.topology), len(version), snapshot.template, shapes, run)
 
     @classmethod
     def of_layers(cls, training: TrainingSet) -> "TrainingCases":
         shapes = {drawing.name: shape for drawing, shape in zip(training.drawings, training.shapes, strict=True)}
-
-        def run(presets: Any, **keywords: Any) -> Evaluation:
-            return evaluate(
-                _LazyImages(training), training.shapes, training.template, presets, names=[*shapes], **keywords
-            )
-
+        run = partial(evaluate, _LazyImages(training), training.shapes, training.template, names=list(shapes))
         return cls(training, len(shapes), training.template, lambda: shapes, run)
 
 
