@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QWheelEvent
+from qtpy.QtGui import QKeyEvent, QKeySequence, QWheelEvent
 from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QScrollArea, QSizePolicy, QToolButton, QWidget
 
 from napari_patchaam.core.errors import InputError
@@ -13,7 +13,26 @@ from napari_patchaam.core.errors import InputError
 from .basics import column, fill
 
 
-class Choice(QComboBox):
+class TextField(QLineEdit):
+    """A line of text whose Enter does not go on to accept the case."""
+
+    def __init__(self, on_enter: Callable[[], Any], placeholder: str = "") -> None:
+        super().__init__()
+        self.setPlaceholderText(placeholder)
+        self._on_enter = on_enter
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        assert event is not None
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._on_enter()
+        elif event.matches(QKeySequence.StandardKey.Undo) and not self.text():
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
+
+
+class ComboBox(QComboBox):
     """Cannot widen its dock, and lets the wheel scroll past it. `slot` is called when the user chooses."""
 
     def __init__(self, slot: Callable[[], Any] | None = None, items: Iterable[tuple[str, Any]] = ()) -> None:
@@ -49,8 +68,8 @@ class Choice(QComboBox):
         event.ignore()
 
 
-class Section(QWidget):
-    """A heading that folds its content away. Folded content is hidden, so a `View` in it does no work."""
+class CollapsibleSection(QWidget):
+    """A heading that folds its content away. Folded content is hidden, so a `Panel` in it does no work."""
 
     def __init__(self, title: str, content: QWidget) -> None:
         super().__init__()

@@ -16,52 +16,57 @@ from napari_patchaam.formats.template import Template
 from napari_patchaam.project.samples import sample_folder
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.project.store.snapshot import Snapshot
-from napari_patchaam.ui.canvas.picture import Backdrop
+from napari_patchaam.ui.state.display_image import PreviewImage
 
 _SIDE = 124
 _LONGEST_KEPT = 1200  # pixels; the crop shows about a third of the image
 _CANDIDATES = 30
 
 
-class Example(NamedTuple):
+class GuideExample(NamedTuple):
     points: np.ndarray
-    backdrop: Backdrop
+    backdrop: PreviewImage
     case: Case | None
 
 
-def find_example(snapshot: Snapshot, index: int) -> Example | None:
+def find_example(snapshot: Snapshot, index: int) -> GuideExample | None:
     """The most complete of the first accepted cases that have the landmark. For a worker."""
     accepted = (snapshot.case(id) for id in snapshot.ids if snapshot.summary(id).trains)
     cases = islice((case for case in accepted if case.placed[index]), _CANDIDATES)
     if best := max(cases, key=lambda case: case.placed.sum(), default=None):
-        return Example(best.points, Backdrop.of(snapshot.image(best), _LONGEST_KEPT), best)
+        return GuideExample(best.points, PreviewImage.of(snapshot.image(best), _LONGEST_KEPT), best)
     # The ready-made chest template is that of the sample images, so its first case need not be marked blind.
     if snapshot.template.landmarks == Template.load(sample_folder() / "template.json").landmarks:
         table = min(sample_folder().glob("*.csv"))
-        backdrop = Backdrop.of(read_image(table.with_suffix(".png")), _LONGEST_KEPT)
-        return Example(read_landmarks(table, snapshot.template), backdrop, None)
+        backdrop = PreviewImage.of(read_image(table.with_suffix(".png")), _LONGEST_KEPT)
+        return GuideExample(read_landmarks(table, snapshot.template), backdrop, None)
     return None
 
 
-class Crop(QWidget):
+class ExampleCrop(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setToolTip("Where this landmark lies in an example")
         self.setFixedSize(_SIDE, _SIDE)
-        self.example: Example | None = None
+        self.example: GuideExample | None = None
         self.index: int | None = None
         self.topology = Topology(0)
         self.flipped = False
 
-    def paintEvent(self, event: QPaintEvent | None) -> None:
-        with QPainter(self) as painter:
-            self._paint(painter)
+    def show_example(self, example: GuideExample | None, index: int | None, topology: Topology, mirrored: bool) -> None:
+        flipped = mirrored != bool(example and example.case and example.case.mirrored)
+        if example is not self.example or (index, topology, flipped) != (self.index, self.topology, self.flipped):
+            self.example, self.index, self.topology, self.flipped = example, index, topology, flipped
+            self.update()
+        self.setVisible(example is not None)
 
-    def _paint(self, painter: QPainter) -> None:
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        if self.example:
+            with QPainter(self) as painter:
+                self._paint(painter, self.example.points, self.example.backdrop)
+
+    def _paint(self, painter: QPainter, landmarks: np.ndarray, backdrop: PreviewImage) -> None:
         painter.fillRect(self.rect(), QColor("black"))
-        if self.example is None:
-            return
-        landmarks, backdrop, _ = self.example
         image, step, aspect = backdrop.image, backdrop.step, backdrop.aspect
         placed = np.isfinite(landmarks[:, 0])
         points = landmarks[placed]

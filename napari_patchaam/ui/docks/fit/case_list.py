@@ -8,11 +8,13 @@ from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QInputDial
 
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.store.case import Summary
-from napari_patchaam.ui.widgets.basics import Field, View, check_box, fill, focus_image, quiet_list, row, text_label
-from napari_patchaam.ui.workspace.browser import FILTERS
-from napari_patchaam.ui.workspace.not_found import in_a_word, not_found
-from napari_patchaam.ui.workspace.piecemeal import Pieces, piecemeal
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.controllers.browser import FILTERS, CaseBrowser
+from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
+from napari_patchaam.ui.state.not_found import is_flagged, not_found, short_reason
+from napari_patchaam.ui.state.view_state import ViewState
+from napari_patchaam.ui.widgets.basics import Panel, check_box, fill, focus_image, row, set_up_list, text_label
+from napari_patchaam.ui.widgets.forms import TextField
+from napari_patchaam.ui.workspace import Workspace
 
 _SIGNS = {Status.NEW: "", Status.PREDICTED: "○ ", Status.EDITED: "◐ ", Status.ACCEPTED: "✓ "}
 _Role = Qt.ItemDataRole
@@ -21,26 +23,26 @@ _Role = Qt.ItemDataRole
 def status_text(summary: Summary) -> str:
     if summary.problem:
         return "! check"
-    return f"! {in_a_word(summary)}" if not_found(summary) else _SIGNS[summary.status] + summary.status
+    return f"! {short_reason(summary)}" if not_found(summary) else _SIGNS[summary.status] + summary.status
 
 
 class CaseTable(QAbstractTableModel):
     COLUMNS = ("Case", "Status", "Doubt")
 
-    def __init__(self, ws: Workspace) -> None:
+    def __init__(self, state: ViewState, browser: CaseBrowser) -> None:
         super().__init__()
-        self._ws = ws
-        self.ids = ws.browser.order
-        ws.browser.reordered.connect(self._reset)
-        ws.cases_changed.connect(self._update)
+        self._state, self._browser = state, browser
+        self.ids = browser.order
+        browser.reordered.connect(self._reset)
+        state.cases_changed.connect(self._update)
 
     def _reset(self) -> None:
         self.beginResetModel()
-        self.ids = self._ws.browser.order
+        self.ids = self._browser.order
         self.endResetModel()
 
     def _update(self, ids: tuple[str, ...]) -> None:
-        if rows := [row for id in ids if (row := self._ws.browser.rows.get(id)) is not None]:
+        if rows := [row for id in ids if (row := self._browser.rows.get(id)) is not None]:
             self.dataChanged.emit(self.index(min(rows), 0), self.index(max(rows), len(self.COLUMNS) - 1))
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
@@ -53,13 +55,13 @@ class CaseTable(QAbstractTableModel):
         return self.COLUMNS[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
-        project = self._ws.project
+        project = self._state.project
         if project is None or role not in (_Role.DisplayRole, _Role.ForegroundRole):
             return None
         id, column = self.ids[index.row()], index.column()
         summary = project.summary(id)
         if role == _Role.ForegroundRole:
-            return QColor("#e06c00") if column == 1 and FILTERS["Flagged"](summary) else None
+            return QColor("#e06c00") if column == 1 and is_flagged(summary) else None
         if column == 0:
             return f"{id} [{summary.group}]" if summary.group else id
         if column == 1:
@@ -67,29 +69,30 @@ class CaseTable(QAbstractTableModel):
         return "" if summary.doubt is None or summary.status == Status.ACCEPTED else f"{summary.doubt:#.3g}"
 
 
-class CaseList(View):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
-        self.search = Field(self._open_first, "Find")
-        self.search.textEdited.connect(lambda text: ws.browser.arrange(search=text))
+class CaseList(Panel):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        browser = workspace.browser
+        self.search = TextField(self._open_first, "Find")
+        self.search.textEdited.connect(lambda text: browser.arrange(search=text))
         self.filter = QComboBox()
         self.filter.setToolTip("Which cases to list and go through")
         self.filter.addItems(FILTERS)
         self.filter.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.filter.textActivated.connect(self._on_filter)
         self.worst_first = check_box(
-            "Worst first", lambda on: ws.browser.arrange(worst_first=on), "Not found, then the most doubtful"
+            "Worst first", lambda on: browser.arrange(worst_first=on), "Not found, then the most doubtful"
         )
         self.counts = text_label()
 
-        self.cases = CaseTable(ws)
+        self.cases = CaseTable(workspace.state, browser)
         self.table = QTableView()
         self.table.setShowGrid(False)
         self.table.setWordWrap(False)
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.table.setModel(self.cases)
         self.table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        quiet_list(self.table, self._show_menu)
+        set_up_list(self.table, self._show_menu)
         rows, columns = self.table.verticalHeader(), self.table.horizontalHeader()
         assert rows is not None and columns is not None
         rows.hide()
@@ -100,23 +103,23 @@ class CaseList(View):
         columns.resizeSection(2, 56)
         self.table.clicked.connect(self._on_click)
         self._marked: str | None = None
-        ws.browser.reordered.connect(self._on_reordered)
+        browser.reordered.connect(self._on_reordered)
         fill(self, row(self.search, self.filter, self.worst_first), self.table, self.counts)
 
     def refresh(self) -> None:
-        ws, project = self.ws, self.ws.project
+        browser, project = self.workspace.browser, self.state.project
         if project is None:
             return
-        self.filter.setCurrentText(ws.browser.filter)
-        self.worst_first.setChecked(ws.browser.worst_first)
-        if self.search.text() != ws.browser.search:
-            self.search.setText(ws.browser.search)
-        listed = "" if len(ws.browser.order) == len(project.ids) else f"; {len(ws.browser.order)} listed"
+        self.filter.setCurrentText(browser.filter)
+        self.worst_first.setChecked(browser.worst_first)
+        if self.search.text() != browser.search:
+            self.search.setText(browser.search)
+        listed = "" if len(browser.order) == len(project.ids) else f"; {len(browser.order)} listed"
         self.counts.setText(f"{project.counts()[Status.ACCEPTED]} of {len(project.ids)} accepted{listed}")
-        current = ws.case.id if ws.case else None
-        if current != self._marked and current in ws.browser.rows:
+        current = self.state.case.id if self.state.case else None
+        if current != self._marked and current in browser.rows:
             self._marked = current
-            index = self.cases.index(ws.browser.rows[current], 0)
+            index = self.cases.index(browser.rows[current], 0)
             flags = QItemSelectionModel.SelectionFlag
             # By the page, so that the cases to come are in sight, and the list is not redrawn for each.
             if not self.table.viewport().rect().contains(self.table.visualRect(index)):  # type: ignore[union-attr]
@@ -129,35 +132,35 @@ class CaseList(View):
 
     def _on_reordered(self) -> None:
         self._marked = None
-        self.ws.refresh()
+        self.state.refresh()
 
     def _on_filter(self, name: str) -> None:
-        self.ws.browser.arrange(filter=name)
-        focus_image(self.ws)
+        self.workspace.browser.arrange(filter=name)
+        focus_image(self.workspace)
 
     def _on_click(self, index: QModelIndex) -> None:
-        focus_image(self.ws)
+        focus_image(self.workspace)
         if len(self._chosen()) <= 1:
-            self.ws.show_case(self.cases.ids[index.row()])
+            self.workspace.browser.show(self.cases.ids[index.row()])
 
     def _open_first(self) -> None:
-        focus_image(self.ws)
+        focus_image(self.workspace)
         if self.cases.ids:
-            self.ws.show_case(self.cases.ids[0])
+            self.workspace.browser.show(self.cases.ids[0])
 
     def _show_menu(self, position: QPoint) -> None:
-        project, ids = self.ws.project, self._chosen()
+        project, ids = self.state.project, self._chosen()
         if project is None or not ids:
             return
 
         def for_each(label: str, command: Any) -> None:
-            def pieces() -> Pieces:
+            def steps() -> CaseSteps:
                 with project.step(label):
                     for id in ids:
                         command(id)
                         yield
 
-            piecemeal(self.ws, label, len(ids), pieces())
+            self.workspace.bulk.run(label, len(ids), steps())
 
         def group() -> None:
             text = "Cases of one group, such as one patient's, stay together in evaluation.\nGroup:"

@@ -1,15 +1,14 @@
 """What the import dialog shows: landmark files as they would be read. Made in a worker."""
 
-import re
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.importing.annotations import Annotation, Annotations, guess_template, load_annotations
 from napari_patchaam.formats.landmarks.conventions import Conventions, Unsettled
 from napari_patchaam.formats.landmarks.provenance import Status
@@ -17,15 +16,14 @@ from napari_patchaam.formats.landmarks.records import LandmarkFile
 from napari_patchaam.formats.landmarks.registry import read_file
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.store.snapshot import Snapshot
-from napari_patchaam.ui.workspace.jobs import Progress
 
-from .conventions_form import in_our_words
+from .conventions_form import with_form_advice
 
 _FILES_SAMPLED = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ImportPreview:
     template: Template
     example: LandmarkFile | None
     """One of the files, for its format's conventions."""
@@ -43,7 +41,7 @@ def read_for_import(
     conventions: Conventions,
     spacing: tuple[float, float] | None,
     progress: Progress,
-) -> Reading:
+) -> ImportPreview:
     files = [file.resolve() for file in files]
     template = snapshot.template if snapshot.template.landmarks else guess_template(files)
     examples, failure = [], InputError("There are no landmarks in these files.")
@@ -70,14 +68,16 @@ def read_for_import(
     if not loaded.found and not loaded.problems:
         loaded.problems.append(failure)
     found = {cases[key]: each for each in loaded.found if (key := (each.image, each.frame)) in cases}
-    folders = commonpath([file.parent for file in files]), str(snapshot.folder)
-    problems = [_shortened(in_our_words(problem), folders) for problem in loaded.problems]
-    notes = [_shortened(note, folders) for note in loaded.notes]
+    folders = sorted([Path(os.path.commonpath([file.parent for file in files])), snapshot.folder])  # outermost first
+    problems = [with_form_advice(_with_short_path(problem, folders)) for problem in loaded.problems]
+    notes = loaded.notes
+    for folder in folders:
+        notes = [note.removeprefix(f"{folder}{os.sep}") for note in notes]
     wanted = {problem.setting for problem in loaded.problems if isinstance(problem, Unsettled)}
     if any(record.scale for file in examples for record in file.records):
         wanted.add("scale_unit")
     example = max(examples, key=lambda file: len(file.open), default=None)
-    return Reading(template or snapshot.template, example, found, problems, notes, frozenset(wanted))
+    return ImportPreview(template or snapshot.template, example, found, problems, notes, frozenset(wanted))
 
 
 def _reference(snapshot: Snapshot) -> np.ndarray | None:
@@ -87,7 +87,8 @@ def _reference(snapshot: Snapshot) -> np.ndarray | None:
     return None
 
 
-def _shortened(message: str, folders: Sequence[str]) -> str:
-    for folder in sorted(folders, key=len):
-        message = re.sub(rf"(?<!\S){re.escape(folder)}[/\\]", "", message)
-    return message
+def _with_short_path(problem: InputError, folders: Sequence[Path]) -> InputError:
+    path = Path(problem.path or "")
+    if folder := next((folder for folder in folders if folder in path.parents), None):
+        problem.path = path.relative_to(folder)
+    return problem

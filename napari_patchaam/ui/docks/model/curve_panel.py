@@ -9,19 +9,21 @@ from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
-from napari_patchaam.ui.widgets.basics import View, button, fill, show_text, text_label
-from napari_patchaam.ui.workspace.jobs import Job, Progress
-from napari_patchaam.ui.workspace.learning import wait_until_warm
-from napari_patchaam.ui.workspace.lessons import Lessons
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.core.errors import Progress
+from napari_patchaam.ui.controllers.training import wait_until_warm
+from napari_patchaam.ui.state.jobs import Job, is_running
+from napari_patchaam.ui.widgets.basics import Panel, button, fill, show_text, text_label
+from napari_patchaam.ui.workspace import Workspace
+
+from .training_cases import TrainingCases
 
 _FEWEST_CASES = 3
-_LEVEL = 0.05  # a doubling of the cases that gains less than this share is not worth the work
+_LEAST_GAIN = 0.05  # a doubling of the cases that gains less than this share is not worth the work
 _COLOUR = QColor("#2a93d5")
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class LearningCurve:
     sizes: np.ndarray
     errors: np.ndarray
     standard_errors: np.ndarray
@@ -35,16 +37,16 @@ class Curve:
             return f"{text} Mark more cases to see a trend."
         size, former = self.sizes[smaller[-1]], self.errors[smaller[-1]]
         gain = 1 - (error / former) ** (1 / np.log2(largest / size)) if former else 0
-        advice = "More cases should still help." if gain >= _LEVEL or largest < 8 else "More will help little."
+        advice = "More cases should still help." if gain >= _LEAST_GAIN or largest < 8 else "More will help little."
         return f"{text} On {size} it was {former:.2f}. {advice}"
 
 
-class Plot(QWidget):
+class CurvePlot(QWidget):
     """Painted directly: Matplotlib would hold up the viewer, and would not follow its theme."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.curve: Curve | None = None
+        self.curve: LearningCurve | None = None
         self.setFixedHeight(170)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
@@ -52,11 +54,12 @@ class Plot(QWidget):
             with QPainter(self) as painter:
                 self._paint(painter, self.curve)
 
-    def _paint(self, painter: QPainter, curve: Curve) -> None:
+    def _paint(self, painter: QPainter, curve: LearningCurve) -> None:
         area = QRectF(self.rect()).adjusted(38, 22, -14, -36)
         spreads = np.nan_to_num(curve.standard_errors)
         top = float((curve.errors + spreads).max()) or 1.0
-        step = next(step for step in 10 ** np.floor(np.log10(top / 4)) * np.array([1, 2, 5, 10]) if top / step <= 4)
+        round_steps = 10 ** np.floor(np.log10(top / 4)) * np.array([1, 2, 5, 10])
+        step = next(step for step in round_steps if top / step <= 4)
         levels = np.arange(np.ceil(top / step) + 1) * step
         xs = area.left() + area.width() * (0.05 + 0.9 * np.log(curve.sizes) / (np.log(curve.sizes[-1]) or 1))
         ink, align = self.palette().windowText().color(), Qt.AlignmentFlag
@@ -86,56 +89,49 @@ class Plot(QWidget):
             painter.drawEllipse(QPointF(x, y(error)), 2.5, 2.5)
 
 
-class CurvePanel(View):
+class CurvePanel(Panel):
     measured = Signal()
 
     def __init__(
-        self, ws: Workspace, lessons: Callable[[], Lessons | None], recipe: Callable[[], dict[str, Any]]
+        self, workspace: Workspace, cases: Callable[[], TrainingCases | None], method: Callable[[], dict[str, Any]]
     ) -> None:
-        super().__init__(ws)
-        self._lessons, self._recipe = lessons, recipe
+        super().__init__(workspace)
+        self._training_cases, self._method = cases, method
         self._job: Job | None = None
         self._version: object = None
-        self.plot, self.verdict, self.hint = Plot(), text_label(), text_label()
+        self.plot, self.verdict, self.hint = CurvePlot(), text_label(), text_label()
         self.measure = button("Measure", self._measure, "Cross-validate the chosen method on the training cases")
         fill(self, self.plot, self.verdict, self.hint, self.measure)
-        self._show(None, None)
-        ws.project_opened.connect(self._forget)
+        self._show()
+        workspace.state.project_opened.connect(self._show)
 
     def refresh(self) -> None:
-        lessons = self._lessons()
-        enough = lessons is not None and lessons.count >= _FEWEST_CASES
-        self.measure.setEnabled(enough and self._job is None)
-        if lessons is None or not enough:
+        cases = self._training_cases()
+        enough = cases is not None and cases.count >= _FEWEST_CASES
+        self.measure.setEnabled(enough and not is_running(self._job))
+        if cases is None or not enough:
             show_text(self.hint, f"It takes {_FEWEST_CASES} training cases to hold some out.")
         elif self.plot.curve is None:
             show_text(self.hint, "Builds models from some of your cases, and tries them on the others.")
         else:
-            show_text(self.hint, "" if lessons.version == self._version else "The cases have changed since.")
+            show_text(self.hint, "" if cases.version == self._version else "The cases have changed since.")
 
     def _measure(self) -> None:
-        with self.ws.reporting():
-            lessons, recipe = self._lessons(), self._recipe()
-            assert lessons is not None
+        with self.messages.reporting():
+            cases, method = self._training_cases(), self._method()
+            assert cases is not None
 
-            def work(progress: Progress) -> Curve:
+            def work(progress: Progress) -> LearningCurve:
                 wait_until_warm(progress)
-                evaluation = lessons.evaluate({"chosen": recipe}, sizes="auto", progress=progress)
-                return Curve(*evaluation.curve(), evaluation.unit)
+                evaluation = cases.evaluate({"chosen": method}, sizes="auto", progress=progress)
+                sizes, errors, standard_errors = evaluation.curve()
+                return LearningCurve(sizes, errors, standard_errors, evaluation.unit)
 
-            self._job = self.ws.jobs.run(
-                "Measuring", work, self.while_open(lambda curve: self._show(curve, lessons.version)), ended=self._on_end
-            )
+            show = self.while_open(lambda curve: self._show(curve, cases.version))
+            self._job = self.jobs.run("Measuring", work, show, ended=self.state.refresh)
             self.refresh()
 
-    def _on_end(self) -> None:
-        self._job = None
-        self.ws.refresh()
-
-    def _forget(self) -> None:
-        self._show(None, None)
-
-    def _show(self, curve: Curve | None, version: object) -> None:
+    def _show(self, curve: LearningCurve | None = None, version: object = None) -> None:
         self.plot.curve, self._version = curve, version
         self.plot.setVisible(curve is not None)
         self.plot.update()

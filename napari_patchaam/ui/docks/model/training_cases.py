@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from napari_patchaam.project.project import Project
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
+class TrainingCases:
     """Both functions are for a worker."""
 
     version: object
@@ -29,29 +30,24 @@ class Lessons:
     """Takes the presets and keywords of `evaluate`."""
 
     @classmethod
-    def of_project(cls, project: Project) -> "Lessons":
+    def of_project(cls, project: Project) -> "TrainingCases":
         snapshot = project.snapshot()
         version = training_digests(snapshot)
 
         def shapes() -> dict[str, np.ndarray]:
             return {case.id: case.mirror().points(case.points) for case in snapshot.training_cases()}
 
-        def run(presets: Any, **keywords: Any) -> Evaluation:
-            return evaluate_project(snapshot, presets, **keywords)
-
+        run = partial(evaluate_project, snapshot)
         return cls((version, snapshot.template.topology), len(version), snapshot.template, shapes, run)
 
     @classmethod
-    def of_layers(cls, training: TrainingSet) -> "Lessons":
+    def of_layers(cls, training: TrainingSet) -> "TrainingCases":
         shapes = {drawing.name: shape for drawing, shape in zip(training.drawings, training.shapes, strict=True)}
-
-        def run(presets: Any, **keywords: Any) -> Evaluation:
-            return evaluate(_Images(training), training.shapes, training.template, presets, names=[*shapes], **keywords)
-
+        run = partial(evaluate, _LazyImages(training), training.shapes, training.template, names=list(shapes))
         return cls(training, len(shapes), training.template, lambda: shapes, run)
 
 
-class _Images(Sequence[Image]):
+class _LazyImages(Sequence[Image]):
     """Each is loaded when it is asked for, as a stack may be larger than memory."""
 
     def __init__(self, training: TrainingSet) -> None:
