@@ -166,15 +166,18 @@ def search(args: argparse.Namespace) -> None:
 
 
 def constraints(args: argparse.Namespace) -> None:
-    """Zhang's second experiment."""
-    recipes = [{"preset": "paper-asm", "constraint": kind} for kind in ("box", "ellipsoid", "energy")]
+    """Zhang's second experiment, with the paper's ρ and with our floor on it."""
+    options = [{"constraint": "box"}, {"constraint": "ellipsoid"}, {"rho_floor": 0}, {}]
+    recipes = [{"preset": "paper-asm", **each} for each in options]
 
     def row(name: str, size: int) -> list[Any]:
-        box, ellipsoid, energy = errors = compare(name, size, recipes, args)
-        return [load(name).label, size, *map(spread, errors), gain(min(box, ellipsoid, key=np.mean), energy)]
+        box, ellipsoid, published, floored = compare(name, size, recipes, args)
+        baseline = min(box, ellipsoid, key=np.mean)
+        energies = spread(published), gain(baseline, published), spread(floored), gain(baseline, floored)
+        return [load(name).label, size, spread(box), spread(ellipsoid), *energies]
 
     rows = (row(name, size) for name in WILMS_SIZES for size in args.sizes or (5, 10, 20, 40))
-    table(["Data", "Cases", "Box", "Ellipsoid", "Energy", "Energy against the better one"], rows)
+    table(["Data", "Cases", "Box", "Ellipsoid", "Energy, paper's ρ", "Change", "Energy, floor on ρ", "Change"], rows)
 
 
 def schedules(args: argparse.Namespace) -> None:

@@ -49,6 +49,9 @@ class LAamOptions(LSsmOptions):
 
 class UnleashedOptions(Options):
     beta: float = Field(0.3, ge=0.01, le=0.99, description="β: the weight of the image against the shape prior.")
+    rho_floor: float = Field(
+        0.04, ge=0, le=1, description="The least √ρ, in RMS radii of the shape. 0 gives the paper's equation 4."
+    )
     constraint: Literal["energy", "box", "ellipsoid"] = Field(
         "energy", description="Minimise the energy, or clip the shape as a classical ASM does."
     )

@@ -20,7 +20,8 @@ from .subspace import Subspace, principal_subspace
 
 _NODE_GAP = 2
 """A landmark within this many samples of a patch's centre shares that patch."""
-_LEAST_RHO = 0.04**2
+_TINY_RHO = 0.001**2
+"""Stands in for ρ = 0, which equation 4 divides by: with few cases the modes hold all the variance."""
 _SETTLED = 0.001
 """The fit ends once the landmarks move less than this, in radii, on average."""
 _COVARIANCE_SCALE = 0.25
@@ -73,7 +74,7 @@ class UnleashedTrainer:
         basis, variances = principal_subspace(covariance, self.options.shape_variance)
         rho = (covariance.trace() - variances.sum()) / max(len(basis) - len(variances), 1)
         arrays = {"spacings": self._spacings, "basis": basis.copy(), "variances": variances.copy()}
-        arrays["rho"] = np.array(max(rho, _LEAST_RHO))
+        arrays["rho"] = np.array(max(rho, self.options.rho_floor**2, _TINY_RHO))
         kept = self.options.appearance_variance if self.options.search == "projected" else 0
         for index, (tiles, nodes) in enumerate(zip(self._tiles, self._nodes, strict=True)):
             search = learn_search(np.array(tiles), np.array(self._present)[:, nodes], kept)

@@ -7,6 +7,7 @@ from toy_cases import TEMPLATE, draw
 
 import napari_patchaam as pa
 from napari_patchaam.core.shape.metrics import point_errors, shape_error
+from napari_patchaam.core.shape.procrustes import align
 
 PIXELS, SHAPES = zip(*map(draw, range(6)), strict=True)
 IMAGE, TRUE = draw(20)
@@ -83,6 +84,30 @@ def test_it_trains_with_missing_points_even_one_that_no_case_has(recipe):
 def test_a_blank_image_gives_finite_points(model):
     fit = model.fit(np.zeros_like(IMAGE))
     assert np.isfinite(fit.points).all()
+    assert np.isfinite(fit.covariances).all()
+
+
+def stored_rho(tmp_path, count, **options):
+    pa.build_model(PIXELS[:count], SHAPES[:count], TEMPLATE, "paper-asm", **options).save(tmp_path / "model.paam")
+    with np.load(tmp_path / "model.paam") as arrays:
+        return arrays["method_rho"]
+
+
+def test_without_its_floor_rho_is_the_mean_of_the_discarded_eigenvalues(tmp_path):
+    mean = pa.build_model(PIXELS, SHAPES, TEMPLATE).mean_shape
+    aligned = np.array([align(mean, shape).undo(shape).ravel() for shape in SHAPES])
+    eigenvalues = np.linalg.eigvalsh(np.cov(aligned.T, bias=True))[::-1]
+    kept = 1 + np.argmax(eigenvalues.cumsum() > 0.8 * eigenvalues.sum())
+    assert stored_rho(tmp_path, 6, shape_variance=0.8, rho_floor=0) == pytest.approx(eigenvalues[kept:].mean(), 0.01)
+    assert stored_rho(tmp_path, 6, shape_variance=0.8) == pytest.approx(0.04**2)
+
+
+@pytest.mark.parametrize("count", [1, 2, 6])
+def test_without_its_floor_few_cases_still_give_a_fit_that_meets_its_pins(count):
+    model = pa.build_model(PIXELS[:count], SHAPES[:count], TEMPLATE, "paper-asm", rho_floor=0)
+    fit = model.fit(IMAGE, pins={2: TRUE[2]})
+    assert (fit.points[2] == TRUE[2]).all()
+    assert point_errors(fit.points, TRUE).mean() < 3
     assert np.isfinite(fit.covariances).all()
 
 
