@@ -21,7 +21,11 @@ from joblib import Parallel, delayed
 from scipy import stats
 
 import napari_patchaam as pa
-from napari_patchaam.core.papers.local_search import REACH, learn_search
+from napari_patchaam.core.compiled import one_blas_thread
+from napari_patchaam.core.detection.detector import suppress_non_maxima
+from napari_patchaam.core.detection.finder import QUICK_BEAM
+from napari_patchaam.core.method import Start
+from napari_patchaam.core.papers.local_search import TRAINING_SHIFT, learn_search
 from napari_patchaam.core.papers.options import UnleashedOptions
 from napari_patchaam.core.shape.procrustes import align, mean_shape, radius
 
@@ -141,7 +145,10 @@ def search(args: argparse.Namespace) -> None:
         frames = {
             case: align(reference, data.points(case)).matrix * SEARCH_SPACING for case in train + data.source.test
         }
-        tiles = [data.image(c).sample(data.points(c), frames[c], (options.patch_size + 2 * REACH,) * 2) for c in train]
+        tiles = [
+            data.image(c).sample(data.points(c), frames[c], (options.patch_size + 2 * TRAINING_SHIFT,) * 2)
+            for c in train
+        ]
         searcher = learn_search(np.array(tiles), np.ones((len(train), len(reference)), bool), kept)
         for case in data.source.test:
             true = data.points(case)
@@ -193,8 +200,7 @@ def schedules(args: argparse.Namespace) -> None:
             start = align(mean, true)(mean) + displacements(random, 1, SHAPE_DISPLACEMENT * radius(true))
             steps = [fit.points for fit in model.iterate(data.image(case), start)]
             errors = [data.error(steps[:done][-1], case) for done in (2, 5, 10, None)]
-            iterations = len(steps) - 1  # the last step only judges the one before
-            yield [*errors, iterations, errors[-1] > FAILURE * radius(true) * data.scale]
+            yield [*errors, len(steps), errors[-1] > FAILURE * radius(true) * data.scale]
 
     def row(data: Data, title: str) -> list[Any]:
         results = [fit for draw in range(args.draws) for fit in fits(data, draw, recipes[title])]
@@ -205,6 +211,27 @@ def schedules(args: argparse.Namespace) -> None:
     table(["Data", "Schedule", "Error after 2", "After 5", "After 10", "At the end", "Iterations", "Failures"], rows)
 
 
+def starts(args: argparse.Namespace) -> None:
+    """What the presets owe to their start, which two levels of the default fitter have placed."""
+
+    def errors(data: Data, draw: int, preset: str) -> Iterator[list[float]]:
+        model = data.build(ZHANG_CASES, draw, {"preset": preset})
+        engine = model._engine
+        for case in data.source.test:
+            image = data.image(case)
+            best = suppress_non_maxima(engine.finder.detector.quick_scan(image), QUICK_BEAM)[0]
+            with one_blas_thread():
+                *_, bare = engine.fitter.steps(image, Start(best.pose(model.mean_shape), None), {})
+            yield [data.error(bare.points, case), data.error(model.fit(image).points, case)]
+
+    def row(preset: str) -> list[str]:
+        bare, usual = np.moveaxis([list(errors(load("chest"), draw, preset)) for draw in range(args.draws)], -1, 0)
+        return [f"`{preset}`", spread(bare), spread(usual), gain(bare, usual)]
+
+    header = ["Preset", "From the detector", "From two levels of the default fitter", "Change"]
+    table(header, map(row, ["aam", "paper-l-aam", "paper-asm"]))
+
+
 PARTS = {
     "memory": memory,
     "chest": lambda args: wilms("chest", args),
@@ -212,6 +239,7 @@ PARTS = {
     "search": search,
     "constraints": constraints,
     "schedules": schedules,
+    "starts": starts,
 }
 
 

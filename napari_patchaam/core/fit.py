@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 import numpy as np
 
@@ -26,5 +27,5 @@ class Fit:
     """(N,) zero for a pinned point, and above 1 for one that deserves a look."""
     found: bool
     """False if the image does not seem to show the object as it was trained; the points are then a guess."""
-    problem: str = ""
-    """Why not: one of `NotFound`, or empty."""
+    problem: NotFound | Literal[""] = ""
+    """Why not; empty if it was found."""

@@ -1,19 +1,28 @@
 """What a fitting method must offer to be a preset."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from napari_patchaam.core.image.pyramid import Pyramid
-from napari_patchaam.core.shape.prior import Estimate, Pins, ShapePrior
-from napari_patchaam.core.shape.topology import Topology
+from .image.pyramid import Pyramid
+from .shape.prior import Estimate, Pins
 
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """Where a fitter begins."""
+
+    points: np.ndarray
+    """(N, 2) the mean shape where the object was found or, in a refit, `given` completed and moved onto the pins."""
+    given: np.ndarray | None
+    """In a refit, the caller's own points, of which some may be NaN."""
 
 
 class Trainer(Protocol):
@@ -25,22 +34,5 @@ class Trainer(Protocol):
 
 
 class Fitter(Protocol):
-    def steps(self, pyramid: Pyramid, start: np.ndarray, pins: Pins, refit: bool) -> Iterator[Estimate]:
-        """`start` is the mean shape where the search found the object or, for a `refit`, the caller's points."""
-
-
-@dataclass(frozen=True)
-class Method:
-    """A fitter that takes over once the default preset's search has found the object."""
-
-    trainer: Callable[[np.ndarray, Topology, Any], Trainer]
-    """Called with the unit reference shape, the topology and the options."""
-    fitter: Callable[[dict[str, np.ndarray], ShapePrior, Topology, Any], Fitter]
-    """Called with the trainer's arrays, the full-rank prior, the topology and the options."""
-
-
-@dataclass(frozen=True)
-class Preset:
-    title: str
-    options: type[Options]
-    method: Method | None = None
+    def steps(self, pyramid: Pyramid, start: Start, pins: Pins) -> Iterator[Estimate]:
+        """At least one estimate. The last is the result, and meets the pins exactly."""

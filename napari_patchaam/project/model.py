@@ -19,13 +19,12 @@ from napari_patchaam.core.fit import Fit
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.limits import MAX_ELONGATION, MAX_PIXELS
-from napari_patchaam.core.method import Fitter
 from napari_patchaam.core.model.engine import Engine
-from napari_patchaam.core.model.portraits import FEWEST_FOR_PORTRAITS, PORTRAIT_SIDE
+from napari_patchaam.core.model.mean_patches import FEWEST_FOR_MEAN_PATCH, MEAN_PATCH_SIDE
 from napari_patchaam.core.model.presets import PRESETS, settle_options
 from napari_patchaam.core.model.training import Training
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
-from napari_patchaam.core.shape.prior import Pins, complete
+from napari_patchaam.core.shape.prior import Pins
 from napari_patchaam.core.shape.procrustes import mean_shape, placed, radius
 from napari_patchaam.formats.storage.model_file import Header, read_model, write_model
 from napari_patchaam.formats.template import Template
@@ -35,7 +34,6 @@ AnyImage = Image | np.ndarray | Pyramid
 FEWEST_TO_LEARN_FROM = 10
 """With fewer cases the reference shape is still unsettled, and building anew is quick."""
 NOTHING_IN_COMMON = "it has fewer than two landmarks in common with the other cases, so it cannot be aligned with them"
-METHOD_PREFIX = "method_"
 
 
 class Model:
@@ -45,13 +43,9 @@ class Model:
         self._header, self._arrays, self._training = header, arrays, training
         self.template, self.preset = header.template, header.preset
         self.options, self.case_count = header.options, header.case_count
-        options, method = settle_options(self.preset, self.options), PRESETS[self.preset].method
-        self._engine = Engine.from_arrays(arrays, self.template.topology)
-        self._fitter: Fitter | None = None
-        if method:
-            own = {name.removeprefix(METHOD_PREFIX): a for name, a in arrays.items() if name.startswith(METHOD_PREFIX)}
-            with one_blas_thread():
-                self._fitter = method.fitter(own, self._engine.asm.prior, self.template.topology, options)
+        options = settle_options(self.preset, self.options)
+        with one_blas_thread():
+            self._engine = Engine.from_arrays(arrays, self.template.topology, PRESETS[self.preset].method, options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Batch workers need the model, but not the much larger training sums.
@@ -104,7 +98,7 @@ class Model:
         if start is not None:
             start = _checked_shape(start, self.template, "start") * aspect
             start = start if radius(start) > 0 else None
-        steps = self._engine.steps(pyramid, start, {index: pin * aspect for index, pin in fixed.items()}, self._fitter)
+        steps = self._engine.steps(pyramid, start, {index: pin * aspect for index, pin in fixed.items()})
 
         @one_blas_thread()
         def in_pixels(step: Callable[[], Fit]) -> Fit:
@@ -126,10 +120,11 @@ class Model:
         before = _checked_shape(points, self.template, "points")
         held = [index for index in pinned if index != dragged]
         with one_blas_thread():
-            whole = self._engine.bend(before, {}) if radius(before) > 0 else self.mean_shape
+            whole = self._engine.meet_pins(before, {}) if radius(before) > 0 else self.mean_shape
             still = {index: whole[index] for index in held}
             # Following is linear in the drag, so two solves serve every mouse move.
-            moves = [self._engine.bend(whole, still | {dragged: whole[dragged] + step}) - whole for step in np.eye(2)]
+            drags = [still | {dragged: whole[dragged] + step} for step in np.eye(2)]
+            moves = [self._engine.meet_pins(whole, pins) - whole for pins in drags]
         influence = np.stack(moves, axis=-1)
 
         def move(place: ArrayLike) -> np.ndarray:
@@ -157,7 +152,7 @@ class Model:
         with one_blas_thread():
             training = deepcopy(self._training)
             training.add(pyramid, points * pyramid.aspect)
-            return _finish(training, self._header, {})
+            return _finish(training, self._header)
 
     @property
     def mean_shape(self) -> np.ndarray:
@@ -171,14 +166,14 @@ class Model:
         """
         principal = self._arrays["principal_modes"]
         with one_blas_thread():
-            return self._engine.asm.prior.modes_beyond(principal)[:count] if local else principal[:count].copy()
+            return self._engine.clm.prior.modes_beyond(principal)[:count] if local else principal[:count].copy()
 
     def mean_patches(self) -> tuple[np.ndarray, float]:
         """(N, h, w) grey patches around the landmarks, and their side in the units of `mean_shape`.
 
         A landmark that fewer than five cases show has a blank one, as it would be a legible piece of their images.
         """
-        return self._arrays["portraits"].copy(), PORTRAIT_SIDE
+        return self._arrays["portraits"].copy(), MEAN_PATCH_SIDE
 
     def _checked_pins(self, pins: Mapping[int, ArrayLike]) -> Pins:
         count, checked = len(self.template.landmarks), {}
@@ -204,14 +199,15 @@ def build_model(
 
     Images are taken one at a time, so a generator keeps memory flat. A case with fewer than two points is left out.
     """
-    settled, method, topology = settle_options(preset, options), PRESETS[preset].method, template.topology
+    settled = settle_options(preset, options)
+    method, topology = PRESETS[preset].method, template.topology
     checked = [_checked_shape(shape, template, f"shape {n}") for n, shape in enumerate(shapes, 1)]
     usable = [_usable(shape, f"shape {n}") for n, shape in enumerate(checked, 1)]
     if not any(usable):
         raise InputError("a model needs a case with at least two landmarks placed")
     if (apart := np.flatnonzero(usable & ~comparable(np.array(checked)))).size:
         raise InputError(NOTHING_IN_COMMON, f"shape {apart[0] + 1}")
-    training, trainer, waiting = None, None, iter(images)
+    training, waiting = None, iter(images)
     with one_blas_thread():
         for done, shape in enumerate(checked, 1):
             try:
@@ -220,21 +216,18 @@ def build_model(
                 raise InputError(f"there are {len(checked)} shapes, but fewer images") from None
             if training is None:
                 reference = mean_shape(np.array(checked)[usable] * pyramid.aspect, topology)
-                training = Training(reference, topology, sum(usable))
                 trainer = method.trainer(reference, topology, settled) if method else None
+                training = Training(reference, topology, sum(usable), trainer)
             if usable[done - 1]:
                 _check_on_image(shape, pyramid, f"shape {done}")
                 training.add(pyramid, shape * pyramid.aspect)
-                if trainer:
-                    trainer.add(pyramid, shape * pyramid.aspect)
             del pyramid  # before the next image is decoded
             if progress:
                 progress(done, len(checked))
         if next(waiting, None) is not None:
             raise InputError(f"there are {len(checked)} shapes, but more images")
         assert training is not None
-        own = trainer.finish(complete(np.array(training.shapes), training.reference, topology)) if trainer else {}
-        return _finish(training, Header(template=template, preset=preset, options=dict(settled), case_count=0), own)
+        return _finish(training, Header(template=template, preset=preset, options=dict(settled), case_count=0))
 
 
 def load_model(path: str | Path) -> Model:
@@ -242,7 +235,7 @@ def load_model(path: str | Path) -> Model:
     try:
         if not all(np.isfinite(arrays[name]).all() for name in ("mean", "modes", "reference", "framings")):
             raise ValueError("it was built from shapes that make no sense")
-        if header.case_count < FEWEST_FOR_PORTRAITS:  # Earlier releases kept them.
+        if header.case_count < FEWEST_FOR_MEAN_PATCH:  # Earlier releases kept them.
             arrays["portraits"] = np.zeros_like(arrays["portraits"])
         return Model(header, arrays)
     except (KeyError, ValueError, IndexError) as error:
@@ -261,10 +254,9 @@ def _check_on_image(shape: np.ndarray, pyramid: Pyramid, name: str) -> None:
         raise error.within(name) from None
 
 
-def _finish(training: Training, header: Header, method_arrays: dict[str, np.ndarray]) -> Model:
+def _finish(training: Training, header: Header) -> Model:
     count = len(training.shapes)
     arrays = training.arrays(header.options.get("flexibility", 1.0))
-    arrays |= {METHOD_PREFIX + name: array for name, array in method_arrays.items()}
     keep = not PRESETS[header.preset].method and count >= FEWEST_TO_LEARN_FROM
     return Model(header.model_copy(update={"case_count": count}), arrays, training if keep else None)
 

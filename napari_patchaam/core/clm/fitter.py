@@ -1,144 +1,187 @@
-"""The default fitter: correlation-filter search, coarse to fine, under the shape prior."""
+"""The constrained local model: response maps from coarse to fine, combined under the shape prior."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.matrices import apply, invert
-from napari_patchaam.core.shape.prior import Estimate, Pins, ShapePrior
+from napari_patchaam.core.method import Start
+from napari_patchaam.core.shape.prior import Estimate, Evidence, Pins, ShapePrior
 from napari_patchaam.core.shape.procrustes import align, radius
 from napari_patchaam.core.shape.topology import Topology
 
-from .belief_propagation import Web
-from .evidence import Evidence
+from .belief_propagation import LOOSE, STIFF, SpringGraph
+from .expectation_propagation import GaussianSites
+from .hypotheses import Hypothesis, prune
 from .levels import Level
-from .response_maps import Look, look_closely, look_widely
+from .response_maps import ResponseMaps, narrow_maps, wide_maps
 
 
-@dataclass(frozen=True)
-class Pass:
-    """One look at the image."""
+class SearchPass(NamedTuple):
+    """How the response maps of one level are computed and used."""
 
     level: int
-    places: int
-    """The side of each landmark's search, in samples."""
+    map_size: int
     modes: int
-    """A coarse look cannot tell fine modes apart, and is quicker without them."""
-    keep: float
+    """A coarse level cannot tell the prior's fine modes apart, and is quicker without them."""
+    memory: float
     """The weight that is left to the evidence of earlier passes."""
+    beam_margin: float
+    """By how much a hypothesis may trail the best and go on. Finer levels tell rivals apart better."""
     wide: bool = False
-    """Whether it first chooses among the peaks (see `web`), and so needs no good start."""
-    rounds: int = 2
+    """Whether belief propagation first chooses among the peaks, so that no good start is needed."""
 
 
-SEEK: tuple[Pass, ...] = (Pass(0, 20, 32, 0.3, wide=True), Pass(1, 24, 64, 0.3, wide=True))
-REFINE: tuple[Pass, ...] = (Pass(2, 8, 112, 0.9), Pass(3, 8, 160, 0.9))
-LOOSE, TAUT = 1.7, 0.5
-"""How far the web's springs give, against the prior, in the two readings of a wide look."""
-SLIDE = 0.07
-SMOOTH_BEND = 0.5
-"""Radii by which a match may lie along a contour from its landmark, and the bend at which a corner holds it."""
-SAME = 0.12
-"""Two fits are the same if no landmark differs by more radii."""
-PIN_SPREAD = 0.02
-"""While the image is searched a pin is a good observation, in radii; only `settle` makes it exact."""
-TEMPER = 0.1
-"""Neighbouring landmarks err together, so their evidence is worth about this share of its face value."""
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """A fit under way."""
-
-    estimate: Estimate
-    precision: np.ndarray
-    pull: np.ndarray
-    """With `precision`, all the evidence so far; see `ShapePrior.condition`."""
-    looks: tuple[Look, ...] = ()
+COARSE_PASSES = (
+    SearchPass(level=0, map_size=20, modes=32, memory=0.3, beam_margin=0.4, wide=True),
+    SearchPass(level=1, map_size=24, modes=64, memory=0.3, beam_margin=0.25, wide=True),
+)
+FINE_PASSES = (
+    SearchPass(level=2, map_size=8, modes=112, memory=0.9, beam_margin=0.15),
+    SearchPass(level=3, map_size=8, modes=160, memory=0.9, beam_margin=0.0),
+)
+EP_ITERATIONS = 2  # of expectation propagation in each pass; each costs a solve
+SLIDE_SD = 0.07  # radii by which a match may lie along a smooth contour from its landmark
+SMOOTH_BEND = 0.5  # radians: at a sharper bend the corner holds its landmark
+PIN_SD = 0.02  # radii: during the passes a pin is a good observation, and only the last step makes it exact
+REFIT_SD = 0.1  # radii by which a caller's start is taken to be off
+FAR_PIN = 0.15  # radii: a pin that is further from the start suggests that a whole part is in the wrong place
+TEMPERING = 0.1  # neighbouring landmarks err together, so their evidence is worth this share of its face value
 
 
 @dataclass(frozen=True, eq=False)
-class Asm:
+class SearchResult(Start):
+    """A start that comes with the hypotheses by which the object was found. They have been through all passes."""
+
+    hypotheses: list[Hypothesis]
+    """Best first."""
+    history: list[Estimate]
+    """The best estimate before each fine pass."""
+
+
+class ScoredEstimate(Estimate):
+    """An estimate with the response maps by which its match can be assessed."""
+
+    def __init__(self, estimate: Estimate, mahalanobis_sq: float, maps: tuple[ResponseMaps, ...]) -> None:
+        super().__init__(estimate.points, estimate.covariances, mahalanobis_sq)
+        self.maps = maps
+
+
+@dataclass(frozen=True, eq=False)
+class ConstrainedLocalModel:
+    """The default `Fitter`. With every preset it also tests the detections, and scores the result."""
+
     prior: ShapePrior
     levels: tuple[Level, ...]
     filters: tuple[np.ndarray, ...]
     topology: Topology
 
-    @cached_property
-    def _priors(self) -> dict[int, ShapePrior]:
-        return {step.modes: self.prior.coarsened(step.modes) for step in SEEK + REFINE}
+    def steps(self, pyramid: Pyramid, start: Start, pins: Pins) -> Iterator[Estimate]:
+        if isinstance(start, SearchResult):
+            yield from start.history
+            hypotheses = start.hypotheses
+        else:
+            hypotheses = [self.hypothesis_at(start.points, pins, REFIT_SD)]
+            for search in self._refit_passes(start, pins):
+                yield hypotheses[0].estimate
+                hypotheses = self.advance(pyramid, hypotheses, search, pins)
+        best = hypotheses[0]
+        pinned = self.prior.deform(best.estimate.points, best.evidence.precision * TEMPERING, pins)
+        yield ScoredEstimate(pinned, best.estimate.mahalanobis_sq, best.maps)
 
-    @cached_property
-    def _webs(self) -> dict[int, Web]:
-        return {step.level: Web.of(self.prior, self.levels[step.level]) for step in SEEK}
-
-    def begin(self, points: np.ndarray, pins: Pins, trust: float) -> Stage:
-        """`trust` is how far `points` may be off, in radii."""
+    def hypothesis_at(self, points: np.ndarray, pins: Pins, sd: float, detection_score: float = 0.0) -> Hypothesis:
+        """Before any pass. `sd` is how far `points` may be off, in radii."""
         pose = align(self.prior.mean, points)
-        precision = np.tile(np.eye(2) / (trust * pose.scale) ** 2, (len(points), 1, 1))
-        pull = apply(precision, points)
-        prior = self._priors[SEEK[0].modes].posed(pose)
-        return Stage(Estimate(points, lambda: _guided(prior, precision, pull, pins).covariances), precision, pull)
+        evidence = Evidence.isotropic(points, sd * pose.scale)
+        prior = self._priors[COARSE_PASSES[0]].posed(pose)
+        estimate = Estimate(points, lambda: _posterior(prior, evidence, pins).covariances)
+        return Hypothesis(estimate, evidence, detection_score=detection_score)
 
-    def look(self, pyramid: Pyramid, step: Pass, points: np.ndarray) -> Look:
-        level, filters, pose = self.levels[step.level], self.filters[step.level], align(self.prior.mean, points)
-        return (look_widely if step.wide else look_closely)(pyramid, level, filters, step.places, points, pose)
+    def advance(
+        self, pyramid: Pyramid, hypotheses: list[Hypothesis], search: SearchPass, pins: Pins
+    ) -> list[Hypothesis]:
+        """The hypotheses that survive one more pass, best first. A wide pass may split one in two."""
+        advanced = []
+        for hypothesis in hypotheses:
+            points = hypothesis.estimate.points
+            prior = self._priors[search].posed(align(self.prior.mean, points))
+            maps = self._response_maps(pyramid, search, points)
+            branches = self._choose_peaks(hypothesis, search, prior, maps, pins) if search.wide else [hypothesis]
+            advanced += [self._update(branch, search, prior, maps, pins) for branch in branches]
+        return prune(advanced, search.beam_margin)
 
-    def advance(self, pyramid: Pyramid, stage: Stage, step: Pass, pins: Pins) -> list[Stage]:
-        """The stage after one more pass; after a wide one, each of the different ways to read it."""
-        points = stage.estimate.points
+    def maps_for(self, pyramid: Pyramid, estimate: Estimate) -> tuple[ResponseMaps, ...]:
+        """The response maps by which to assess any fitter's result."""
+        if isinstance(estimate, ScoredEstimate):
+            return estimate.maps
+        return tuple(self._response_maps(pyramid, search, estimate.points) for search in FINE_PASSES)
+
+    @cached_property
+    def _priors(self) -> dict[SearchPass, ShapePrior]:
+        return {search: self.prior.truncated(search.modes) for search in COARSE_PASSES + FINE_PASSES}
+
+    @cached_property
+    def _graphs(self) -> dict[SearchPass, SpringGraph]:
+        return {search: SpringGraph.of(self.prior, self.levels[search.level]) for search in COARSE_PASSES}
+
+    def _refit_passes(self, start: Start, pins: Pins) -> tuple[SearchPass, ...]:
+        given, wide = start.given, COARSE_PASSES[-1]
+        assert given is not None
+        far = any(np.linalg.norm(given[index] - pin) > FAR_PIN * radius(given) for index, pin in pins.items())
+        # A few scattered landmarks depend on their wider surroundings, which then cost little to search.
+        return (wide, *FINE_PASSES) if far or self.levels[wide.level].is_sparse else FINE_PASSES
+
+    def _response_maps(self, pyramid: Pyramid, search: SearchPass, points: np.ndarray) -> ResponseMaps:
+        compute = wide_maps if search.wide else narrow_maps
         pose = align(self.prior.mean, points)
-        prior, look = self._priors[step.modes].posed(pose), self.look(pyramid, step, points)
-        starts = [stage]
-        if step.wide:
-            starts, unseen = [], _guided(prior, stage.precision * 0, stage.pull * 0, pins)
-            # Loose springs that rest as the fit so far reach an unusual part. Stiff ones keep a row in step.
-            for shape, rest, slack, sweeps in (points, points, LOOSE, 2), (unseen.points, prior.mean, TAUT, 1):
-                expected = Estimate(shape, unseen.covariances)
-                precision, pull = self._webs[step.level].choose(look, expected, list(pins), rest, slack, sweeps)
-                chosen = Stage(_guided(prior, precision, pull, pins), precision, pull, stage.looks)
-                if all(differ(chosen, other) for other in starts):
-                    starts.append(chosen)
-        return [self._absorb(start, step, prior, look, pins) for start in starts]
+        return compute(pyramid, self.levels[search.level], self.filters[search.level], search.map_size, points, pose)
 
-    def settle(self, stage: Stage, pins: Pins) -> Estimate:
-        """The stage's points brought exactly onto the pins, with covariances that allow for shared errors."""
-        settled = self.around(stage.estimate.points, stage.precision * TEMPER, pins)
-        return Estimate(settled.points, settled.covariances, stage.estimate.oddity)
+    def _choose_peaks(
+        self, hypothesis: Hypothesis, search: SearchPass, prior: ShapePrior, maps: ResponseMaps, pins: Pins
+    ) -> list[Hypothesis]:
+        """One hypothesis from loose springs and, if it differs, one from stiff springs."""
+        graph, points = self._graphs[search], hypothesis.estimate.points
+        from_pins = _posterior(prior, Evidence.none(len(points)), pins)
 
-    def around(self, points: np.ndarray, precision: np.ndarray, pins: Pins) -> Estimate:
-        """The least deformation of `points` that meets the pins, where each point resists with its `precision`."""
-        prior = self.prior.posed(align(self.prior.mean, points))
-        return ShapePrior(points, prior.modes, prior.noise).condition(precision, apply(precision, points), pins)
+        def branch(evidence: Evidence) -> Hypothesis:
+            return replace(hypothesis, estimate=_posterior(prior, evidence, pins), evidence=evidence)
 
-    def _absorb(self, stage: Stage, step: Pass, prior: ShapePrior, look: Look, pins: Pins) -> Stage:
-        estimate, evidence = stage.estimate, Evidence(look)
-        for rounds_left in reversed(range(step.rounds)):
-            precision, pull = evidence.update(estimate)
-            precision, pull = precision + step.keep * stage.precision, pull + step.keep * stage.pull
-            if not rounds_left:
-                precision, pull = self._let_slide(estimate.points, precision, pull)
-            estimate = _guided(prior, precision, pull, pins)
-        return Stage(estimate, precision, pull, (*stage.looks, look))
+        # Loose springs that rest as the fit so far can reach an unusual part.
+        loose = branch(graph.choose_peaks(maps, Estimate(points, from_pins.covariances), list(pins), points, LOOSE))
+        # Stiff ones that rest as the mean shape keep a row of like parts in step.
+        stiff = branch(graph.choose_peaks(maps, from_pins, list(pins), prior.mean, STIFF))
+        return [loose, stiff] if stiff.differs_from(loose) else [loose]
 
-    def _let_slide(self, points: np.ndarray, precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The evidence with noise added along smooth contours, which leaves the landmarks' spacing to the prior."""
-        tangents, bends = self.topology.course(points)
-        noise = tangents * (SLIDE * radius(points) * np.exp(-0.5 * (bends / SMOOTH_BEND) ** 2))[:, None]
-        share = invert(np.eye(2) + precision @ (noise[:, :, None] * noise[:, None]))
-        return share @ precision, apply(share, pull)
+    def _update(
+        self, hypothesis: Hypothesis, search: SearchPass, prior: ShapePrior, maps: ResponseMaps, pins: Pins
+    ) -> Hypothesis:
+        """The hypothesis with the evidence of `maps` added."""
+        estimate, sites = hypothesis.estimate, GaussianSites(maps)
+        for iteration in range(1, EP_ITERATIONS + 1):
+            evidence = sites.update(estimate).plus(hypothesis.evidence, search.memory)
+            if iteration == EP_ITERATIONS:
+                evidence = self._loosen_along_contours(evidence, estimate.points)
+            estimate = _posterior(prior, evidence, pins)
+        return Hypothesis(estimate, evidence, (*hypothesis.maps, maps), hypothesis.detection_score)
+
+    def _loosen_along_contours(self, evidence: Evidence, points: np.ndarray) -> Evidence:
+        """Evidence along a smooth contour is mostly chance texture. Noise there leaves the spacing to the prior."""
+        tangents, bends = self.topology.tangents_and_bends(points)
+        sd = SLIDE_SD * radius(points) * np.exp(-0.5 * (bends / SMOOTH_BEND) ** 2)
+        noise = tangents * sd[:, None]
+        shrinkage = invert(np.eye(2) + evidence.precision @ (noise[:, :, None] * noise[:, None]))
+        return Evidence(shrinkage @ evidence.precision, apply(shrinkage, evidence.information))
 
 
-def differ(first: Stage, second: Stage) -> bool:
-    here, there = first.estimate.points, second.estimate.points
-    return np.square(here - there).sum(axis=1).max() > SAME**2 * here.var(axis=0).sum()
-
-
-def _guided(prior: ShapePrior, precision: np.ndarray, pull: np.ndarray, pins: Pins) -> Estimate:
+def _posterior(prior: ShapePrior, evidence: Evidence, pins: Pins) -> Estimate:
+    """With the pins as observations of `PIN_SD`."""
     if pins:
-        precision, pull, weight = precision.copy(), pull.copy(), PIN_SPREAD**-2 / prior.mean.var(axis=0).sum()
-        precision[list(pins)] += weight * np.eye(2)
-        pull[list(pins)] += weight * np.array(list(pins.values()))
-    return prior.condition(precision, pull, {})
+        weight = PIN_SD**-2 / prior.mean.var(axis=0).sum()
+        evidence = Evidence(evidence.precision.copy(), evidence.information.copy())
+        evidence.precision[list(pins)] += weight * np.eye(2)
+        evidence.information[list(pins)] += weight * np.array(list(pins.values()))
+    return prior.condition(evidence, {})

@@ -1,1 +1,1 @@
-"""Finding the object in an image: whole-object filters, and the hypotheses that they start."""
+"""Finding the object in an image: a whole-object detector, and the tests of its detections."""

@@ -1,7 +1,8 @@
-"""Finding the object: coarse filters for all of it, tried at every position and at many sizes and tilts."""
+"""A sliding-window detector: coarse filters for the whole object, at every position and at many sizes and tilts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
@@ -9,144 +10,160 @@ import numpy as np
 from scipy import fft
 
 from napari_patchaam.core.compiled import kernel
-from napari_patchaam.core.image.correlation_filters import Examples, gather
+from napari_patchaam.core.image.correlation_filters import PatchStatistics, accumulate
 from napari_patchaam.core.image.features import MARGIN, describe, oriented_gradients
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.shape.procrustes import MIRROR, Pose, rotation
 
 Spectra = Callable[[tuple[int, int]], np.ndarray]
 
-SEARCH_SPACING = 1 / 7
-SEARCH_PATCH = 36
-SEARCH_TAPER = 0.4
-"""Slight, since a small object is told from its like by what surrounds it."""
+
+class Flip(Enum):
+    NONE = auto()
+    MIRRORED = auto()
+    INVERTED = auto()
+
+
+SPACING = 1 / 7  # radii between samples
+PATCH_SIZE = 36  # samples: five radii, so the object and its surroundings
+TAPER = 0.4  # slight, since a small object is told from its like by what surrounds it
+SIDE_IN_SD = 6  # the filter's weight is taken to be a Gaussian, of which its side spans so many standard deviations
+
 TILT_STEP = np.radians(15)
 TILTS = np.array([rotation(step * TILT_STEP) for step in (-1, 0, 1)])
+# Each view has a filter of its own, so that one feature map serves three tilts of each flip.
 VIEWS = np.concatenate([TILTS, MIRROR @ TILTS, TILTS])
-LOOKS = np.repeat(["plain", "mirrored", "inverted"], len(TILTS))
-"""Each view has a filter of its own, so that one feature map serves three tilts of the object and of its rivals."""
-SIZE_STEP = 0.16
+FLIPS = [flip for flip in Flip for _ in TILTS]
+TURN = len(TILTS) * TILT_STEP  # from one feature map to the next
+ALL_TURNS = range(-3, 5)
+USUAL_TILT_SD = 2.5  # standard deviations of the training objects' tilt that the quick scan covers
+
+SIZE_STEP = 0.16  # of the logarithm; the lists below count such steps from the training objects' size
 USUAL_SIZES, NEAR_SIZES = [-1, 0, 1], [-4, -3, -2, 2]
-"""In such steps of the logarithm, from the training images' size."""
-SURE = 0.85
-"""A sighting at a usual size with more merit spares the look at the near sizes."""
-LARGEST_USUAL_MAP = 128
-LARGEST_MAP = 320
-"""Samples along the image's longer side, which sets the smallest object that can be found."""
-LARGEST_KEPT = 160**2
-LEAST_SPREAD = np.array([0.02, 0.02, 0.08, 0.06])
-"""How much framing is taken to vary, however alike the training images are."""
-HABIT = 0.25
-"""The response that it is worth to lie where the training objects lay. It tells repeated structures apart."""
-EXCUSE = 0.7
-"""How far a place is excused for what a blank hides of it. In full, a sliver beside the blank could win by chance."""
-APART = 0.25
-"""Radii by which two poses must differ for both to be tried."""
+TURNED_SIZES, ALL_SIZES = range(-3, 3), range(-30, 30)  # all sizes at all turns would take too long
+LARGEST_RADIUS = 0.6  # of the image's longer side: a larger object would lie mostly outside
+FINEST_SPACING = 0.5  # pixels between samples: there is no finer detail
+LARGEST_USUAL_MAP, LARGEST_MAP = 128, 320  # samples along the longer side; the second sets the smallest object found
+LARGEST_CACHED_MAP = 160**2  # samples: the spectra for a larger map take too much memory to keep
+
+SURE_SCORE = 0.85  # a better detection at a usual size spares the scan of the near sizes
+PRIOR_WEIGHT = 0.25  # what lying as the training objects did adds to a score; it tells repeated structures apart
+LEAST_FRAMING_SD = np.array([0.02, 0.02, 0.08, 0.06])  # however alike the training images are
+PRIOR_WIDTH = 2  # in standard deviations of the framing, of which few cases show too little
+OCCLUSION_ALLOWANCE = 0.7  # of what occlusion takes from a response; with all of it a sliver could win by chance
+SAME_POSE = 0.25  # radii within which two poses would lead to the same fit
 
 
-class Breadth(NamedTuple):
-    """How many sightings get a trial fit, and by how much they may trail the best."""
+class Beam(NamedTuple):
+    """How many detections are kept, and by how much their scores may trail the best."""
 
-    most: int
-    close: float
-
-
-NARROW, BROAD = Breadth(5, 0.2), Breadth(25, 0.3)
+    width: int
+    margin: float
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class Detection:
     pose: Pose
-    strength: float
-    """The filter's response: about 1 for a typical training case."""
-    familiarity: float
-    """Near 1 where the object sits in the image as it did in training, falling to 0 elsewhere."""
-    look: str = "plain"
+    response: float
+    """About 1 for a typical training case."""
+    prior: float
+    """Near 1 where the object is framed as it was in training, falling to 0 elsewhere."""
+    flip: Flip = Flip.NONE
 
     @property
-    def merit(self) -> float:
-        return self.strength + HABIT * self.familiarity
+    def score(self) -> float:
+        return self.response + PRIOR_WEIGHT * self.prior
 
 
 @dataclass(frozen=True, eq=False)
-class Locator:
+class Detector:
     filters: np.ndarray
     """(views, P, P, C)"""
     framings: np.ndarray
     """(cases, 4): see `framing`."""
 
-    def nearby(self, pyramid: Pyramid) -> list[Sighting]:
-        """Sightings with about the size and tilt that training saw."""
-        sightings = self._scan(pyramid, USUAL_SIZES, self._usual_turns)
-        if max(sighting.merit for sighting in sightings if sighting.look == "plain") > SURE:
-            return sightings
-        return sightings + self._scan(pyramid, NEAR_SIZES, self._usual_turns)
+    def quick_scan(self, pyramid: Pyramid) -> list[Detection]:
+        """Detections with about the size and tilt that training saw."""
+        detections = self._scan(pyramid, USUAL_SIZES, self._usual_turns)
+        if max(each.score for each in detections if each.flip is Flip.NONE) > SURE_SCORE:
+            return detections
+        return detections + self._scan(pyramid, NEAR_SIZES, self._usual_turns)
 
-    def anywhere(self, pyramid: Pyramid) -> list[Sighting]:
-        """The same for all sizes, and for all tilts. Much slower."""
-        other_sizes = [step for step in range(-30, 30) if step not in USUAL_SIZES]
-        other_turns = [turn for turn in range(-3, 5) if turn not in self._usual_turns] or [0]
-        return self._scan(pyramid, other_sizes, self._usual_turns) + self._scan(pyramid, range(-3, 3), other_turns)
-
-    @cached_property
-    def _habit(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.framings.mean(axis=0), np.hypot(self.framings.std(axis=0), LEAST_SPREAD)
+    def full_scan(self, pyramid: Pyramid) -> list[Detection]:
+        """Detections at the other sizes, and at the other tilts. Much slower."""
+        other_sizes = [step for step in ALL_SIZES if step not in USUAL_SIZES]
+        other_turns = [turn for turn in ALL_TURNS if turn not in self._usual_turns] or [0]
+        return self._scan(pyramid, other_sizes, self._usual_turns) + self._scan(pyramid, TURNED_SIZES, other_turns)
 
     @cached_property
-    def _usual_turns(self) -> range:
-        """In eighths of a circle: the reach of one set of views."""
-        most = min(round(2.5 * self.framings[:, 3].std() / (3 * TILT_STEP)), 4)
-        return range(-min(most, 3), most + 1)
+    def _framing_prior(self) -> tuple[np.ndarray, np.ndarray]:
+        """A mean and a standard deviation."""
+        return self.framings.mean(axis=0), PRIOR_WIDTH * np.hypot(self.framings.std(axis=0), LEAST_FRAMING_SD)
 
-    def _transform(self, shape: tuple[int, int]) -> np.ndarray:
+    @cached_property
+    def _usual_turns(self) -> list[int]:
+        most = round(USUAL_TILT_SD * self.framings[:, 3].std() / TURN)
+        return [turn for turn in ALL_TURNS if abs(turn) <= most]
+
+    def _spectra(self, shape: tuple[int, int]) -> np.ndarray:
         """The filters' spectra for maps of some shape, as (views, C, rows, columns)."""
         return fft.fft(fft.rfft(self.filters.transpose(0, 3, 1, 2), shape[1]), shape[0], axis=2)
 
     @cached_property
     def _small_spectra(self) -> Spectra:
         """Most images need the same few small maps. Large ones are kept for one scan only."""
-        return lru_cache(24)(self._transform)
+        return lru_cache(maxsize=24)(self._spectra)
 
-    def _scan(self, pyramid: Pyramid, size_steps: range | list[int], turns: range | list[int]) -> list[Sighting]:
-        usual = np.exp(self._habit[0][2]) * np.sqrt(pyramid.extent.prod())
+    def _scan(self, pyramid: Pyramid, size_steps: Sequence[int], turns: Sequence[int]) -> list[Detection]:
+        mean, _ = self._framing_prior
+        usual = np.exp(mean[2]) * np.sqrt(pyramid.extent.prod())
+        finest = max(pyramid.extent.max() / LARGEST_MAP, FINEST_SPACING)
+        smallest = min(usual, finest / spacing_for(self.framings[0]))
+        largest = max(usual, LARGEST_RADIUS * pyramid.extent.max())
         sizes = usual * np.exp(SIZE_STEP * np.array(size_steps))
-        smallest = min(usual, max(pyramid.extent.max() / LARGEST_MAP, 0.5) / spacing_for(self.framings[0]))
-        large_spectra = lru_cache(3)(self._transform)
-        return [
-            sighting
-            for size in sizes[(sizes >= smallest) & (sizes <= max(usual, 0.6 * pyramid.extent.max()))]
-            for turn in turns
-            for sighting in self._peaks(pyramid, size * rotation(3 * TILT_STEP * turn), large_spectra)
-        ]
+        large_spectra = lru_cache(maxsize=3)(self._spectra)
+        detections = []
+        for size in sizes[(sizes >= smallest) & (sizes <= largest)]:
+            for turn in turns:
+                matrix = size * rotation(TURN * turn)
+                detections += self._peaks(pyramid, matrix, *self._responses(pyramid, matrix, large_spectra))
+        return detections
 
-    def _peaks(self, pyramid: Pyramid, matrix: np.ndarray, large_spectra: Spectra) -> list[Sighting]:
-        """For each view, the best place once the training images' habit is counted, and the best place without."""
-        frame, size = matrix * spacing_for(self.framings[0]), self.filters.shape[1]
-        span = np.abs(np.linalg.inv(frame)) @ pyramid.extent
+    def _responses(self, pyramid: Pyramid, matrix: np.ndarray, large_spectra: Spectra) -> tuple[np.ndarray, np.ndarray]:
+        """(M, 2) places all over the image, and the (views, M) responses to an object of this size and turn."""
+        frame, side = matrix * spacing_for(self.framings[0]), self.filters.shape[1]
+        spans = np.abs(np.linalg.inv(frame)) @ pyramid.extent
         # The filter's outer quarter may hang over the edge of the image.
-        rows, columns = (_map_side(int(max(side + size / 2, size + 2))) for side in span)
+        rows, columns = (_fft_size(int(max(span + side / 2, side + 2))) for span in spans)
         centre = (pyramid.extent - 1) / 2
         features = describe(pyramid, centre[None], frame[None], (rows, columns))
-        spectra = (self._small_spectra if rows * columns <= LARGEST_KEPT else large_spectra)((rows, columns))
+        spectra = (self._small_spectra if rows * columns <= LARGEST_CACHED_MAP else large_spectra)((rows, columns))
         product = np.zeros((len(VIEWS), *spectra.shape[2:]), np.complex64)
         _correlate_spectra(spectra, fft.rfft2(np.ascontiguousarray(features[0].transpose(2, 0, 1))), product)
-        response = fft.irfft2(product, (rows, columns))[:, : rows - size + 1, : columns - size + 1]
-        if (hidden := pyramid.blank_share(centre[None], frame[None], response.shape[1:], size / 6)) is not None:
-            response /= 1 - EXCUSE * hidden
-        grid = np.indices(response.shape[1:]).reshape(2, -1).T
-        places, response = centre + (grid - grid[-1] / 2) @ frame.T, response.reshape(len(VIEWS), -1)
+        responses = fft.irfft2(product, (rows, columns))[:, : rows - side + 1, : columns - side + 1]
+        occluded = pyramid.occluded_share(centre[None], frame[None], responses.shape[1:], side / SIDE_IN_SD)
+        if occluded is not None:
+            responses /= 1 - OCCLUSION_ALLOWANCE * occluded
+        grid = np.indices(responses.shape[1:]).reshape(2, -1).T
+        return centre + (grid - grid[-1] / 2) @ frame.T, responses.reshape(len(VIEWS), -1)
 
-        usual, spread = self._habit
-        matrices, framed = matrix @ VIEWS, framing(pyramid, Pose(matrix, centre))
+    def _peaks(
+        self, pyramid: Pyramid, matrix: np.ndarray, places: np.ndarray, responses: np.ndarray
+    ) -> list[Detection]:
+        """For each view, the best place by its response alone, and the best with the prior counted double."""
+        mean, sd = self._framing_prior
+        matrices = matrix @ VIEWS
+        size = framing(pyramid, Pose(matrix, np.zeros(2)))[2]
         tilts = np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
-        turned = ((framed[2] - usual[2]) / spread[2]) ** 2 + ((tilts - usual[3]) / spread[3]) ** 2
-        moved = np.square((places / pyramid.extent - usual[:2]) / spread[:2]).sum(axis=1)
-        familiarity = np.outer(np.exp(-turned / 8), np.exp(-moved / 8))
-        best = zip(response.argmax(axis=1), (response + 2 * HABIT * familiarity).argmax(axis=1), strict=True)
+        view_distances_sq = ((size - mean[2]) / sd[2]) ** 2 + ((tilts - mean[3]) / sd[3]) ** 2
+        place_distances_sq = np.square((places / pyramid.extent - mean[:2]) / sd[:2]).sum(axis=1)
+        priors = np.outer(np.exp(-view_distances_sq / 2), np.exp(-place_distances_sq / 2))
+        strongest = responses.argmax(axis=1)
+        likeliest = (responses + 2 * PRIOR_WEIGHT * priors).argmax(axis=1)
         return [
-            Sighting(Pose(matrices[view], places[place]), response[view, place], familiarity[view, place], look)
-            for view, (look, pair) in enumerate(zip(LOOKS, best, strict=True))
-            for place in set(pair)
+            Detection(Pose(matrices[view], places[place]), responses[view, place], priors[view, place], flip)
+            for view, flip in enumerate(FLIPS)
+            for place in {strongest[view], likeliest[view]}
         ]
 
 
@@ -157,40 +174,33 @@ def framing(pyramid: Pyramid, pose: Pose) -> np.ndarray:
 
 def spacing_for(first_framing: np.ndarray) -> float:
     """Radii between samples. A tiny object is sought by its surroundings, or the maps would be huge."""
-    return max(SEARCH_SPACING, float(np.exp(-first_framing[2])) / LARGEST_USUAL_MAP)
+    return max(SPACING, float(np.exp(-first_framing[2])) / LARGEST_USUAL_MAP)
 
 
-def whole_object(pyramid: Pyramid, pose: Pose, spacing: float, earlier: Examples | None) -> Examples:
+def accumulate_views(pyramid: Pyramid, pose: Pose, spacing: float, earlier: PatchStatistics | None) -> PatchStatistics:
+    """Add one training object, in every view, to the statistics from which the filters are solved."""
     frames = pose.matrix @ np.linalg.inv(VIEWS) * spacing
-    tiles = pyramid.sample(np.tile(pose.offset, (len(VIEWS), 1)), frames, (SEARCH_PATCH + 2 * MARGIN,) * 2)
-    tiles[LOOKS == "inverted"] *= -1
-    return gather(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, SEARCH_TAPER)
+    tiles = pyramid.sample(np.tile(pose.offset, (len(VIEWS), 1)), frames, (PATCH_SIZE + 2 * MARGIN,) * 2)
+    tiles[[flip is Flip.INVERTED for flip in FLIPS]] *= -1
+    return accumulate(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, TAPER)
 
 
-def lead_of(look: str, sightings: list[Sighting]) -> float:
-    """By how much a rival's best sighting beats the plain object's."""
-    rival, plain = (max(s.strength for s in sightings if s.look == name) for name in (look, "plain"))
-    return rival - plain
-
-
-def seen_in_mirror(pyramid: Pyramid, sightings: list[Sighting]) -> list[Sighting]:
-    """The mirrored sightings, as plain ones of `pyramid.mirrored()`."""
-    return [
-        Sighting(Pose(MIRROR @ s.pose.matrix, pyramid.reflection(s.pose.offset)), s.strength, s.familiarity)
-        for s in sightings
-        if s.look == "mirrored"
-    ]
-
-
-def shortlist(sightings: list[Sighting], breadth: Breadth) -> list[Sighting]:
-    """The few that are worth a trial fit: near the best, no rivals, and not leading to the same place."""
-    chosen: list[Sighting] = []
-    for sighting in sorted((s for s in sightings if s.look == "plain"), key=lambda s: -s.merit):
-        if chosen and (len(chosen) == breadth.most or sighting.merit < chosen[0].merit - breadth.close):
+def suppress_non_maxima(detections: list[Detection], beam: Beam) -> list[Detection]:
+    """The best unflipped detections, best first, without those that repeat a better one."""
+    unflipped = [each for each in detections if each.flip is Flip.NONE]
+    kept: list[Detection] = []
+    for detection in sorted(unflipped, key=lambda each: -each.score):
+        if kept and (len(kept) == beam.width or detection.score < kept[0].score - beam.margin):
             break
-        if all(_differ(sighting.pose, other.pose) for other in chosen):
-            chosen.append(sighting)
-    return chosen
+        if all(_differ(detection.pose, other.pose) for other in kept):
+            kept.append(detection)
+    return kept
+
+
+def _differ(first: Pose, second: Pose) -> bool:
+    """Compares the mean squared distance between the two images of a centred shape of radius 1."""
+    distance_sq = np.square(first.offset - second.offset).sum() + np.square(first.matrix - second.matrix).sum() / 2
+    return distance_sq > (SAME_POSE * first.scale) ** 2
 
 
 @kernel
@@ -204,11 +214,7 @@ def _correlate_spectra(filters: np.ndarray, features: np.ndarray, out: np.ndarra
 
 
 @cache
-def _map_side(least: int) -> int:
-    """One of few sides, all quick to transform."""
-    return min(side for power in range(2, 12) for factor in (4, 5, 6) if (side := factor * 2**power) >= least)
-
-
-def _differ(first: Pose, second: Pose) -> bool:
-    apart = np.square(first.offset - second.offset).sum() + np.square(first.matrix - second.matrix).sum() / 2
-    return apart > (APART * first.scale) ** 2
+def _fft_size(least: int) -> int:
+    """One of few sizes, so that spectra can be reused, and all quick to transform."""
+    sizes = (factor * 2**power for power in range(2, 12) for factor in (4, 5, 6))
+    return min(size for size in sizes if size >= least)

@@ -7,19 +7,16 @@ from scipy import fft
 
 from napari_patchaam.core.compiled import kernel
 
-RIDGE = 2.5
-"""In units of the mean spectral energy, for one patch. It falls as more patches are seen."""
-PEAK = 0.65
-"""The width, in samples, of the Gaussian that a filter is to answer with."""
-POOL = 0.3
-"""The share of each filter's statistics that is the average over all filters."""
-_LINE = 16
-"""Single-precision numbers in a cache line."""
+RIDGE = 2.5  # in units of the mean spectral energy, for one patch
+RIDGE_DECAY = 0.8  # it falls with this power of the number of patches
+TARGET_SD = 0.65  # samples: the width of the Gaussian that a filter is to answer with
+POOLED_SHARE = 0.3  # of each filter's statistics, which is the average over all filters
+_LINE = 16  # single-precision numbers in a cache line
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
-    """All that n filters need to know of the patches seen so far."""
+class PatchStatistics:
+    """The sufficient statistics of n filters: all that they need to know of the patches seen so far."""
 
     count: np.ndarray
     """(n,) how many patches each filter has seen."""
@@ -30,34 +27,35 @@ class Examples:
     window: np.ndarray
     """(P, P) fades each patch out towards its edge."""
 
-    def filters(self, caution: float = 0.0) -> np.ndarray:
+    def filters(self, extra_taper: float = 0.0) -> np.ndarray:
         """(n, P - 2, P - 2, C) filters that answer a typical patch with about 1, and a shifted one with about 0.
 
-        With `caution` they heed less of their surroundings while they have seen few patches.
+        `extra_taper` narrows the window, and fades as more patches are seen.
         """
         count, channels, size = self.total.shape[:3]
         seen = np.maximum(self.count, 1)
-        mean, power = self.total / seen[:, None, None, None], self.power * (1 / seen[:, None, None])
+        mean = self.total / seen[:, None, None, None]
+        power = self.power * (1 / seen[:, None, None])
         # Few patches say little about what surrounds one landmark, so the others lend theirs.
-        power += POOL / (1 - POOL) * power.mean(axis=0)
+        power += POOLED_SHARE / (1 - POOLED_SHARE) * power.mean(axis=0)
         diagonal = np.cumsum(np.arange(1, channels + 1)) - 1
-        ridge = RIDGE / seen.max() ** 0.8 * power[:, diagonal].real.sum(axis=1).mean(axis=1) + 1e-6
+        ridge = RIDGE / seen.max() ** RIDGE_DECAY * power[:, diagonal].real.sum(axis=1).mean(axis=1) + 1e-6
         power[:, diagonal] += ridge[:, None, None]
-        window = self.window
-        spectra = fft.rfft2(mean * window)
+        spectra = fft.rfft2(mean * self.window)
         _solve(power, spectra.reshape(count, channels, -1))
         frequency = np.hypot(fft.fftfreq(size)[:, None], fft.rfftfreq(size))
-        spectra *= np.exp(-2 * (np.pi * PEAK * frequency) ** 2).astype(np.float32)
+        spectra *= np.exp(-2 * (np.pi * TARGET_SD * frequency) ** 2).astype(np.float32)
         # The window leaves so little of the rim that it is not worth applying.
         inner = np.s_[..., 1:-1, 1:-1]
-        window = window[inner] ** np.float32(1 + caution / seen.max() ** 0.5)
+        window = self.window[inner] ** np.float32(1 + extra_taper / seen.max() ** 0.5)
         filters = fft.irfft2(spectra, (size, size))[inner] * window
+        # With a sum of zero, a filter ignores a constant added to the features.
         filters -= filters.mean(axis=(1, 2, 3), keepdims=True) * (window / window.mean())
         typical = max((filters * mean[inner]).sum() / count, np.float32(1e-9))
         return np.ascontiguousarray((filters / typical).transpose(0, 2, 3, 1))
 
 
-def gather(patches: np.ndarray, seen: np.ndarray, earlier: Examples | None, taper: float) -> Examples:
+def accumulate(patches: np.ndarray, seen: np.ndarray, earlier: PatchStatistics | None, taper: float) -> PatchStatistics:
     """Add one (P, P, C) patch for each filter that is `seen` to `earlier`, in place: the sums are large."""
     count, channels = len(patches), patches.shape[3]
     patches = patches.transpose(0, 3, 1, 2).copy()
@@ -69,7 +67,7 @@ def gather(patches: np.ndarray, seen: np.ndarray, earlier: Examples | None, tape
     spectra = fft.rfft2(patches * window).reshape(count, channels, -1)
     if earlier is None:
         power = np.zeros((count, channels * (channels + 1) // 2, spectra.shape[2]), np.complex64)
-        earlier = Examples(np.zeros(count, np.float32), np.zeros_like(patches), power, window)
+        earlier = PatchStatistics(np.zeros(count, np.float32), np.zeros_like(patches), power, window)
     earlier.count[:] += seen
     earlier.total[:] += patches
     _add_cross_power(spectra, earlier.power)
@@ -112,9 +110,9 @@ def _solve(power: np.ndarray, spectra: np.ndarray) -> None:
                 vector[k, f] *= np.float32(1) / matrix[row + k, f].real
 
 
-def respond(features: np.ndarray, corners: np.ndarray, filters: np.ndarray, places: int) -> np.ndarray:
-    """Each (P, P, C) filter at (places, places) places of a feature map, from its corner on. `places` divides by 4."""
-    out = np.empty((len(filters), places, places), np.float32)
+def correlate(features: np.ndarray, corners: np.ndarray, filters: np.ndarray, map_size: int) -> np.ndarray:
+    """Each (P, P, C) filter over a square of the feature map, from its corner on. `map_size` divides by 4."""
+    out = np.empty((len(filters), map_size, map_size), np.float32)
     rows = features.reshape(len(features), -1)
     _correlate(rows, corners, filters.reshape(len(filters), -1), filters.shape[1], filters.shape[3], out)
     return out

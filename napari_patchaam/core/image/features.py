@@ -4,50 +4,45 @@ import numpy as np
 
 from napari_patchaam.core.compiled import inlined, kernel
 
-from .occlusion import paint_over
+from .occlusion import inpaint
 from .pyramid import Pyramid
 
 CHANNELS = 10
-NEUTRAL = 0.22
-"""About the mean of a channel over real images."""
-TAINTED = 0.1
-"""A sample of which more is blank is not used."""
-MARGIN = 2
-"""Samples that a grey tile loses on each side: one to the gradient, one to the blur."""
-REACH = 4
-"""Half the side of the box over which contrast is measured."""
-FAINT = 0.5
-"""Gradients below this share of the tiles' mean are not amplified to full strength."""
-SPOT = 2
-"""Half the side of the box against which a sample counts as bright or dark."""
-SPOT_WEIGHT = 1.4
-"""How much that counts beside a gradient."""
+NEUTRAL = 0.22  # about the mean of a channel over real images
+MOST_OCCLUDED = 0.1  # a sample of which a larger share is occluded is not used
+MARGIN = 2  # samples that a grey tile loses on each side: one to the gradient, one to the blur
+CONTRAST_RADIUS = 4  # half the side of the box over which contrast is measured
+CONTRAST_FLOOR = 0.5  # gradients below this share of the tiles' mean are not amplified to full strength
+ROUNDING = 1e-5  # of a grey value: rounding error in a flat image, which must not pass for structure
+RIDGE_RADIUS = 2  # half the side of the box against which a sample counts as bright or dark
+RIDGE_WEIGHT = 1.4  # how much that counts beside a gradient
 
 
 def describe(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """(n, *shape, 10) features around `centres`, with (n, 2, 2) `frames`. Blanks look like nothing."""
+    """(n, *shape, 10) features around `centres`, with (n, 2, 2) `frames`. Occluded ones are `NEUTRAL`."""
     grey_shape = (shape[0] + 2 * MARGIN, shape[1] + 2 * MARGIN)
-    tiles, share = pyramid.sample(centres, frames, grey_shape), pyramid.blank_share(centres, frames, grey_shape)
+    tiles = pyramid.sample(centres, frames, grey_shape)
+    share = pyramid.occluded_share(centres, frames, grey_shape)
     if share is None:
         return oriented_gradients(tiles)
-    hidden = share > TAINTED
-    for index in np.flatnonzero(hidden.any(axis=(1, 2))):
-        paint_over(tiles[index], hidden[index])
+    occluded = share > MOST_OCCLUDED
+    for index in np.flatnonzero(occluded.any(axis=(1, 2))):
+        inpaint(tiles[index], occluded[index])
     features = oriented_gradients(tiles)
-    _neutralise(features, hidden[:, MARGIN:-MARGIN, MARGIN:-MARGIN])
+    _neutralise(features, occluded[:, MARGIN:-MARGIN, MARGIN:-MARGIN])
     return features
 
 
 def describe_within(pyramid: Pyramid, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The same, where all beyond the image's edge looks like nothing too."""
+    """The same, where those beyond the image's edge are `NEUTRAL` too."""
     features = describe(pyramid, centres, frames, shape)
     if (outside := pyramid.outside_share(centres, frames, shape)) is not None:
-        _neutralise(features, outside > TAINTED)
+        _neutralise(features, outside > MOST_OCCLUDED)
     return features
 
 
-def _neutralise(features: np.ndarray, hidden: np.ndarray) -> None:
-    features.reshape(-1, CHANNELS)[np.flatnonzero(hidden)] = NEUTRAL
+def _neutralise(features: np.ndarray, occluded: np.ndarray) -> None:
+    features.reshape(-1, CHANNELS)[np.flatnonzero(occluded)] = NEUTRAL
 
 
 def oriented_gradients(tiles: np.ndarray) -> np.ndarray:
@@ -58,9 +53,8 @@ def oriented_gradients(tiles: np.ndarray) -> np.ndarray:
     """
     count, rows, columns = tiles.shape
     out = np.empty((count, rows - 2 * MARGIN, columns - 2 * MARGIN, CHANNELS), np.float32)
-    typical = np.abs(tiles[:, 2::5] - tiles[:, :-2:5]).mean()
-    # The second term keeps rounding error in a blank image from passing for structure.
-    floor = FAINT * typical + 1e-5 * np.abs(tiles[:, 0, 0]).max()
+    typical = np.abs(tiles[:, 2::5] - tiles[:, :-2:5]).mean()  # every fifth row is enough
+    floor = CONTRAST_FLOOR * typical + ROUNDING * np.abs(tiles[:, 0, 0]).max()
     _describe(tiles, np.float32(1 / floor if floor else 0), out)
     return out
 
@@ -72,7 +66,7 @@ def _describe(tiles: np.ndarray, gain: np.float32, out: np.ndarray) -> None:
     length = (rows - 2) * width - 2
     scratch = np.empty((3, rows, width), np.float32)
     strength, contrast, around = scratch[0], scratch[1], scratch[2]
-    spare = np.empty((2, (rows + 2 * REACH) * (width + 2 * REACH)), np.float32)
+    spare = np.empty((2, (rows + 2 * CONTRAST_RADIUS) * (width + 2 * CONTRAST_RADIUS)), np.float32)
     binned = np.zeros(((rows - 2) * width, CHANNELS), np.float32)
     zero, one, diagonal = np.float32(0), np.float32(1), np.float32(np.sqrt(2))
     for n in range(len(tiles)):
@@ -87,13 +81,13 @@ def _describe(tiles: np.ndarray, gain: np.float32, out: np.ndarray) -> None:
             strength[r, 0], strength[r, -1] = strength[r, 1], strength[r, -2]
         for c in range(width):
             strength[0, c], strength[-1, c] = strength[1, c], strength[-2, c]
-        _box_mean(strength, REACH, spare, contrast)
-        _box_mean(tiles[n], SPOT, spare, around)
+        _box_mean(strength, CONTRAST_RADIUS, spare, contrast)
+        _box_mean(tiles[n], RIDGE_RADIUS, spare, around)
         local, level = contrast.reshape(-1)[width + 1 :], around.reshape(-1)[width + 1 :]
         for k in range(length):
             scale = gain / (local[k] + one)
             y, x = (down[k] - up[k]) * scale, (right[k] - left[k]) * scale
-            bright = (here[k] - level[k]) * scale * np.float32(SPOT_WEIGHT)
+            bright = (here[k] - level[k]) * scale * np.float32(RIDGE_WEIGHT)
             # The gradient as a sum of the two nearest of the eight directions.
             binned[k, 0] = max(y - abs(x), zero)
             binned[k, 1] = max(min(y, x), zero) * diagonal
@@ -112,7 +106,7 @@ def _describe(tiles: np.ndarray, gain: np.float32, out: np.ndarray) -> None:
 def _box_mean(values: np.ndarray, reach: int, scratch: np.ndarray, out: np.ndarray) -> None:
     """Means over squares of side 2 `reach` + 1, with the edges repeated. Unsigned indices are quicker."""
     rows, columns = values.shape
-    width, padded, tall = columns + 2 * reach, scratch[0], scratch[1]
+    width, padded, column_means = columns + 2 * reach, scratch[0], scratch[1]
     for r in range(rows + 2 * reach):
         source, start = np.uint64(min(max(r - reach, 0), rows - 1)), np.uint64(r * width)
         for c in range(np.uint64(reach)):
@@ -120,15 +114,20 @@ def _box_mean(values: np.ndarray, reach: int, scratch: np.ndarray, out: np.ndarr
             padded[start + np.uint64(reach + columns) + c] = values[source, np.uint64(columns - 1)]
         for c in range(np.uint64(columns)):
             padded[start + np.uint64(reach) + c] = values[source, c]
-    for given, target, step, length in (padded, tall, width, rows * width), (tall, padded, 1, rows * width - 2 * reach):
-        for k in range(np.uint64(length)):
-            total = np.float32(0)
-            for shift in range(2 * reach + 1):
-                total += given[k + np.uint64(shift * step)]
-            target[k] = total * np.float32(1 / (2 * reach + 1))
+    _running_mean(padded, reach, width, rows * width, column_means)
+    _running_mean(column_means, reach, 1, rows * width - 2 * reach, padded)
     for r in range(np.uint64(rows)):
         for c in range(np.uint64(columns)):
             out[r, c] = padded[r * np.uint64(width) + c]
+
+
+@inlined
+def _running_mean(values: np.ndarray, reach: int, stride: int, length: int, out: np.ndarray) -> None:
+    for k in range(np.uint64(length)):
+        total = np.float32(0)
+        for shift in range(2 * reach + 1):
+            total += values[k + np.uint64(shift * stride)]
+        out[k] = total * np.float32(1 / (2 * reach + 1))
 
 
 @kernel

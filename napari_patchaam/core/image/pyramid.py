@@ -11,11 +11,15 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.limits import MAX_PIXELS
 
 from .image import Image
-from .occlusion import find_blanks
+from .occlusion import find_occlusions
 
-OVERVIEW_PIXELS = 1_500_000
+OVERVIEW_PIXELS = 1_500_000  # levels down to this size are made straight from the image, so none is made in vain
 MOST_ROWS_AVERAGED = 4
-BLANK_SEARCH_PIXELS = 10_000
+OCCLUSION_PIXELS = 10_000  # occlusions are large, so a level of about this size shows them
+LEAST_OVERSAMPLING = 1.25  # a level somewhat finer than the samples: blur costs more accuracy than slight aliasing
+BLUR_RADIUS, RAMP_LENGTH = 2.5, 3.0  # in standard deviations: where a Gaussian is cut off, and a ramp like its edge
+PROBES = 5  # along each side of a tile, to see whether an occlusion is near
+BAND_ROWS = 32  # a band stays in the processor's cache
 
 
 class Pyramid:
@@ -30,7 +34,7 @@ class Pyramid:
         self.extent = self.aspect * pixels.shape
         self._levels = {0: pixels}
         self._top = int(np.log2(min(pixels.shape)))
-        self._coarse = int(np.clip(np.log2(pixels.size / BLANK_SEARCH_PIXELS) / 2, 0, self._top))
+        self._occlusion_level = int(np.clip(np.log2(pixels.size / OCCLUSION_PIXELS) / 2, 0, self._top))
         self._overview = max(0, int(np.ceil(np.log2(pixels.size / OVERVIEW_PIXELS) / 2)))
 
     def sample(self, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -40,16 +44,17 @@ class Pyramid:
         """
         frames = frames / self.aspect[:, None] * np.ones((len(centres), 1, 1))
         spacing = math.sqrt(np.vdot(frames, frames) / (2 * len(frames)))
-        # A level somewhat finer than the spacing: blur costs more accuracy than slight aliasing does.
-        level = int(min(math.log2(max(1, spacing / 1.25)), self._top))
+        level = int(min(math.log2(max(1, spacing / LEAST_OVERSAMPLING)), self._top))
         pixels, frames = self._level(level), frames / 2**level
         centres = (centres / self.aspect + 0.5) / 2**level - 0.5
         if not level:
             # Only the part in reach is converted, so a small object in a huge image stays cheap.
-            reach, last = np.abs(frames) @ shape / 2 + 1, np.subtract(pixels.shape, 1)
+            reach = np.abs(frames) @ shape / 2 + 1
+            last = np.subtract(pixels.shape, 1)
             low = np.clip((centres - reach).min(axis=0), 0, last).astype(int)
             high = np.clip((centres + reach).max(axis=0), 0, last).astype(int) + 1
-            pixels, centres = pixels[low[0] : high[0], low[1] : high[1]].astype(np.float32, order="C"), centres - low
+            pixels = pixels[low[0] : high[0], low[1] : high[1]].astype(np.float32, order="C")
+            centres = centres - low
         tiles = np.empty((len(centres), *shape), np.float32)
         _interpolate(pixels, np.ascontiguousarray(centres, np.float32), np.ascontiguousarray(frames, np.float32), tiles)
         return tiles
@@ -61,27 +66,25 @@ class Pyramid:
         """Points of this image in the `mirrored` one, or the reverse."""
         return points * [1, -1] + [0, self.extent[1] - self.aspect[1]]
 
-    def blank_share(
+    def occluded_share(
         self, centres: np.ndarray, frames: np.ndarray, shape: tuple[int, int], blur: float = 0
     ) -> np.ndarray | None:
-        """For each sample of such tiles, the blank share of a Gaussian spot `blur` samples wide; None if all are 0."""
-        if self._blanks is None:
+        """For each sample of such tiles, the occluded share of a Gaussian of s.d. `blur`; None if all are 0."""
+        if self._occlusions is None:
             return None
-        rim, factor = round(2.5 * blur), 2**self._coarse
+        rim, factor = round(BLUR_RADIUS * blur), 2**self._occlusion_level
         rows, columns = shape[0] + 2 * rim, shape[1] + 2 * rim
         centres = (centres + self.aspect / 2) / factor - self.aspect / 2
         frames = np.broadcast_to(frames, (len(centres), 2, 2)) / factor
-        # A rough look spares the many tiles that are far from any blank.
-        near = self._blanks.sample(centres, frames * max(rows, columns) / 4, (5, 5)).any(axis=(1, 2))
+        # Probing spares the many tiles that are far from any occlusion.
+        probes = self._occlusions.sample(centres, frames * max(rows, columns) / (PROBES - 1), (PROBES, PROBES))
+        near = probes.any(axis=(1, 2))
         if not near.any():
             return None
-        share, tiles = (
-            np.zeros((len(centres), *shape), np.float32),
-            self._blanks.sample(centres[near], frames[near], (rows, columns)),
-        )
-        share[near] = ndimage.gaussian_filter(tiles, blur, radius=rim, axes=(1, 2))[
-            :, rim : rows - rim, rim : columns - rim
-        ]
+        tiles = self._occlusions.sample(centres[near], frames[near], (rows, columns))
+        blurred = ndimage.gaussian_filter(tiles, blur, radius=rim, axes=(1, 2))
+        share = np.zeros((len(centres), *shape), np.float32)
+        share[near] = blurred[:, rim : rows - rim, rim : columns - rim]
         return share
 
     def outside_share(
@@ -90,12 +93,13 @@ class Pyramid:
         """The same for what lies beyond the image's edge."""
         share = np.zeros((len(centres), *shape), np.float32)
         middles = centres - (self.extent - self.aspect) / 2
-        _fade_outside(middles, np.ascontiguousarray(frames, float), self.extent / 2, max(3.0 * blur, 1e-3), share)
+        ramp = max(RAMP_LENGTH * blur, 1e-3)
+        _fade_outside(middles, np.ascontiguousarray(frames, float), self.extent / 2, ramp, share)
         return share if share.any() else None
 
     @cached_property
-    def _blanks(self) -> "Pyramid | None":
-        mask = find_blanks(self._level(self._coarse))
+    def _occlusions(self) -> "Pyramid | None":
+        mask = find_occlusions(self._level(self._occlusion_level))
         return Pyramid(Image(mask.astype(np.float32), (self.aspect[0], self.aspect[1]))) if mask.any() else None
 
     def _level(self, level: int) -> np.ndarray:
@@ -120,8 +124,9 @@ def _shrink(pixels: np.ndarray, factor: int) -> np.ndarray:
     first = (factor - taken) // 2
     blocks = pixels[: rows * factor].reshape(rows, factor, -1)[:, first : first + taken]
     shrunk = np.zeros((rows, pixels.shape[1] // factor), np.float32)
-    for band in range(0, rows, 32):  # bands stay in the processor's cache
-        _average_blocks(blocks[band : band + 32].astype(np.float32, order="C"), factor, shrunk[band : band + 32])
+    for top in range(0, rows, BAND_ROWS):
+        band = slice(top, top + BAND_ROWS)
+        _average_blocks(blocks[band].astype(np.float32, order="C"), factor, shrunk[band])
     return shrunk
 
 

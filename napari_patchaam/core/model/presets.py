@@ -1,17 +1,40 @@
 """The presets by name."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import Field, ValidationError
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.method import Method, Options, Preset
+from napari_patchaam.core.method import Fitter, Options, Trainer
 from napari_patchaam.core.papers.options import AamOptions, LAamOptions, LSsmOptions, PAamOptions, UnleashedOptions
 from napari_patchaam.core.papers.patch_aam import PatchAamTrainer, load_patch_aam
 from napari_patchaam.core.papers.unleashed import UnleashedTrainer, load_unleashed
+from napari_patchaam.core.shape.prior import ShapePrior
+from napari_patchaam.core.shape.topology import Topology
 
 
-class AsmOptions(Options):
+@dataclass(frozen=True)
+class Method:
+    """How to train and load a fitter other than the constrained local model, which every model has."""
+
+    trainer: Callable[[np.ndarray, Topology, Any], Trainer]
+    """Called with the unit reference shape, the topology and the options."""
+    fitter: Callable[[dict[str, np.ndarray], ShapePrior, Topology, Any], Fitter]
+    """Called with the trainer's arrays, the full-rank prior, the topology and the options."""
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    description: str
+    options: type[Options]
+    method: Method | None = None
+
+
+class ClmOptions(Options):
     flexibility: float = Field(
         1.0, ge=0.1, le=10, description="Scales how far the shape may stray from the training shapes."
     )
@@ -19,12 +42,17 @@ class AsmOptions(Options):
 
 _PATCH_AAM = Method(PatchAamTrainer, load_patch_aam)
 PRESETS = {
-    "asm": Preset("Unleashed ASM", AsmOptions),
-    "aam": Preset("Patch-AAM", AamOptions, _PATCH_AAM),
-    "paper-p-aam": Preset("P-AAM (Wilms et al.)", PAamOptions, _PATCH_AAM),
-    "paper-l-ssm": Preset("L-SSM (Wilms et al.)", LSsmOptions, _PATCH_AAM),
-    "paper-l-aam": Preset("L-AAM (Wilms et al.)", LAamOptions, _PATCH_AAM),
-    "paper-asm": Preset("Unleashed ASM (Zhang et al.)", UnleashedOptions, Method(UnleashedTrainer, load_unleashed)),
+    "asm": Preset("Recommended", "A constrained local model: quick to build and to fit", ClmOptions),
+    "aam": Preset("Patch-AAM", "One joint model of all the patches, with our features", AamOptions, _PATCH_AAM),
+    "paper-p-aam": Preset("P-AAM (Wilms et al.)", "Patch-AAM with plain PCA models", PAamOptions, _PATCH_AAM),
+    "paper-l-ssm": Preset("L-SSM (Wilms et al.)", "Patch-AAM with locality in shape", LSsmOptions, _PATCH_AAM),
+    "paper-l-aam": Preset("L-AAM (Wilms et al.)", "L-SSM with locality in appearance too", LAamOptions, _PATCH_AAM),
+    "paper-asm": Preset(
+        "Unleashed ASM (as published)",
+        "The method of Zhang et al., with our start and an optional floor on ρ",
+        UnleashedOptions,
+        Method(UnleashedTrainer, load_unleashed),
+    ),
 }
 
 

@@ -1,1 +1,1 @@
-"""The methods of Wilms et al. (Patch-AAM) and Zhang et al. (Unleashed ASM); docs/methods.md maps their equations."""
+"""The methods of Wilms et al. (Patch-AAM) and Zhang et al. (Unleashed ASM), which docs/methods.md explains."""

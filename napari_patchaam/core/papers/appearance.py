@@ -14,7 +14,7 @@ import numpy as np
 from .locality import mask_factor
 from .subspace import Subspace, merge_subspaces, principal_subspace
 
-_PRODUCTS_AT_ONCE = 10_000_000
+_PRODUCTS_AT_ONCE = 10_000_000  # bounds memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +32,8 @@ class Appearance:
 
     def project(self, jacobian: np.ndarray) -> np.ndarray:
         """(K, 2N) QᵀJ, where each column of J is zero outside one landmark's patch and is given as (N, 2, P)."""
-        by_case = (
-            (self.deviations @ jacobian.transpose(0, 2, 1)).transpose(1, 0, 2).reshape(self.deviations.shape[1], -1)
-        )
+        products = self.deviations @ jacobian.mT
+        by_case = products.transpose(1, 0, 2).reshape(self.deviations.shape[1], -1)
         rows = np.repeat(self.factor.T, jacobian.shape[1], axis=1)[:, None] * by_case
         return self.weights.T @ rows.reshape(len(self.weights), -1)
 
@@ -69,7 +68,8 @@ def learn_appearance(mean: np.ndarray, deviations: np.ndarray, factors: list[np.
     gram = _gram(deviations, factor)
     levels, start = [], 0
     for level in factors:
-        rows = slice(start, start := start + level.shape[1] * cases)
+        rows = slice(start, start + level.shape[1] * cases)
+        start = rows.stop
         vectors, energies = principal_subspace(gram[rows, rows], kept)
         weights = np.zeros((len(gram), len(energies)))
         weights[rows] = vectors / np.sqrt(energies)
@@ -84,5 +84,5 @@ def _gram(deviations: np.ndarray, factor: np.ndarray) -> np.ndarray:
     gram = np.zeros((rank, rank, cases, cases))
     for batch in np.array_split(np.arange(count), 1 + count * cases**2 // _PRODUCTS_AT_ONCE):
         patches, pairs = deviations[batch].astype(float), factor[batch, :, None] * factor[batch, None, :]
-        gram += np.tensordot(pairs, patches @ patches.transpose(0, 2, 1), (0, 0))
+        gram += np.tensordot(pairs, patches @ patches.mT, (0, 0))
     return gram.transpose(0, 2, 1, 3).reshape(rank * cases, -1)

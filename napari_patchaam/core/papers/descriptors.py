@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_patchaam.core.image.features import MARGIN, oriented_gradients
+from napari_patchaam.core.image.features import MARGIN, ROUNDING, oriented_gradients
 from napari_patchaam.core.image.pyramid import Pyramid
 
-_COARSEST = 1 / 12
-_SSC_BLUR = 0.8
-_FAINT = 0.1
-"""Contrast below this share of the tiles' mean is not amplified to full strength."""
+_COARSEST = 1 / 12  # radii between samples: a patch then reaches well beyond the start's error
+_SSC_SD = 0.8  # samples: the window under which SSC compares neighbours
+_CONTRAST_FLOOR = 0.1  # contrast below this share of the tiles' mean is not amplified to full strength
 
 
 def spacings(resolutions: int) -> np.ndarray:
@@ -25,7 +24,7 @@ def grey_values(tiles: np.ndarray) -> np.ndarray:
     """(n, h, w, 1) tiles, each without its own brightness and contrast."""
     centred = tiles - tiles.mean(axis=(1, 2), keepdims=True)
     contrast = np.sqrt(np.square(centred).mean(axis=(1, 2), keepdims=True))
-    return (centred / (contrast + _FAINT * contrast.mean() + _rounding(tiles)))[..., None]
+    return (centred / (contrast + _CONTRAST_FLOOR * contrast.mean() + _rounding(tiles)))[..., None]
 
 
 def self_similarity(tiles: np.ndarray) -> np.ndarray:
@@ -35,7 +34,8 @@ def self_similarity(tiles: np.ndarray) -> np.ndarray:
     distances = _blur(squares.shape[2]) @ np.tensordot(squares, _blur(squares.shape[3]), (3, 1))
     distances -= distances.min(axis=0)
     noise = distances.mean(axis=0)
-    return np.moveaxis(np.exp(-distances / (noise + _FAINT * noise.mean() + _rounding(tiles) ** 2)), 0, -1)
+    noise = noise + _CONTRAST_FLOOR * noise.mean() + _rounding(tiles) ** 2
+    return np.moveaxis(np.exp(-distances / noise), 0, -1)
 
 
 class Descriptor(NamedTuple):
@@ -69,10 +69,10 @@ def slopes(patches: np.ndarray) -> np.ndarray:
 @cache
 def _blur(length: int) -> np.ndarray:
     """(length - 2, length) a three-tap Gaussian as a matrix, which on small tiles is far quicker than a filter."""
-    taps = np.exp(-0.5 * (np.arange(-1, 2) / _SSC_BLUR) ** 2)
+    taps = np.exp(-0.5 * (np.arange(-1, 2) / _SSC_SD) ** 2)
     return (np.tensordot(taps / taps.sum(), [np.eye(length - 2, length, k) for k in range(3)], 1)).astype(np.float32)
 
 
 def _rounding(tiles: np.ndarray) -> float:
-    """A floor that keeps rounding error in a blank image from passing for structure."""
-    return 1e-5 * float(np.abs(tiles[:, 0, 0]).max()) + 1e-18
+    """A floor that keeps rounding error in a flat image from passing for structure."""
+    return ROUNDING * float(np.abs(tiles[:, 0, 0]).max()) + 1e-18

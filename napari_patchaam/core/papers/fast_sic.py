@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from napari_patchaam.core.image.pyramid import Pyramid
+from napari_patchaam.core.method import Start
 from napari_patchaam.core.shape.prior import Estimate, Pins, ShapePrior
 from napari_patchaam.core.shape.procrustes import align
 
@@ -15,19 +16,18 @@ from .appearance import Appearance
 from .descriptors import Descriptor, inner
 from .shapes import through_pins
 
-_SETTLED = 0.02
-"""A resolution ends once the landmarks move less than this, in samples, on average."""
-_REFIT_RESOLUTIONS = 2
-_COVARIANCE_SCALE = 3.5
-"""Overlapping patches repeat one another, so Gauss-Newton is too sure. Set on held-out training cases."""
+_CONVERGED = 0.02  # samples: a resolution ends once the landmarks move less, on average
+_REFIT_RESOLUTIONS = 2  # the finest; coarser ones would undo the caller's corrections
+_LEAST_UNEXPLAINED = 1e-4  # of the mean patches' energy: a training image is explained in full
+_COVARIANCE_SCALE = 3.5  # overlapping patches make Gauss-Newton too sure; benchmarks/constants.py fits it again
 
 
-class Step(NamedTuple):
+class GaussNewtonStep(NamedTuple):
     move: np.ndarray
     """(N, 2) how far each landmark goes."""
     parameters: np.ndarray
     """c + Δc."""
-    spread: np.ndarray
+    covariance_root: np.ndarray
     """(N, 2, K) a square root of the landmarks' covariance."""
 
 
@@ -38,7 +38,7 @@ def fast_sic_step(
     offset: np.ndarray,
     modes: np.ndarray,
     penalty: float,
-) -> Step:
+) -> GaussNewtonStep:
     """Solve Wilms's equation 4 with a Mahalanobis penalty on the shape, without forming J.
 
     `residual` (N, P) is φ - ā, and `jacobian` (N, 2, P) the gradient of each patch of a(c). The present shape is
@@ -48,23 +48,25 @@ def fast_sic_step(
     count, flat = len(residual), modes.reshape(offset.size, -1)
     explained = appearance.parameters(residual)
     unexplained = (np.square(residual).sum() - explained @ explained) / residual.size
-    weight = 1 / (penalty * max(float(unexplained), 1e-4 * float(np.square(appearance.mean).mean()), 1e-12))
+    least = _LEAST_UNEXPLAINED * float(np.square(appearance.mean).mean())
+    weight = 1 / (penalty * max(float(unexplained), least, 1e-12))
 
     # JᵀJ is block diagonal, and J_FᵀJ_F = JᵀJ - (QᵀJ)ᵀQᵀJ.
-    blocks, coupling = jacobian @ jacobian.transpose(0, 2, 1), appearance.project(jacobian)
+    blocks = jacobian @ jacobian.mT
+    coupling = appearance.project(jacobian)
     coupled = coupling @ flat
     hessian = flat.T @ (blocks @ modes).reshape(flat.shape) - coupled.T @ coupled
     # The residual, as the linearisation expects it at the mean shape.
-    pull = (blocks @ offset[..., None] - jacobian @ residual[..., None]).ravel() @ flat
-    pull -= (coupling @ offset.ravel() - explained) @ coupled
+    information = (blocks @ offset[..., None] - jacobian @ residual[..., None]).ravel() @ flat
+    information -= (coupling @ offset.ravel() - explained) @ coupled
 
     # In single precision the difference above can fall just short of positive.
     hessian[np.diag_indices_from(hessian)] *= 1 + 100 * np.finfo(hessian.dtype).eps
     root = linalg.cholesky(weight * hessian.astype(float) + np.eye(len(hessian)), check_finite=False)
     root = linalg.lapack.dtrtri(root)[0]
-    move = (flat @ (root @ (weight * pull @ root))).reshape(count, -1) - offset
+    move = (flat @ (root @ (weight * information @ root))).reshape(count, -1) - offset
     parameters = explained + coupling @ move.ravel().astype(coupling.dtype)
-    return Step(move, parameters, (flat @ root.astype(flat.dtype)).reshape(modes.shape))
+    return GaussNewtonStep(move, parameters, (flat @ root.astype(flat.dtype)).reshape(modes.shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +83,8 @@ class Resolution:
 
     def jacobian(self, parameters: np.ndarray) -> np.ndarray:
         """(N, 2, P) the gradient of a(c), per sample."""
-        return self.mean_slopes + (self.appearance.deviation(parameters) @ self.to_slopes).reshape(
-            self.mean_slopes.shape
-        )
+        deviation = self.appearance.deviation(parameters) @ self.to_slopes
+        return self.mean_slopes + deviation.reshape(self.mean_slopes.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +97,15 @@ class PatchAam:
     resolutions: tuple[Resolution, ...]
     penalty: float
     iterations: int
-    stride: float
+    step_factor: float
     """Lengthens each step: a new image is less steep than the model, so a plain step falls short."""
 
-    def steps(self, pyramid: Pyramid, start: np.ndarray, pins: Pins, refit: bool) -> Iterator[Estimate]:
-        points = start
-        for resolution in self.resolutions[-_REFIT_RESOLUTIONS if refit else 0 :]:
-            pose, appearance, parameters = align(self.shape.mean, points), resolution.appearance, None
+    def steps(self, pyramid: Pyramid, start: Start, pins: Pins) -> Iterator[Estimate]:
+        points = start.points
+        resolutions = self.resolutions if start.given is None else self.resolutions[-_REFIT_RESOLUTIONS:]
+        for resolution in resolutions:
+            appearance, parameters = resolution.appearance, None
+            pose = align(self.shape.mean, points)
             posed = self.shape.posed(pose)
             mean, modes = through_pins(posed.mean, posed.modes, self.smooth.posed(pose), pins)
             floor = posed.noise[:, None, None] * np.eye(2)
@@ -113,10 +116,11 @@ class PatchAam:
                 residual = inner(patches) @ resolution.encoder - appearance.mean
                 if parameters is None:
                     parameters = appearance.parameters(residual)
-                jacobian = (np.linalg.inv(frame).T / self.stride).astype(np.float32) @ resolution.jacobian(parameters)
+                per_pixel = (np.linalg.inv(frame).T / self.step_factor).astype(np.float32)
+                jacobian = per_pixel @ resolution.jacobian(parameters)
                 offset = (points - mean).astype(np.float32)
-                move, parameters, spread = fast_sic_step(appearance, residual, jacobian, offset, modes, self.penalty)
+                move, parameters, root = fast_sic_step(appearance, residual, jacobian, offset, modes, self.penalty)
                 points = mean + offset + move
-                yield Estimate(points, _COVARIANCE_SCALE * (spread @ spread.transpose(0, 2, 1) + floor))
-                if np.linalg.norm(move, axis=1).mean() < _SETTLED * pose.scale * resolution.spacing:
+                yield Estimate(points, _COVARIANCE_SCALE * (root @ root.mT + floor))
+                if np.linalg.norm(move, axis=1).mean() < _CONVERGED * pose.scale * resolution.spacing:
                     break

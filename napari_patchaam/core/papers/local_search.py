@@ -8,15 +8,16 @@ import numpy as np
 from .appearance import centre_patches
 from .descriptors import grey_values
 
-REACH = 2
-"""How far, in samples, training patches are displaced to measure their salience."""
+TRAINING_SHIFT = 2  # samples by which training patches are displaced to measure their salience
 _FOLDS = 4
-_LEAST_VARIANCE = 0.1
-_UNKNOWN = 1e6
+_LEAST_VARIANCE = 0.1  # square samples: few cases may be predicted perfectly by chance
+_UNKNOWN = 1e6  # the variance, and the mismatch, of a patch that says nothing
+_USUAL_MISMATCH = (0.1, 10)  # bounds on a median of few cases, which other mismatches are divided by
+_LEAST_SLOPE = 1e-3  # of a patch's steepest; along a flatter direction it predicts no move
 
 
 @dataclass(frozen=True, eq=False)
-class Templates:
+class PatchTemplates:
     """What is known of n patches of P samples."""
 
     mean: np.ndarray
@@ -32,7 +33,7 @@ class Templates:
         Mismatch is the squared tangent of the angle between patch and template, outside P_A. It has no bound for a
         patch that shows nothing of the template.
         """
-        moves = (self.mean[:, None] - patches) @ self.descent.transpose(0, 2, 1)
+        moves = (self.mean[:, None] - patches) @ self.descent.mT
         seen, template = _project_out(patches, self.basis), _project_out(self.mean[:, None], self.basis)
         agreement = np.square((seen * template).sum(axis=-1).clip(0))
         most = np.square(seen).sum(axis=-1) * np.square(template).sum(axis=-1)
@@ -41,7 +42,7 @@ class Templates:
 
 @dataclass(frozen=True, eq=False)
 class LocalSearch:
-    templates: Templates
+    templates: PatchTemplates
     salience: np.ndarray
     """(n, 2) σ²_feature along each axis, in square samples."""
     usual_mismatch: np.ndarray
@@ -55,11 +56,11 @@ class LocalSearch:
 
 
 def learn_search(tiles: np.ndarray, present: np.ndarray, kept: float) -> LocalSearch:
-    """From (cases, n, h, w) tiles, REACH samples wider all round than `predict` takes. `kept` = 0 is a plain search."""
-    size, cases = tiles.shape[-1] - 2 * REACH, np.arange(len(tiles))
+    """From (cases, n, h, w) tiles, TRAINING_SHIFT wider all round than `predict` takes. `kept` 0 is a plain search."""
+    size, cases = tiles.shape[-1] - 2 * TRAINING_SHIFT, np.arange(len(tiles))
 
     def displaced(shift: np.ndarray) -> np.ndarray:
-        row, column = REACH + shift
+        row, column = TRAINING_SHIFT + shift
         patches = [grey_values(case[:, row : row + size, column : column + size]) for case in tiles]
         return np.reshape(patches, (*present.shape, -1))
 
@@ -67,34 +68,35 @@ def learn_search(tiles: np.ndarray, present: np.ndarray, kept: float) -> LocalSe
     gradients = np.stack([displaced(step) - displaced(-step) for step in np.eye(2, dtype=int)], axis=2) / 2
     # A patch that P_A was made from would seem to be found without any error, so each is tested on the others' model.
     others = (cases[(cases % folds != fold) | (folds == 1)] for fold in range(folds))
-    testers = [learn_templates(patches[chosen], gradients[chosen], present[chosen], kept) for chosen in others]
-    shifts = np.array(list(product((-REACH, 0, REACH), repeat=2)))
+    held_out = [learn_templates(patches[chosen], gradients[chosen], present[chosen], kept) for chosen in others]
+    shifts = np.array(list(product((-TRAINING_SHIFT, 0, TRAINING_SHIFT), repeat=2)))
     errors, mismatches = np.zeros((*present.shape, 2)), np.zeros(present.shape)
     for shift in shifts:
-        trials = displaced(shift).transpose(1, 0, 2)
-        for fold, templates in enumerate(testers):
-            moves, mismatch = templates.predict(trials[:, fold::folds])
+        shifted = displaced(shift).transpose(1, 0, 2)
+        for fold, templates in enumerate(held_out):
+            moves, mismatch = templates.predict(shifted[:, fold::folds])
             errors[fold::folds] += np.square(moves + shift).transpose(1, 0, 2) / len(shifts)
             if not shift.any():
                 mismatches[fold::folds] = mismatch.T
     seen = present.sum(axis=0)[:, None]
     salience = np.where(seen, (errors * present[..., None]).sum(axis=0) / np.maximum(seen, 1), _UNKNOWN)
-    usual = np.ma.median(np.ma.array(mismatches, mask=~present), axis=0).filled(1).clip(0.1, 10)
+    usual = np.ma.median(np.ma.array(mismatches, mask=~present), axis=0).filled(1).clip(*_USUAL_MISMATCH)
     return LocalSearch(learn_templates(patches, gradients, present, kept), salience + _LEAST_VARIANCE, usual)
 
 
-def learn_templates(patches: np.ndarray, gradients: np.ndarray, present: np.ndarray, kept: float) -> Templates:
+def learn_templates(patches: np.ndarray, gradients: np.ndarray, present: np.ndarray, kept: float) -> PatchTemplates:
     """Equations 9 and 14, from (cases, n, P) patches and their (cases, n, 2, P) gradients."""
     mean, deviations = centre_patches(patches, present)
     deviations = deviations.astype(float)
-    energies, vectors = np.linalg.eigh(deviations @ deviations.transpose(0, 2, 1))
+    energies, vectors = np.linalg.eigh(deviations @ deviations.mT)
     energies, vectors = energies[:, ::-1].clip(0), vectors[..., ::-1]
-    wanted = (energies.cumsum(axis=1) - energies < kept * energies.sum(axis=1, keepdims=True)) & (energies > 1e-6)
+    before = energies.cumsum(axis=1) - energies
+    wanted = (before < kept * energies.sum(axis=1, keepdims=True)) & (energies > 1e-6)
     weights = (vectors * (wanted / np.sqrt(energies + 1e-30))[:, None])[..., : wanted.sum(axis=1).max()]
-    basis = (weights.transpose(0, 2, 1) @ deviations).astype(mean.dtype)
-    descent = np.linalg.pinv(_project_out(centre_patches(gradients, present)[0], basis), rcond=1e-3)
-    return Templates(mean, basis, descent.transpose(0, 2, 1).copy())
+    basis = (weights.mT @ deviations).astype(mean.dtype)
+    descent = np.linalg.pinv(_project_out(centre_patches(gradients, present)[0], basis), rcond=_LEAST_SLOPE)
+    return PatchTemplates(mean, basis, descent.mT.copy())
 
 
 def _project_out(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    return vectors - vectors @ basis.transpose(0, 2, 1) @ basis
+    return vectors - vectors @ basis.mT @ basis

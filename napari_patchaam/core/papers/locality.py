@@ -11,15 +11,14 @@ from napari_patchaam.core.shape.topology import Topology
 
 from .subspace import Subspace, merge_subspaces, principal_subspace
 
-_JUMP_FACTOR = 10
-_JUMP_TOLL = 1.25  # κ, in RMS radii
-_MASK_KEPT = 0.9
+_JUMP_FACTOR, _JUMP_COST = 10, 1.25  # a step off a contour costs so many times its length, plus so many radii
+_MASK_KEPT = 0.9  # share of a mask's trace; each further column of G adds a row of Z for every case
 
 
 def multi_object_distance(mean: np.ndarray, topology: Topology) -> np.ndarray:
     """(N, N) shortest paths between the landmarks of a centred shape, where leaving a contour is costly."""
     straight = cdist(mean, mean)
-    costs = _JUMP_FACTOR * straight + _JUMP_TOLL * np.sqrt((mean**2).sum(axis=1).mean())
+    costs = _JUMP_FACTOR * straight + _JUMP_COST * np.sqrt((mean**2).sum(axis=1).mean())
     first, second = topology.edges.T
     # A cost of nearly zero would read as "no edge".
     costs[first, second] = np.maximum(straight[first, second], 1e-6)
@@ -49,9 +48,8 @@ def nearest_correlation(matrix: np.ndarray, tolerance: float = 0.01) -> np.ndarr
         return (part**2).sum() / 2 - shift.sum(), part.diagonal() - 1
 
     stop = {"gtol": tolerance, "ftol": 0}
-    definite = positive_part(
-        optimize.minimize(dual, np.zeros(len(matrix)), jac=True, method="L-BFGS-B", options=stop).x
-    )
+    solution = optimize.minimize(dual, np.zeros(len(matrix)), jac=True, method="L-BFGS-B", options=stop)
+    definite = positive_part(solution.x)
     scale = np.sqrt(definite.diagonal())
     return definite / np.outer(scale, scale)
 

@@ -18,12 +18,12 @@ from .options import AamOptions, PAamOptions
 from .shapes import with_similarity
 
 _PAPER_PATCH_SIZES = {"ssc": 5, "gray": 11}
-_PAPER_ROWS, _OWN_ROWS = 1600, 640
-_OWN_LOCALITY_LEVEL = 5
-_OWN_STRIDE = 1.3
-_WHITENED_SIZE = 128
-_WHITENING_FLOOR = 2.0
-"""Added to each variance before whitening, as a multiple of their mean."""
+_PAPER_ROWS, _OWN_ROWS = 1600, 640  # of Z for each locality level, which bound the time and memory of a build
+_OWN_LOCALITY_LEVEL = 5  # `aam` has this very local level of appearance alone
+_OWN_STEP_FACTOR = 1.3  # see `PatchAam.step_factor`
+_WHITENED_SIZE = 128  # components of a patch that `aam` keeps; a step's time grows with them
+_WHITENING_FLOOR = 2.0  # added to each variance, as a multiple of their mean, so that noise is not amplified
+_PATCHES_AT_ONCE = 4096  # bounds memory
 
 
 def _sampling(options: AamOptions | PAamOptions) -> tuple[Descriptor, int, np.ndarray]:
@@ -79,9 +79,8 @@ class PatchAamTrainer:
         own = isinstance(self.options, AamOptions)
         encoder = _whitening(covariance, slopes(mean)) if own else np.eye(size, dtype=np.float32)
         # A gradient needs the samples around a patch. Regressing it on the patch saves storing and moving them.
-        to_slopes = linalg.pinvh(encoder.T @ covariance @ encoder, rtol=1e-6) @ np.hstack(
-            [*encoder.T @ cross @ encoder]
-        )
+        inverse = linalg.pinvh(encoder.T @ covariance @ encoder, rtol=1e-6)
+        to_slopes = inverse @ np.hstack([*encoder.T @ cross @ encoder])
         encoded = np.concatenate([inner(batch) @ encoder for batch in _batches(deviations)])
         appearance = learn_appearance(
             inner(mean) @ encoder, encoded.reshape(len(mean), len(cases), -1), factors, self.options.appearance_variance
@@ -93,7 +92,7 @@ class PatchAamTrainer:
 def _batches(deviations: np.ndarray) -> list[np.ndarray]:
     """All (N, cases, h, w, C) patches as stacks of a few thousand."""
     patches = deviations.reshape(-1, *deviations.shape[2:])
-    return np.array_split(patches, 1 + len(patches) // 4096)
+    return np.array_split(patches, 1 + len(patches) // _PATCHES_AT_ONCE)
 
 
 def _whitening(covariance: np.ndarray, mean_slopes: np.ndarray) -> np.ndarray:
@@ -120,7 +119,7 @@ def load_patch_aam(
         for index, spacing in enumerate(arrays["spacings"])
     )
     if isinstance(options, AamOptions):
-        shape, stride = prior, _OWN_STRIDE
+        shape, factor = prior, _OWN_STEP_FACTOR
     else:
-        shape, stride = with_similarity(prior.mean, arrays["modes"], prior.noise), 1.0
-    return PatchAam(shape, prior, descriptor, size, resolutions, options.shape_penalty, options.iterations, stride)
+        shape, factor = with_similarity(prior.mean, arrays["modes"], prior.noise), 1.0
+    return PatchAam(shape, prior, descriptor, size, resolutions, options.shape_penalty, options.iterations, factor)

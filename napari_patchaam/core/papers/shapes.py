@@ -3,16 +3,15 @@
 import numpy as np
 from scipy import linalg
 
-from napari_patchaam.core.shape.prior import POSE_SPREAD, Pins, ShapePrior
+from napari_patchaam.core.shape.prior import POSE_SD, Pins, ShapePrior
 from napari_patchaam.core.shape.procrustes import similarity_modes
 
-_REMAINDER = 0.3
-"""The spread of the smooth displacement, as a share of the full-rank prior's."""
+_DISPLACEMENT_SD = 0.3  # of the full-rank prior's: small, so that the model's own modes go first
 
 
 def with_similarity(mean: np.ndarray, modes: np.ndarray, noise: np.ndarray) -> ShapePrior:
     """Wilms's equation 1: the four similarity vectors, then `modes`."""
-    return ShapePrior(mean, np.concatenate([similarity_modes(mean) * POSE_SPREAD, modes], -1, dtype=np.float32), noise)
+    return ShapePrior(mean, np.concatenate([similarity_modes(mean) * POSE_SD, modes], -1, dtype=np.float32), noise)
 
 
 def through_pins(mean: np.ndarray, modes: np.ndarray, smooth: ShapePrior, pins: Pins) -> tuple[np.ndarray, np.ndarray]:
@@ -28,11 +27,12 @@ def through_pins(mean: np.ndarray, modes: np.ndarray, smooth: ShapePrior, pins: 
     columns = wide @ wide[rows].T
     columns[rows, np.arange(len(rows))] += smooth.noise[rows // 2]
     displacements = linalg.solve_triangular(linalg.cholesky(columns[rows], lower=True), columns.T, lower=True).T
-    extended = np.hstack([modes.reshape(mean.size, -1), _REMAINDER * displacements])
+    extended = np.hstack([modes.reshape(mean.size, -1), _DISPLACEMENT_SD * displacements])
 
     directions, triangle = linalg.qr(extended[rows].T)
     bound, free = np.split(extended @ directions, [len(rows)], axis=1)
     wanted = np.ravel(list(pins.values())) - mean.ravel()[rows]
     moved = mean + (bound @ linalg.solve_triangular(triangle[: len(rows)], wanted, trans="T")).reshape(mean.shape)
-    moved[list(pins)], free[rows] = list(pins.values()), 0
+    moved[list(pins)] = list(pins.values())
+    free[rows] = 0
     return moved, free.reshape(modes.shape).astype(modes.dtype)

@@ -1,4 +1,4 @@
-"""Zhang's Unleashed ASM as published, and the baselines that it was compared with."""
+"""Zhang's Unleashed ASM and the baselines that it was compared with. docs/methods.md lists our departures."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -8,24 +8,21 @@ from scipy.spatial import KDTree
 
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.matrices import apply, invert
-from napari_patchaam.core.shape.prior import Estimate, Pins, ShapePrior
+from napari_patchaam.core.method import Start
+from napari_patchaam.core.shape.prior import Estimate, Evidence, Pins, ShapePrior
 from napari_patchaam.core.shape.procrustes import Pose, align, placed, spread_out
 from napari_patchaam.core.shape.topology import Topology
 
 from .descriptors import spacings
-from .local_search import REACH, LocalSearch, Templates, learn_search
+from .local_search import TRAINING_SHIFT, LocalSearch, PatchTemplates, learn_search
 from .options import UnleashedOptions
 from .shapes import through_pins, with_similarity
 from .subspace import Subspace, principal_subspace
 
-_NODE_GAP = 2
-"""A landmark within this many samples of a patch's centre shares that patch."""
-_TINY_RHO = 0.001**2
-"""Stands in for ρ = 0, which equation 4 divides by: with few cases the modes hold all the variance."""
-_SETTLED = 0.001
-"""The fit ends once the landmarks move less than this, in radii, on average."""
-_COVARIANCE_SCALE = 0.25
-"""β and the floor of ρ make the energy too unsure. Set on held-out training cases."""
+_NODE_GAP = 2  # samples: a landmark as near to a patch's centre shares that patch
+_TINY_RHO = 0.001**2  # in place of ρ = 0, which equation 4 divides by: with few cases the modes hold all the variance
+_CONVERGED = 0.001  # radii: the fit ends once the landmarks move less, on average
+_COVARIANCE_SCALE = 0.25  # β and the floor on ρ make the energy too unsure; benchmarks/constants.py fits it again
 
 
 def shape_energy(mean: np.ndarray, subspace: Subspace, rho: float) -> ShapePrior:
@@ -34,10 +31,15 @@ def shape_energy(mean: np.ndarray, subspace: Subspace, rho: float) -> ShapePrior
     return with_similarity(mean, modes.reshape(*mean.shape, -1), np.full(len(mean), rho))
 
 
-def optimal_shape(prior: ShapePrior, precisions: np.ndarray, seen: np.ndarray, beta: float, pins: Pins) -> Estimate:
+def optimal_shape(
+    prior: ShapePrior, precisions: np.ndarray, predictions: np.ndarray, beta: float, pins: Pins
+) -> Estimate:
     """Equation 8 under the image energy of equation 16: (L, N, 2, 2) Σ⁻¹ and (L, N, 2) ŝ, for L resolutions."""
-    weighted = precisions * beta / (1 - beta)
-    return prior.condition(weighted.sum(axis=0), (weighted @ seen[..., None]).sum(axis=0)[..., 0], pins)
+    return prior.condition(_combined(precisions * beta / (1 - beta), predictions), pins)
+
+
+def _combined(precisions: np.ndarray, predictions: np.ndarray) -> Evidence:
+    return Evidence(precisions.sum(axis=0), (precisions @ predictions[..., None]).sum(axis=0)[..., 0])
 
 
 def clip_parameters(parameters: np.ndarray, variances: np.ndarray, options: UnleashedOptions) -> np.ndarray:
@@ -63,7 +65,8 @@ class UnleashedTrainer:
 
     def add(self, pyramid: Pyramid, shape: np.ndarray) -> None:
         pose, present = align(self.reference, shape), placed(shape)
-        points, size = np.where(present[:, None], shape, pose(self.reference)), self.options.patch_size + 2 * REACH
+        points = np.where(present[:, None], shape, pose(self.reference))
+        size = self.options.patch_size + 2 * TRAINING_SHIFT
         for tiles, nodes, spacing in zip(self._tiles, self._nodes, self._spacings, strict=True):
             tiles.append(pyramid.sample(points[nodes], pose.matrix * spacing, (size, size)))
         self._present.append(present)
@@ -85,7 +88,7 @@ class UnleashedTrainer:
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class SearchLevel:
     spacing: float
     nodes: np.ndarray
     """The landmarks that have a patch."""
@@ -98,7 +101,8 @@ class Scale:
         """(N, 2, 2) Σ⁻¹, diagonal along the model's axes; (N, 2) ŝ; and how much the patches mismatch."""
         frame = pose.matrix * self.spacing
         tiles = pyramid.sample(points[self.nodes], frame, (self.patch_size,) * 2)
-        (moves, variances, mismatch), to_tile = self.search.predict(tiles), np.linalg.inv(frame)
+        moves, variances, mismatch = self.search.predict(tiles)
+        to_tile = np.linalg.inv(frame)
         precisions = to_tile.T / variances[:, None] @ to_tile
         return precisions[self.nearest], points + (moves @ frame.T)[self.nearest], mismatch
 
@@ -109,31 +113,33 @@ class UnleashedAsm:
     subspace: Subspace
     smooth: ShapePrior
     """The full-rank prior, which carries a clipped shape to its pins."""
-    scales: tuple[Scale, ...]
+    levels: tuple[SearchLevel, ...]
     options: UnleashedOptions
 
-    def steps(self, pyramid: Pyramid, start: np.ndarray, pins: Pins, refit: bool) -> Iterator[Estimate]:
-        options, points = self.options, start
+    def steps(self, pyramid: Pyramid, start: Start, pins: Pins) -> Iterator[Estimate]:
+        options, points = self.options, start.points
         for iteration in range(options.iterations):
-            scales, pose = self._scales(iteration), align(self.prior.mean, points)
-            predictions = [scale.predict(pyramid, points, pose) for scale in scales]
-            precisions, seen, mismatch = map(np.array, zip(*predictions, strict=True))
+            levels, pose = self._levels_at(iteration), align(self.prior.mean, points)
+            by_level = [level.predict(pyramid, points, pose) for level in levels]
+            precisions, predictions, mismatch = map(np.array, zip(*by_level, strict=True))
             # Where most patches mismatch, the object is beyond that resolution's reach, and a match is mere chance.
             precisions *= ((1 + mismatch.min()) / (1 + mismatch))[:, None, None, None]
-            optimum = optimal_shape(self.prior.posed(pose), precisions, seen, options.beta, pins)
+            optimum = optimal_shape(self.prior.posed(pose), precisions, predictions, options.beta, pins)
             estimate = Estimate(optimum.points, _COVARIANCE_SCALE * optimum.covariances)
             if options.constraint != "energy":
-                target = apply(invert(precisions.sum(axis=0)), (precisions @ seen[..., None]).sum(axis=0)[..., 0])
+                evidence = _combined(precisions, predictions)
+                target = apply(invert(evidence.precision), evidence.information)
                 estimate = Estimate(self._clipped(target, pins), estimate.covariances)
             yield estimate
-            moved, points = np.linalg.norm(estimate.points - points, axis=1).mean(), estimate.points
-            if moved < _SETTLED * pose.scale and scales[-1] is self.scales[-1]:
+            moved = np.linalg.norm(estimate.points - points, axis=1).mean()
+            points = estimate.points
+            if moved < _CONVERGED * pose.scale and levels[-1] is self.levels[-1]:
                 return
 
-    def _scales(self, iteration: int) -> tuple[Scale, ...]:
+    def _levels_at(self, iteration: int) -> tuple[SearchLevel, ...]:
         if self.options.schedule == "multi-scale":
-            return self.scales
-        return (self.scales[min(iteration // self.options.level_iterations, len(self.scales) - 1)],)
+            return self.levels
+        return (self.levels[min(iteration // self.options.level_iterations, len(self.levels) - 1)],)
 
     def _clipped(self, target: np.ndarray, pins: Pins) -> np.ndarray:
         mean, (basis, variances) = self.prior.mean, self.subspace
@@ -148,13 +154,12 @@ class UnleashedAsm:
 def load_unleashed(
     arrays: dict[str, np.ndarray], prior: ShapePrior, topology: Topology, options: UnleashedOptions
 ) -> UnleashedAsm:
-    scales = []
+    levels = []
     for index, spacing in enumerate(arrays["spacings"]):
-        templates = Templates(*(arrays[f"{field.name}_{index}"] for field in fields(Templates)))
+        templates = PatchTemplates(*(arrays[f"{field.name}_{index}"] for field in fields(PatchTemplates)))
         search = LocalSearch(templates, arrays[f"salience_{index}"], arrays[f"mismatch_{index}"])
         nodes, nearest = arrays[f"nodes_{index}"], arrays[f"nearest_{index}"]
-        scales.append(Scale(float(spacing), nodes, nearest, search, options.patch_size))
+        levels.append(SearchLevel(float(spacing), nodes, nearest, search, options.patch_size))
     subspace = Subspace(arrays["basis"], arrays["variances"])
-    return UnleashedAsm(
-        shape_energy(prior.mean, subspace, float(arrays["rho"])), subspace, prior, tuple(scales), options
-    )
+    energy = shape_energy(prior.mean, subspace, float(arrays["rho"]))
+    return UnleashedAsm(energy, subspace, prior, tuple(levels), options)

@@ -9,19 +9,22 @@ from scipy import ndimage, optimize
 from skimage import measure
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.statistics.geometry import signed_area
 
+from .masks import signed_area
 from .procrustes import radius
 
 Outlines = Sequence[np.ndarray | None]
 """One case's outlines, in the same order as every other case's; None where one is absent."""
 
 _SPECK = 0.1  # a piece or a hole is ignored below this share of its label's largest piece
-_LANDMARKS_PER_RADIUS, _FEWEST_LANDMARKS = 8, 16
-_SAMPLES = 256
+_STAIR_SD = 1.0  # vertices: enough blur to smooth away the pixels' stairs
+_LANDMARKS_PER_RADIUS, _FEWEST_LANDMARKS = 8, 16  # enough to follow a smooth outline, even a small one
+_SAMPLES = 256  # along an outline while it is matched; any of them may become its start
+_MATCHING_ROUNDS = 3  # the later ones match to the mean, not to one case
 _ANGLES = np.radians(np.arange(0, 360, 2))
 # A round or symmetric shape matches at many angles. This slight preference then keeps it as it lies in the image.
-_TURNS = np.exp(1j * _ANGLES) * (1 + 0.02 * np.cos(_ANGLES))
+_UPRIGHT_BONUS = 0.02
+_TURNS = np.exp(1j * _ANGLES) * (1 + _UPRIGHT_BONUS * np.cos(_ANGLES))
 
 
 class Part(NamedTuple):
@@ -58,12 +61,13 @@ def _pieces(mask: np.ndarray) -> list[np.ndarray]:
     areas = np.bincount(numbered.ravel())[1:]
     kept = np.flatnonzero(areas >= _SPECK * areas.max()) + 1
     centres = np.array(ndimage.center_of_mass(mask, numbered, kept))
-    return [numbered == number for number in kept[centres[:, np.ptp(centres, axis=0).argmax()].argsort()]]
+    longer_axis = np.ptp(centres, axis=0).argmax()
+    return [numbered == number for number in kept[centres[:, longer_axis].argsort()]]
 
 
 def _border(mask: np.ndarray) -> np.ndarray:
     stairs = max(measure.find_contours(np.pad(mask, 1), 0.5, fully_connected="high"), key=len)[:-1] - 1
-    return ndimage.gaussian_filter1d(stairs, 1.0, axis=0, mode="wrap")
+    return ndimage.gaussian_filter1d(stairs, _STAIR_SD, axis=0, mode="wrap")
 
 
 def shared_parts(cases: Sequence[Mapping[Part, np.ndarray]]) -> tuple[list[Part], list[Outlines]]:
@@ -105,13 +109,13 @@ def resample(outline: np.ndarray, count: int, closed: bool) -> np.ndarray:
     return _points_at(outline, np.linspace(0, 1, count, endpoint=not closed), closed)
 
 
-def _arc_lengths(outline: np.ndarray, closed: bool) -> np.ndarray:
+def arc_lengths(outline: np.ndarray, closed: bool = False) -> np.ndarray:
     steps = np.diff(np.vstack([outline, outline[:1]]) if closed else outline, axis=0)
     return np.r_[0, np.linalg.norm(steps, axis=1).cumsum()]
 
 
 def _points_at(outline: np.ndarray, shares: np.ndarray, closed: bool) -> np.ndarray:
-    lengths = _arc_lengths(outline, closed)
+    lengths = arc_lengths(outline, closed)
     along = (shares % 1 if closed else shares) * lengths[-1]
     return np.column_stack([np.interp(along, lengths, np.resize(axis, len(lengths))) for axis in outline.T])
 
@@ -124,7 +128,7 @@ def _closedness(cases: Sequence[Outlines], closed: Sequence[bool] | None) -> Seq
     for number, case in enumerate(cases, 1):
         if len(case) != len(closed):
             raise InputError(f"case {number} has {len(case)} outlines, not {len(closed)}")
-        if any(outline is not None and not 0 < _arc_lengths(outline, False)[-1] < np.inf for outline in case):
+        if any(outline is not None and not 0 < arc_lengths(outline)[-1] < np.inf for outline in case):
             raise InputError(f"case {number} has an outline of no length")
     return closed
 
@@ -137,7 +141,7 @@ def landmark_counts(cases: Sequence[Outlines], closed: Sequence[bool] | None = N
         present = {k: outline for k, outline in enumerate(case) if outline is not None}
         dense = [resample(outline, _SAMPLES, closed[k]) for k, outline in present.items()]
         for k, outline in present.items():
-            lengths[k].append(_arc_lengths(outline, closed[k])[-1] / radius(np.vstack(dense)))
+            lengths[k].append(arc_lengths(outline, closed[k])[-1] / radius(np.vstack(dense)))
     return [max(_FEWEST_LANDMARKS, round(_LANDMARKS_PER_RADIUS * np.median(each or [0]))) for each in lengths]
 
 
@@ -159,7 +163,7 @@ def correspond(
     if reference is not None:
         for k, guide in enumerate(np.split(reference, np.cumsum(counts)[:-1])):
             if np.isfinite(guide).all():
-                lengths = _arc_lengths(guide, closed[k])
+                lengths = arc_lengths(guide, closed[k])
                 guides[k], shares[k] = guide, lengths[: counts[k]] / lengths[-1]
     directed = [[_directed(*each) for each in zip(case, closed, guides, strict=True)] for case in cases]
     dense = [_dense(case, closed) for case in directed]
@@ -168,7 +172,7 @@ def correspond(
     fixed = _dense(guides, closed)
     target = fixed if np.isfinite(fixed).any() else max(dense, key=lambda case: np.isfinite(case).sum())
     weights = np.array(counts, float)
-    for _ in range(3):
+    for _ in range(_MATCHING_ROUNDS):
         matches = [_match(case, target, closed, weights) for case in dense]
         aligned = np.ma.masked_invalid([moved for _, moved in matches])
         target = np.where(np.isfinite(fixed), fixed, aligned.mean(axis=0).filled(np.nan))
@@ -224,7 +228,8 @@ def _match(
         if not closed[k]:
             products[row, 1:] = np.vdot(target[k], case[k, ::-1])
     agreement = (_TURNS[:, None, None] * products).real
-    starts[both] = agreement[(agreement.max(axis=2) @ weights[both]).argmax()].argmax(axis=1)
+    best_turn = (agreement.max(axis=2) @ weights[both]).argmax()
+    starts[both] = agreement[best_turn].argmax(axis=1)
 
     for k in np.flatnonzero(starts).tolist():
         case[k] = np.roll(case[k], -starts[k]) if closed[k] else case[k, ::-1]

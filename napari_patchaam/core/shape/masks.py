@@ -1,6 +1,12 @@
-"""Closed contours as masks."""
+"""What a closed contour encloses: its area, and its mask."""
 
 import numpy as np
+
+
+def signed_area(outline: np.ndarray) -> float:
+    """Positive for an outline that runs clockwise on the screen."""
+    rows, columns = (outline - outline.mean(axis=0)).T
+    return float(columns @ np.roll(rows, -1) - rows @ np.roll(columns, -1)) / 2
 
 
 def filled(polygon: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -9,9 +9,9 @@ import numpy as np
 from .masks import filled
 from .topology import Chain, Topology
 
-_SAMPLES_PER_EDGE = 8
-_DICE_GRID = 512
-_PAIRS_AT_ONCE = 1_000_000
+_SAMPLES_PER_EDGE = 8  # at which the distance to the other contour is measured
+_DICE_GRID = 512  # pixels along a side of the masks
+_PAIRS_AT_ONCE = 1_000_000  # of a point and an edge, to bound memory
 
 
 def point_errors(found: np.ndarray, true: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Poses and Procrustes alignment. A NaN point is missing, and takes no part."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,6 +9,8 @@ from scipy.spatial import KDTree
 from .topology import Topology
 
 MIRROR = np.diag([1.0, -1.0])
+LEAST_ROUNDS = 4  # of generalised Procrustes analysis, which converges quickly
+SYMMETRY_TURNS = np.radians(np.arange(-12, 13, 3))  # of a mirror image, since the mean shape may lean a little
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +47,21 @@ def placed(shape: np.ndarray) -> np.ndarray:
     return np.isfinite(shape).all(axis=-1)
 
 
+def masked_like(shape: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """`shape` without the points that `other` lacks."""
+    return shape + 0 * other
+
+
 def radius(shape: np.ndarray) -> float:
     """The RMS distance of the points from their centroid: the R to which all sizes are tied."""
     points = as_complex(shape)
     points = points[np.isfinite(points)]
-    return float((_energy(points - points.sum() / len(points)) / len(points)) ** 0.5) if len(points) else 0.0
+    if not len(points):
+        return 0.0
+    return float((_sum_of_squares(points - points.sum() / len(points)) / len(points)) ** 0.5)
 
 
-def _energy(points: np.ndarray) -> np.floating:
+def _sum_of_squares(points: np.ndarray) -> np.floating:
     """Not a dot product, which drops the GIL for an instant: in a loop over cases that starves the viewer's thread."""
     return (points * points.conj()).real.sum()
 
@@ -63,7 +73,7 @@ def align(source: np.ndarray, target: np.ndarray) -> Pose:
     start, end = start[both], end[both]
     middle = start.sum() / len(start)
     centred = start - middle
-    factor = (centred.conj() * end).sum() / _energy(centred)
+    factor = (centred.conj() * end).sum() / _sum_of_squares(centred)
     shift = end.sum() / len(end) - factor * middle
     matrix = np.array([[factor.real, -factor.imag], [factor.imag, factor.real]])
     return Pose(matrix, np.array([shift.real, shift.imag]))
@@ -72,10 +82,13 @@ def align(source: np.ndarray, target: np.ndarray) -> Pose:
 def mean_shape(shapes: np.ndarray, topology: Topology) -> np.ndarray:
     """The Procrustes mean of (cases, N, 2) shapes: centred, of radius 1, and at their average tilt."""
     mean = shapes[placed(shapes).sum(axis=1).argmax()]
-    rounds, usable = 0, list[np.ndarray]()
-    # Each round brings in the shapes that overlap the mean so far.
-    while len(overlapping := [shape for shape in shapes if radius(shape + 0 * mean) > 0]) > len(usable) or rounds < 4:
-        rounds, usable = rounds + 1, overlapping
+    usable: list[np.ndarray] = []
+    for done in count():
+        # Each round brings in the shapes that overlap the mean so far.
+        overlapping = [shape for shape in shapes if radius(masked_like(shape, mean)) > 0]
+        if len(overlapping) <= len(usable) and done >= LEAST_ROUNDS:
+            break
+        usable = overlapping
         poses = [align(mean, shape) for shape in usable]
         aligned = np.ma.masked_invalid([pose.undo(shape) for pose, shape in zip(poses, usable, strict=True)])
         tilt = np.angle(sum(np.exp(1j * pose.angle) for pose in poses))
@@ -90,16 +103,19 @@ def _bridge_gaps(shape: np.ndarray, topology: Topology) -> np.ndarray:
     shape = np.where(known[:, None], shape, shape[known].mean(axis=0))
     for chain in topology.chains:
         indices = np.array(chain.indices)
-        seen, period = np.flatnonzero(known[indices]), len(indices) if chain.closed else None
-        for axis in range(2 if len(seen) else 0):
+        seen = np.flatnonzero(known[indices])
+        if not len(seen):
+            continue
+        period = len(indices) if chain.closed else None
+        for axis in range(2):
             shape[indices, axis] = np.interp(np.arange(len(indices)), seen, shape[indices[seen], axis], period=period)
     return shape
 
 
 def asymmetry(shape: np.ndarray) -> float:
     """The RMS distance from a centred shape's points to the nearest of its mirror image, about a near-upright axis."""
-    tree, turns = KDTree(shape), np.radians(np.arange(-12, 13, 3))
-    return min(float(np.sqrt(np.square(tree.query(shape @ MIRROR @ rotation(turn))[0]).mean())) for turn in turns)
+    distances, _ = KDTree(shape).query([shape @ MIRROR @ rotation(turn) for turn in SYMMETRY_TURNS])
+    return float(np.sqrt(np.square(distances).mean(axis=1).min()))
 
 
 def similarity_modes(shape: np.ndarray) -> np.ndarray:
@@ -109,7 +125,7 @@ def similarity_modes(shape: np.ndarray) -> np.ndarray:
 
 
 def spread_out(points: np.ndarray, gap: float, most: int) -> np.ndarray:
-    """Sorted indices of at most `most` points, picked farthest first until all lie within `gap` of one."""
+    """Farthest-point sampling: sorted indices of at most `most` points, until all lie within `gap` of one."""
     chosen = [int(np.linalg.norm(points - points.mean(axis=0), axis=1).argmax())]
     distance = np.full(len(points), np.inf)
     while len(chosen) < most:

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.interpolate import Akima1DInterpolator
 
-from .correspondence import resample
+from .correspondence import arc_lengths, resample
 
-_SAMPLES_PER_STRETCH = 8
+_SAMPLES_PER_STRETCH = 8  # between two vertices: enough to look smooth
 
 
 def spans(vertices: np.ndarray, anchors: Sequence[int], closed: bool) -> list[np.ndarray]:
@@ -22,9 +22,10 @@ def spans(vertices: np.ndarray, anchors: Sequence[int], closed: bool) -> list[np
 
 def share_out(curves: Sequence[np.ndarray], steps: int) -> list[int]:
     """How many of `steps` gaps between landmarks each curve gets: in proportion to its length, and at least one."""
-    lengths = np.array([_along(curve)[-1] for curve in curves])
+    lengths = np.array([arc_lengths(curve)[-1] for curve in curves])
     counts = np.ones(len(curves), int)
     for _ in range(steps - len(curves)):
+        # Sainte-Laguë's method, which favours neither long curves nor short ones.
         counts[np.argmax(lengths / (counts + 0.5))] += 1
     return counts.tolist()
 
@@ -35,12 +36,8 @@ def space_evenly(curves: Sequence[np.ndarray], steps: Sequence[int], closed: boo
     return np.concatenate(points if closed else [*points, curves[-1][-1:]])
 
 
-def _along(curve: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum()]
-
-
 def _smooth(vertices: np.ndarray) -> np.ndarray:
-    along, distinct = np.unique(_along(vertices), return_index=True)
+    along, distinct = np.unique(arc_lengths(vertices), return_index=True)
     if len(along) < 3:
         return vertices
     # Akima's curve does not swing out where sparse clicks meet a dense trace, as a cubic spline would.

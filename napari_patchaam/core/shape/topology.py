@@ -37,13 +37,15 @@ class Topology:
         after[self.edges[:, 0]], before[self.edges[:, 1]] = self.edges[:, 1], self.edges[:, 0]
         return neighbours
 
-    def course(self, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def tangents_and_bends(self, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The contours' (N, 2) unit tangents, and their (N,) bends in radians. Both are zero at a lone point."""
-        points = shape @ [1, 1j]
+        points = shape @ [1, 1j]  # as complex numbers, whose sign is their direction
         steps = points[self.neighbours] - points
         before, after = np.where(np.isnan(steps), 0, steps)
         heading = np.sign(np.sign(after) - np.sign(before))
-        return np.column_stack([heading.real, heading.imag]), np.abs(np.angle(-after * before.conj() + 0.0))
+        # Adding 0.0 turns -0.0, whose angle is π, into 0.0.
+        bends = np.abs(np.angle(-after * before.conj() + 0.0))
+        return np.column_stack([heading.real, heading.imag]), bends
 
     @cached_property
     def membership(self) -> np.ndarray:

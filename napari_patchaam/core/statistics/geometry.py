@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from napari_patchaam.core.shape.masks import signed_area
+
 
 def length(points: np.ndarray, closed: bool = False) -> float:
     path = np.vstack([points, points[:1]]) if closed else points
@@ -15,10 +17,8 @@ def angle(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.degrees(np.arctan2(abs(first[0] * second[1] - first[1] * second[0]), first @ second)))
 
 
-def signed_area(outline: np.ndarray) -> float:
-    """Positive for an outline that runs clockwise on the screen."""
-    rows, columns = (outline - outline.mean(axis=0)).T
-    return float(columns @ np.roll(rows, -1) - rows @ np.roll(columns, -1)) / 2
+def area(outline: np.ndarray) -> float:
+    return abs(signed_area(outline))
 
 
 def extent(points: np.ndarray, axis: int) -> np.ndarray:

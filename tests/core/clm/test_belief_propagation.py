@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.sparse import coo_array, csgraph
 
-from napari_patchaam.core.clm.belief_propagation import Web, _propagate
+from napari_patchaam.core.clm.belief_propagation import SpringGraph, Springs, _propagate
 from napari_patchaam.core.clm.levels import Level
-from napari_patchaam.core.clm.response_maps import Look
+from napari_patchaam.core.clm.response_maps import ResponseMaps
 from napari_patchaam.core.shape.prior import Estimate, learn_prior
 from napari_patchaam.core.shape.topology import Topology
 
@@ -26,21 +26,23 @@ def test_beliefs_on_a_tree_are_the_exact_marginals(sweeps):
 
 
 def test_the_springs_span_the_nodes_and_give_as_the_prior_does():
-    web, count = Web.of(PRIOR, LEVEL), len(ROW)
-    tree = coo_array((np.ones(count - 1), tuple(web.pairs[: count - 1].T)), shape=(count, count))
+    graph, count = SpringGraph.of(PRIOR, LEVEL), len(ROW)
+    tree = coo_array((np.ones(count - 1), tuple(graph.pairs[: count - 1].T)), shape=(count, count))
     assert csgraph.connected_components(tree, directed=False)[0] == 1
     random = np.random.default_rng(0)
     shapes = PRIOR.modes @ random.normal(size=(PRIOR.modes.shape[-1], 20000))
     shapes += np.sqrt(PRIOR.noise)[:, None, None] * random.normal(size=shapes.shape)
-    offsets = (shapes[web.pairs[:, 0]] - shapes[web.pairs[:, 1]]) / LEVEL.spacing
-    np.testing.assert_allclose(web.variances, offsets.var(axis=-1), rtol=0.05)
+    offsets = (shapes[graph.pairs[:, 0]] - shapes[graph.pairs[:, 1]]) / LEVEL.spacing
+    np.testing.assert_allclose(graph.variances, offsets.var(axis=-1), rtol=0.05)
 
 
 def chosen(scores, expected, pinned=()):
     """How far each node moves, in samples."""
-    look = Look(LEVEL, ROW, np.tile(LEVEL.spacing * np.eye(2), (len(ROW), 1, 1)), scores.astype(np.float32))
-    precision, pull = Web.of(PRIOR, LEVEL).choose(look, expected, list(pinned), ROW, 0.5, 2)
-    return (np.linalg.solve(precision, pull[..., None])[..., 0] - ROW) / LEVEL.spacing
+    maps = ResponseMaps(LEVEL, ROW, np.tile(LEVEL.spacing * np.eye(2), (len(ROW), 1, 1)), scores.astype(np.float32))
+    precision, information = SpringGraph.of(PRIOR, LEVEL).choose_peaks(
+        maps, expected, list(pinned), ROW, Springs(0.5, 2)
+    )
+    return (np.linalg.solve(precision, information[..., None])[..., 0] - ROW) / LEVEL.spacing
 
 
 def test_peaks_that_agree_beat_nearer_and_higher_ones_that_do_not():

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from scipy import ndimage, signal
 
-from napari_patchaam.core.image.correlation_filters import _solve, gather, respond
+from napari_patchaam.core.image.correlation_filters import _solve, accumulate, correlate
 
-SIZE, CHANNELS, SLACK = 12, 3, 4
+SIZE, CHANNELS, BORDER = 12, 3, 4
 
 
-def gathered(patches, seen=None):
+def accumulated(patches, seen=None):
     """From (cases, n, P, P, C) patches."""
-    examples = None
+    statistics = None
     for case, visible in zip(patches, np.ones(patches.shape[:2], bool) if seen is None else seen, strict=True):
-        examples = gather(case, visible, examples, 1.0)
-    return examples
+        statistics = accumulate(case, visible, statistics, 1.0)
+    return statistics
 
 
 def noise(*shape):
@@ -26,18 +26,18 @@ def test_responses_are_correlations(places):
         signal.correlate(features[top:, left:], each, mode="valid")[:places, :places, 0]
         for each, (top, left) in zip(filters, corners, strict=True)
     ]
-    np.testing.assert_allclose(respond(features, corners, filters, places), expected, atol=1e-4)
+    np.testing.assert_allclose(correlate(features, corners, filters, places), expected, atol=1e-4)
 
 
 def test_the_sums_hold_the_cross_power_of_the_patches_that_were_seen():
     patches, seen = noise(4, 2, SIZE, SIZE, CHANNELS) + 5, np.array([[1, 1], [1, 0], [0, 1], [1, 0]], bool)
-    examples = gathered(patches, seen)
+    statistics = accumulated(patches, seen)
     centred = (patches - patches.mean(axis=(2, 3, 4), keepdims=True)) * seen[..., None, None, None]
-    spectra = np.fft.rfft2(np.moveaxis(centred, -1, 2) * examples.window).reshape(4, 2, CHANNELS, -1)
+    spectra = np.fft.rfft2(np.moveaxis(centred, -1, 2) * statistics.window).reshape(4, 2, CHANNELS, -1)
     power = np.einsum("knif,knjf->nijf", spectra, spectra.conj())
-    np.testing.assert_array_equal(examples.count, [3, 2])
-    np.testing.assert_allclose(examples.total, np.moveaxis(centred.sum(axis=0), -1, 1), atol=1e-4)
-    np.testing.assert_allclose(examples.power, power[:, *np.tril_indices(CHANNELS)], atol=1e-2)
+    np.testing.assert_array_equal(statistics.count, [3, 2])
+    np.testing.assert_allclose(statistics.total, np.moveaxis(centred.sum(axis=0), -1, 1), atol=1e-4)
+    np.testing.assert_allclose(statistics.power, power[:, *np.tril_indices(CHANNELS)], atol=1e-2)
 
 
 def test_elimination_agrees_with_a_dense_solve():
@@ -49,17 +49,17 @@ def test_elimination_agrees_with_a_dense_solve():
 
 
 def test_a_filter_answers_its_own_pattern_with_one_and_only_in_its_place():
-    side = SIZE + 2 * SLACK
+    side = SIZE + 2 * BORDER
     patterns = ndimage.gaussian_filter(noise(2, side, side, CHANNELS), (0, 1, 1, 0))
-    patches = patterns[:, SLACK:-SLACK, SLACK:-SLACK] + 0.05 * noise(6, 2, SIZE, SIZE, CHANNELS)
-    filters = gathered(patches).filters()
+    patches = patterns[:, BORDER:-BORDER, BORDER:-BORDER] + 0.05 * noise(6, 2, SIZE, SIZE, CHANNELS)
+    filters = accumulated(patches).filters()
     features, corners = np.concatenate(patterns), np.array([[2, 1], [side + 2, 1]])
-    responses = respond(features, corners, filters, 2 * SLACK)
-    assert [np.unravel_index(each.argmax(), each.shape) for each in responses] == [(SLACK - 1, SLACK)] * 2
+    responses = correlate(features, corners, filters, 2 * BORDER)
+    assert [np.unravel_index(each.argmax(), each.shape) for each in responses] == [(BORDER - 1, BORDER)] * 2
     assert responses.max(axis=(1, 2)).mean() == pytest.approx(1, abs=0.05)
-    np.testing.assert_allclose(respond(features + np.float32(3), corners, filters, 2 * SLACK), responses, atol=1e-3)
+    np.testing.assert_allclose(correlate(features + np.float32(3), corners, filters, 2 * BORDER), responses, atol=1e-3)
 
 
 def test_a_landmark_that_was_never_seen_has_a_silent_filter():
-    filters = gathered(noise(2, 2, SIZE, SIZE, CHANNELS), np.array([[True, False]] * 2)).filters()
+    filters = accumulated(noise(2, 2, SIZE, SIZE, CHANNELS), np.array([[True, False]] * 2)).filters()
     assert filters.any(axis=(1, 2, 3)).tolist() == [True, False]

@@ -48,7 +48,7 @@ def test_with_a_penalty_the_step_solves_the_joint_least_squares_problem(problem)
     system = np.block([[j @ basis / sigma, -q / sigma], [np.eye(6), np.zeros((6, q.shape[1]))]])
     solution = np.linalg.lstsq(system, np.concatenate([(j @ offset - residual) / sigma, np.zeros(6)]))[0]
     step = fast_sic_step(*inputs, penalty=30)
-    spread = step.spread.reshape(2 * N, -1)
+    spread = step.covariance_root.reshape(2 * N, -1)
     assert step.move.ravel() == pytest.approx(basis @ solution[:6] - offset)
     assert step.parameters == pytest.approx(solution[6:])
     assert spread @ spread.T == pytest.approx(basis @ np.linalg.inv(system.T @ system)[:6, :6] @ basis.T)

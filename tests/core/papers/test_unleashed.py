@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import linalg, optimize
 
-from napari_patchaam.core.papers.local_search import REACH, learn_search, learn_templates
+from napari_patchaam.core.papers.local_search import TRAINING_SHIFT, learn_search, learn_templates
 from napari_patchaam.core.papers.options import UnleashedOptions
 from napari_patchaam.core.papers.subspace import Subspace
 from napari_patchaam.core.papers.unleashed import clip_parameters, optimal_shape, shape_energy
-from napari_patchaam.core.shape.prior import POSE_SPREAD
+from napari_patchaam.core.shape.prior import POSE_SD
 from napari_patchaam.core.shape.procrustes import similarity_modes
 
 
@@ -24,7 +24,7 @@ def test_the_closed_form_is_the_numerical_minimum_of_the_energy(pinned):
         return shape
 
     def energy(x):
-        deviation = (shape_of(x) - mean - POSE_SPREAD * similarity_modes(mean) @ x[:4]).ravel()
+        deviation = (shape_of(x) - mean - POSE_SD * similarity_modes(mean) @ x[:4]).ravel()
         b = deviation @ basis
         in_space, off_space = (b**2 / variances).sum() / 2, (deviation @ deviation - b @ b) / (2 * rho)
         return (
@@ -67,8 +67,11 @@ def test_the_search_solves_equation_10_for_move_and_appearance_together():
 
 @pytest.fixture(scope="module")
 def tiles():
-    noise = np.random.default_rng(2).normal(0, 0.01, (8, 1, 17 + 2 * REACH, 17 + 2 * REACH))
-    return np.array([[blob(shading=shading, size=17 + 2 * REACH)] for shading in np.linspace(-0.6, 0.6, 8)]) + noise
+    noise = np.random.default_rng(2).normal(0, 0.01, (8, 1, 17 + 2 * TRAINING_SHIFT, 17 + 2 * TRAINING_SHIFT))
+    return (
+        np.array([[blob(shading=shading, size=17 + 2 * TRAINING_SHIFT)] for shading in np.linspace(-0.6, 0.6, 8)])
+        + noise
+    )
 
 
 def test_projecting_out_keeps_a_known_variation_from_passing_for_a_move(tiles):

@@ -13,7 +13,7 @@ from napari_patchaam.core.shape.correspondence import (
     resample,
     shared_parts,
 )
-from napari_patchaam.core.statistics.geometry import length, signed_area
+from napari_patchaam.core.statistics.geometry import area, length
 
 ANGLES = np.linspace(0, 2 * np.pi, 200, endpoint=False)
 
@@ -57,7 +57,7 @@ def test_pieces_count_from_the_left_and_specks_and_pinholes_are_dropped():
 
 
 def test_a_mask_cut_by_the_border_is_closed_along_it():
-    assert abs(signed_area(mask_outlines(np.ones((30, 50), int))[Part(1)])) == pytest.approx(1500, rel=0.01)
+    assert area(mask_outlines(np.ones((30, 50), int))[Part(1)]) == pytest.approx(1500, rel=0.01)
 
 
 def test_a_label_in_an_unusual_number_of_pieces_is_absent():

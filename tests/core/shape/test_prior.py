@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import block_diag
 
 from napari_patchaam.core.shape import prior as module
-from napari_patchaam.core.shape.prior import ShapePrior, complete, learn_prior, principal_modes
+from napari_patchaam.core.shape.prior import Evidence, ShapePrior, complete, learn_prior, principal_modes
 from napari_patchaam.core.shape.procrustes import Pose, align, rotation
 from napari_patchaam.core.shape.topology import Chain, Topology
 
@@ -37,30 +37,30 @@ def blocks(covariance):
 def test_the_step_is_gaussian_conditioning(pinned, rank):
     roots = np.random.default_rng(1).normal(size=(COUNT, 2, rank))
     precision = roots @ roots.mT
-    pull, pins = (precision @ SEEN[..., None])[..., 0], {index: SEEN[index] + 1 for index in pinned}
+    information, pins = (precision @ SEEN[..., None])[..., 0], {index: SEEN[index] + 1 for index in pinned}
 
     covariance = np.linalg.inv(np.linalg.inv(dense(PRIOR)) + block_diag(*precision))
-    mean = covariance @ (np.linalg.solve(dense(PRIOR), PRIOR.mean.ravel()) + pull.ravel())
+    mean = covariance @ (np.linalg.solve(dense(PRIOR), PRIOR.mean.ravel()) + information.ravel())
     held = [2 * index + axis for index in pinned for axis in (0, 1)]
     gain = covariance[:, held] @ np.linalg.inv(covariance[np.ix_(held, held)])
     mean, covariance = mean + gain @ (SEEN.ravel() + 1 - mean)[held], covariance - gain @ covariance[held]
 
-    estimate = PRIOR.condition(precision, pull, pins) if rank else PRIOR.given(pins)
+    estimate = PRIOR.condition(Evidence(precision, information), pins) if rank else PRIOR.given(pins)
     np.testing.assert_allclose(estimate.points.ravel(), mean, atol=1e-3)
     np.testing.assert_allclose(estimate.covariances, blocks(covariance), atol=1e-3)
     np.testing.assert_array_equal(estimate.points[pinned], SEEN[pinned] + 1)
 
 
-def test_posing_and_loosening_transform_the_covariance():
+def test_posing_and_scaling_transform_the_covariance():
     pose = Pose(3 * rotation(0.7), np.array([5.0, -2.0]))
     matrix = np.kron(np.eye(COUNT), pose.matrix)
     np.testing.assert_allclose(dense(PRIOR.posed(pose)), matrix @ dense(PRIOR) @ matrix.T, atol=1e-3)
     np.testing.assert_allclose(PRIOR.posed(pose).mean, pose(PRIOR.mean))
-    np.testing.assert_allclose(dense(PRIOR.loosened(2)), 4 * dense(PRIOR))
+    np.testing.assert_allclose(dense(PRIOR.scaled(2)), 4 * dense(PRIOR))
 
 
-def test_coarsening_keeps_each_landmarks_variance():
-    coarse = PRIOR.coarsened(3)
+def test_truncating_keeps_each_landmarks_variance():
+    coarse = PRIOR.truncated(3)
     assert coarse.modes.shape[-1] == 3
     np.testing.assert_allclose(*(np.linalg.trace(blocks(dense(prior))) for prior in (coarse, PRIOR)), rtol=1e-5)
 
@@ -80,17 +80,17 @@ def test_the_learned_covariance_is_the_samples_tapered_by_distance_plus_smooth_d
         for terms in (module.LOCALITY, module.SMOOTH)
     )
     sample = np.cov(OVALS.reshape(cases, -1).T)
-    variance = np.average([module.FIRST**2, sample.diagonal().mean()], weights=[1, cases - 1])
+    variance = np.average([module.INITIAL_SD**2, sample.diagonal().mean()], weights=[1, cases - 1])
     pose = np.array(
         [np.tile([1, 0], count), np.tile([0, 1], count), CIRCLE.ravel(), (CIRCLE @ rotation(np.pi / 2)).ravel()]
     )
     expected = (
         sample * taper.repeat(2, axis=0).repeat(2, axis=1)
-        + np.kron(smooth, np.eye(2)) * module.GENERIC * variance / cases
-        + pose.T @ pose * module.POSE_SPREAD**2
-        + np.eye(2 * count) * module.NOISE**2
+        + np.kron(smooth, np.eye(2)) * module.SMOOTH_VARIANCE * variance / cases
+        + pose.T @ pose * module.POSE_SD**2
+        + np.eye(2 * count) * module.NOISE_SD**2
     )
-    np.testing.assert_allclose(dense(learn_prior(OVALS, RING)), expected, atol=module.NOISE**2 / 2)
+    np.testing.assert_allclose(dense(learn_prior(OVALS, RING)), expected, atol=module.NOISE_SD**2 / 2)
 
 
 def test_a_few_anchors_give_nearly_the_same_covariance(monkeypatch):
@@ -102,8 +102,8 @@ def test_a_few_anchors_give_nearly_the_same_covariance(monkeypatch):
 def test_neighbours_on_one_contour_move_together_more_than_on_two():
     halves = Topology(40, (Chain(tuple(range(20)), closed=False), Chain(tuple(range(20, 40)), closed=False)))
     joined, split = (dense(learn_prior(OVALS, topology)) for topology in (RING, halves))
-    assert split[2 * 19 + 1, 2 * 20 + 1] < joined[2 * 19 + 1, 2 * 20 + 1] - module.NOISE**2
-    assert split[2 * 18 + 1, 2 * 19 + 1] == pytest.approx(joined[2 * 18 + 1, 2 * 19 + 1], abs=module.NOISE**2)
+    assert split[2 * 19 + 1, 2 * 20 + 1] < joined[2 * 19 + 1, 2 * 20 + 1] - module.NOISE_SD**2
+    assert split[2 * 18 + 1, 2 * 19 + 1] == pytest.approx(joined[2 * 18 + 1, 2 * 19 + 1], abs=module.NOISE_SD**2)
 
 
 def test_missing_points_are_filled_in_from_the_other_cases():

@@ -1,0 +1,75 @@
+"""How far a fit can be trusted: its covariances, its doubt, and the doubt of each landmark."""
+
+import numpy as np
+
+from napari_patchaam.core.clm.response_maps import ResponseMaps
+from napari_patchaam.core.fit import Fit, NotFound
+from napari_patchaam.core.shape.prior import Estimate, Pins
+from napari_patchaam.core.shape.procrustes import radius
+from napari_patchaam.core.shape.topology import Topology
+
+TYPICAL_SCORE = 3.0  # of a landmark that is fitted rightly; its shortfall is how much less it scores
+
+# Fitted to held-out errors; benchmarks/constants.py fits them again.
+SLIDING = 1.8  # adds to the variance along a contour, where people place a landmark less alike than the fit suggests
+WIDENING = 1.7  # multiplies the covariance of a typical match
+WIDENING_OWN, WIDENING_MEAN = 0.6, 1.0  # its logarithm grows with the landmark's shortfall, and with the mean of all
+DOUBT_SHORTFALL = 0.5  # how the logarithm of the error grows with the shortfall
+DOUBT_SHAPE_POWER = 0.25  # an unusual shape has larger errors than its covariances show
+
+MOST_LOG_WIDENING = 4  # keeps the ellipses of a hopeless match finite
+DOUBT_SHAPE_OFFSET = 3  # added to the squared Mahalanobis distance, since the mean shape too may be wrong
+DOUBT_SCALE = 2  # changes no ranking
+
+# A landmark is doubtful if it passes any of these.
+POOR_SCORE = 1.2
+VAGUE_SD = 0.15  # radii
+VAGUE_OVER_MEDIAN = 1.5  # in a fit that is vague all over it must also stand out, or the mark would point nowhere
+MOST_OCCLUDED = 0.35  # share of its surroundings
+
+
+def assess(
+    estimate: Estimate, topology: Topology, pins: Pins, maps: tuple[ResponseMaps, ...], problem: NotFound | None
+) -> Fit:
+    """Without `maps`, as for the steps on the way, the match is taken to be typical and the covariances stay."""
+    points, size = estimate.points, max(radius(estimate.points), 1e-9)
+    free = np.ones(len(points), bool)
+    free[list(pins)] = False
+    covariances = estimate.covariances * free[:, None, None]
+    along, variances_across = split_along_contours(points, covariances, topology)
+
+    fine_shortfall = shortfall = occlusion = np.zeros(len(points))
+    if maps:
+        fine_shortfall, shortfall = shortfalls(points, maps)
+        occlusion = maps[-2].level.interpolation @ maps[-2].occlusion_at(points)
+        log_widening = WIDENING_OWN * fine_shortfall + WIDENING_MEAN * fine_shortfall.mean()
+        widening = WIDENING * np.exp(np.minimum(log_widening, MOST_LOG_WIDENING))
+        covariances = (covariances + SLIDING * along) * widening[:, None, None]
+
+    # A slide along a contour is hardly an error, so only the spread across it counts.
+    errors = np.sqrt(variances_across) / size * np.exp(DOUBT_SHORTFALL * shortfall)
+    doubt = DOUBT_SCALE * errors.mean() * (estimate.mahalanobis_sq + DOUBT_SHAPE_OFFSET) ** DOUBT_SHAPE_POWER
+    # A fit that is not found ranks after all that are.
+    doubt = float(min(doubt, 1)) + bool(problem)
+
+    sd = np.sqrt(np.trace(covariances, axis1=1, axis2=2)) / size
+    vagueness = sd / max(VAGUE_SD, VAGUE_OVER_MEDIAN * np.median(sd))
+    mismatch = np.exp(fine_shortfall - TYPICAL_SCORE + POOR_SCORE)
+    point_doubts = np.max([vagueness, mismatch, occlusion / MOST_OCCLUDED], axis=0) * free
+    return Fit(points, covariances, doubt, point_doubts, not problem, problem or "")
+
+
+def split_along_contours(
+    points: np.ndarray, covariances: np.ndarray, topology: Topology
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (N, 2, 2) part of each covariance along its contour, and the (N,) variance left: all, at a lone point."""
+    tangents, _ = topology.tangents_and_bends(points)
+    along = np.einsum("ni,nij,nj->n", tangents, covariances, tangents)
+    across = np.maximum(np.trace(covariances, axis1=1, axis2=2) - along, 0)
+    return along[:, None, None] * tangents[:, :, None] * tangents[:, None], across
+
+
+def shortfalls(points: np.ndarray, maps: tuple[ResponseMaps, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """(N,) each landmark's mean shortfall over the two finest levels, and over all."""
+    by_level = [TYPICAL_SCORE - each.level.interpolation @ each.visible_scores_at(points) for each in maps]
+    return np.mean(by_level[-2:], axis=0), np.mean(by_level, axis=0)
