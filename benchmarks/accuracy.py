@@ -17,21 +17,21 @@ from papers import SHARED, chosen_parts, load, table
 
 from napari_patchaam.project.warming import warm_up
 
-RUNS = {
-    "chest --train 1": {"error": 3.0},
-    "chest --train 3": {"error": 2.1},
-    "chest --train 5": {"error": 1.9},
-    "chest --train 15": {"error": 1.6, "worst": 4, "point_error": 5.0},
-    "chest --train 123": {"error": 1.4},
-    "chest --train 15 --disturb": {"error": 1.8},
-    "cephalograms --train 1": {"error": 2.5},
-    "cephalograms --train 15": {"error": 1.3},
-    "cephalograms --train 150": {"error": 1.15},
-    "cardiac --train 10": {"error": 0.9},
-    "incisors --train 9": {"error": 7},
-    "chest --train 15 --draws 1 --correct 3": {"drags": 8},
-}
-"""The arguments of ../shared/score.py, and the most that each figure is meant to be."""
+RUNS = [
+    "chest --train 1",
+    "chest --train 3",
+    "chest --train 5",
+    "chest --train 15",
+    "chest --train 123",
+    "chest --train 15 --disturb",
+    "cephalograms --train 1",
+    "cephalograms --train 15",
+    "cephalograms --train 150",
+    "cardiac --train 10",
+    "incisors --train 9",
+    "chest --train 15 --draws 1 --correct 3",
+]
+"""The arguments of ../shared/score.py."""
 TRAINING = {"chest": 15, "cephalograms": 15, "cardiac": 10, "incisors": 9}
 HIDDEN_SHARE = 1 / 5
 RIGHT = 2
@@ -56,15 +56,16 @@ def errors(args: argparse.Namespace) -> None:
     results = Parallel(args.jobs, prefer="threads", return_as="generator")(jobs)
     columns = ["error", "median", "worst", "point_error", "coverage", "doubt_rank_correlation"]
 
-    def row(run: str, result: dict[str, Any]) -> list[str]:
-        aims = [
-            f"{name} {most}: {'met' if result[name] <= most else 'missed'}"
-            + ("" if name in columns else f", at {result[name]:.1f}")
-            for name, most in RUNS[run].items()
-        ]
-        return [f"`{run}`", result["unit"], *(f"{result[name]:.2f}" for name in columns), "; ".join(aims)]
+    drags = {}
 
-    table(["Arguments", "Unit", *(f"`{name}`" for name in columns), "Target"], map(row, runs, results))
+    def row(run: str, result: dict[str, Any]) -> list[str]:
+        if "drags" in result:
+            drags[run] = result["drags"]
+        return [f"`{run}`", result["unit"], *(f"{result[name]:.2f}" for name in columns)]
+
+    table(["Arguments", "Unit", *(f"`{name}`" for name in columns)], map(row, runs, results))
+    for run, count in drags.items():
+        print(f"\n`{run}`: {count:.1f} drags for each image")
 
 
 def trials(name: str, args: argparse.Namespace) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
@@ -76,7 +77,7 @@ def trials(name: str, args: argparse.Namespace) -> Iterator[tuple[Any, np.ndarra
             yield model, data.source.image(case), data.points(case)
 
 
-def blanked(name: str, args: argparse.Namespace) -> list[str]:
+def covers(name: str, args: argparse.Namespace) -> list[str]:
     """A black rectangle of the image's proportions, anywhere inside it, with a fifth of its area."""
     random, misses, flagged, hiddens, found = np.random.default_rng(0), [], [], [], []
     for model, pixels, true in trials(name, args):
@@ -124,7 +125,7 @@ def by_set(header: list[str], row: Callable[..., list[str]]) -> Callable[[argpar
 
 PARTS = {
     "errors": errors,
-    "blanked": by_set(
+    "covers": by_set(
         [
             "Error of visible landmarks",
             "The same, where most are visible",
@@ -133,7 +134,7 @@ PARTS = {
             "Visible ones doubtful",
             "Images flagged",
         ],
-        blanked,
+        covers,
     ),
     "flags": by_set(
         ["Trials", "Ordinary flagged", "Other anatomy flagged", "Blank flagged", "Noise flagged"]

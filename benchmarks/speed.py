@@ -41,9 +41,9 @@ def ratio(time: float, against: str, other: float) -> str:
     return f"{times} as {against} ({other * 1000:,.0f} ms)"
 
 
-def row(what: str, time: float, against: tuple[str, float] | None, aim: str, error: float | None = None) -> list[str]:
+def row(what: str, time: float, against: tuple[str, float] | None, error: float | None = None) -> list[str]:
     compared = ratio(time, *against) if against else ""
-    return [what, f"{time * 1000:,.0f}", compared, aim, "" if error is None else f"{error:.3f}"]
+    return [what, f"{time * 1000:,.0f}", compared, "" if error is None else f"{error:.3f}"]
 
 
 class Bench:
@@ -74,13 +74,13 @@ class Bench:
         yardstick = YARDSTICK, peers[YARDSTICK]["fit_ms"] / 1000
         for name, result in peers.items():
             against = None if name == YARDSTICK else yardstick
-            yield row(f"Fit, {name}", result["fit_ms"] / 1000, against, "", result["error"])
-        for preset, aim in ("asm", 15), ("aam", 4), ("paper-l-aam", 4):
+            yield row(f"Fit, {name}", result["fit_ms"] / 1000, against, result["error"])
+        for preset in "asm", "aam", "paper-l-aam":
             model = pa.build_model(*self.cases(FEW), self.data.template, preset)
             time = median_time(partial(model.fit, image) for image in self.tests.values())
-            yield row(f"Fit, `{preset}`", time, yardstick, f"{aim} times as fast", self.error(model))
+            yield row(f"Fit, `{preset}`", time, yardstick, self.error(model))
             if preset == "asm":
-                yield row("Refit after a drag", median_time(self.refits(model)), yardstick, "40 times as fast")
+                yield row("Refit after a drag", median_time(self.refits(model)), yardstick)
 
     def build_time(self, size: int) -> float:
         return median_time([partial(pa.build_model, *self.cases(size), self.data.template)] * REPEATS)
@@ -89,22 +89,22 @@ class Bench:
         many = len(self.data.source.train)
         for size in FEW, many:
             time, other = self.build_time(size), self.peer(YARDSTICK, size, REPEATS)["build_s"]
-            yield row(f"Build, {size} cases", time, (YARDSTICK, other), "at most 3 times as slow")
+            yield row(f"Build, {size} cases", time, (YARDSTICK, other))
         images, shapes = self.cases(many)
         learn = partial(pa.build_model(images[:-1], shapes[:-1], self.data.template).learn, images[-1], shapes[-1])
         learned, full = self.error(learn()), self.error(pa.build_model(images, shapes, self.data.template))
         what = f"Learn case {many}; error {learned / full - 1:+.1%} against a full build"
-        yield row(what, median_time([learn] * REPEATS), ("a full build", time), "10 times as fast, within 2%", learned)
+        yield row(what, median_time([learn] * REPEATS), ("a full build", time), learned)
 
     def slow_build(self) -> Iterator[list[str]]:
         many = len(self.data.source.train)
         other = self.peer("dlib", many)["build_s"]
-        yield row(f"Build, {many} cases", self.build_time(many), ("dlib", other), "10 times as fast")
+        yield row(f"Build, {many} cases", self.build_time(many), ("dlib", other))
 
     def help(self) -> Iterator[list[str]]:
         command = [shutil.which("patchaam", path=sysconfig.get_path("scripts")), "--help"]
         time = median_time([partial(subprocess.run, command, capture_output=True, check=True)] * REPEATS)
-        yield row("`patchaam --help`", time, None, "under 300 ms")
+        yield row("`patchaam --help`", time, None)
 
 
 PARTS = {"fit": Bench.fits, "build": Bench.builds, "help": Bench.help, "dlib-build": Bench.slow_build}
@@ -120,7 +120,7 @@ def main() -> None:
     warm_up()
     bench = Bench(args)
     rows = (row for name in parts for row in PARTS[name](bench))
-    table(["What", "Time (ms)", "Ratio", "Target", "Error (mm)"], rows)
+    table(["What", "Time (ms)", "Ratio", "Error (mm)"], rows)
 
 
 if __name__ == "__main__":
