@@ -63,7 +63,7 @@ def _direct(entry: Measurement, points: np.ndarray, closed: bool, calibration: C
     if not np.isfinite(points).all():
         return Value(entry.name, math.nan, unit, NO_LINES, np.full(2, np.nan))
     if entry.kind == "area":
-        return Value(entry.name, abs(geometry.signed_area(points * scale)), unit, NO_LINES, points.mean(axis=0))
+        return Value(entry.name, geometry.area(points * scale), unit, NO_LINES, points.mean(axis=0))
     if entry.kind == "length":
         return Value(entry.name, geometry.length(points * scale, closed), unit, NO_LINES, points[len(points) // 2])
     if entry.kind == "angle":
