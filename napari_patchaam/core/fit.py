@@ -29,3 +29,5 @@ class Fit:
     """False if the image does not seem to show the object as it was trained; the points are then a guess."""
     problem: NotFound | Literal[""] = ""
     """Why not; empty if it was found."""
+    mirrored: bool = False
+    """From `find_all`: it is of the other side of the body than the model was built from."""

@@ -90,6 +90,13 @@ class Model:
         """The same fit, step by step."""
         return (step() for step in self._steps(image, start, pins))
 
+    def find_all(self, image: AnyImage) -> list[Fit]:
+        """A fit for each object that the image shows, best first, on either side of the body."""
+        pyramid = self.prepare(image)
+        with one_blas_thread():
+            fits = [_in_pixels(fit, pyramid.aspect) for fit in self._engine.find_all(pyramid)]
+        return fits
+
     def _steps(
         self, image: AnyImage, start: ArrayLike | None, pins: Mapping[int, ArrayLike] | None
     ) -> Iterator[Callable[[], Fit]]:
@@ -102,11 +109,10 @@ class Model:
 
         @one_blas_thread()
         def in_pixels(step: Callable[[], Fit]) -> Fit:
-            fit = step()
-            points = fit.points / aspect
+            fit = _in_pixels(step(), aspect)
             for index, pin in fixed.items():
-                points[index] = pin
-            return replace(fit, points=points, covariances=fit.covariances / np.outer(aspect, aspect))
+                fit.points[index] = pin
+            return fit
 
         while True:
             with one_blas_thread():
@@ -245,6 +251,10 @@ def load_model(path: str | Path) -> Model:
 @cache
 def release() -> str:
     return version("napari-patchaam")
+
+
+def _in_pixels(fit: Fit, aspect: np.ndarray) -> Fit:
+    return replace(fit, points=fit.points / aspect, covariances=fit.covariances / np.outer(aspect, aspect))
 
 
 def _check_on_image(shape: np.ndarray, pyramid: Pyramid, name: str) -> None:

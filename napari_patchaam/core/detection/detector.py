@@ -1,13 +1,13 @@
 """A sliding-window detector: coarse filters for the whole object, at every position and at many sizes and tilts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from napari_patchaam.core.compiled import kernel
 from napari_patchaam.core.image.correlation_filters import PatchStatistics, accumulate
@@ -51,6 +51,7 @@ PRIOR_WEIGHT = 0.25  # what lying as the training objects did adds to a score; i
 LEAST_FRAMING_SD = np.array([0.02, 0.02, 0.08, 0.06])  # however alike the training images are
 PRIOR_WIDTH = 2  # in standard deviations of the framing, of which few cases show too little
 OCCLUSION_ALLOWANCE = 0.7  # of what occlusion takes from a response; with all of it a sliver could win by chance
+LEAST_PEAK = 0.6  # of the best response: a weaker peak is no further object
 SAME_POSE = 0.25  # radii within which two poses would lead to the same fit
 
 
@@ -75,6 +76,25 @@ class Detection:
         return self.response + PRIOR_WEIGHT * self.prior
 
 
+Choice = Callable[[np.ndarray, np.ndarray], list[Iterable[int]]]
+"""From (views, rows, columns) responses and (views, M) priors, each view's places that are worth a fit."""
+
+
+def best_two(responses: np.ndarray, priors: np.ndarray) -> list[Iterable[int]]:
+    """The best place by its response alone, and the best with the prior counted double."""
+    flat = responses.reshape(priors.shape)
+    strongest = flat.argmax(axis=1)
+    likeliest = (flat + 2 * PRIOR_WEIGHT * priors).argmax(axis=1)
+    return [set(pair) for pair in zip(strongest, likeliest, strict=True)]
+
+
+def local_maxima(responses: np.ndarray, priors: np.ndarray) -> list[Iterable[int]]:
+    """Every strong peak."""
+    around = ndimage.maximum_filter(responses, size=(1, 3, 3))
+    peaks = (responses == around) & (responses > LEAST_PEAK * responses.max())
+    return [np.flatnonzero(each) for each in peaks]
+
+
 @dataclass(frozen=True, eq=False)
 class Detector:
     filters: np.ndarray
@@ -89,11 +109,25 @@ class Detector:
             return detections
         return detections + self._scan(pyramid, NEAR_SIZES, self._usual_turns)
 
-    def full_scan(self, pyramid: Pyramid) -> list[Detection]:
+    def full_scan(self, pyramid: Pyramid, choose: Choice = best_two) -> list[Detection]:
         """Detections at the other sizes, and at the other tilts. Much slower."""
         other_sizes = [step for step in ALL_SIZES if step not in USUAL_SIZES]
         other_turns = [turn for turn in ALL_TURNS if turn not in self._usual_turns] or [0]
-        return self._scan(pyramid, other_sizes, self._usual_turns) + self._scan(pyramid, TURNED_SIZES, other_turns)
+        resized = self._scan(pyramid, other_sizes, self._usual_turns, choose)
+        return resized + self._scan(pyramid, TURNED_SIZES, other_turns, choose)
+
+    def scan_for_all(self, pyramid: Pyramid) -> list[Detection]:
+        """The local maxima at the usual and near sizes, plain and mirrored."""
+        return self._scan(pyramid, USUAL_SIZES + NEAR_SIZES, self._usual_turns, local_maxima)
+
+    def priors(self, pyramid: Pyramid, matrices: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """(views, M), from 0 to 1: how much like the training objects one would lie in each view, at each place."""
+        mean, sd = self._framing_prior
+        size = framing(pyramid, Pose(matrices[0], np.zeros(2)))[2]
+        tilts = np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
+        view_distances_sq = ((size - mean[2]) / sd[2]) ** 2 + ((tilts - mean[3]) / sd[3]) ** 2
+        place_distances_sq = np.square((places / pyramid.extent - mean[:2]) / sd[:2]).sum(axis=1)
+        return np.outer(np.exp(-view_distances_sq / 2), np.exp(-place_distances_sq / 2))
 
     @cached_property
     def _framing_prior(self) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +148,9 @@ class Detector:
         """Most images need the same few small maps. Large ones are kept for one scan only."""
         return lru_cache(maxsize=24)(self._spectra)
 
-    def _scan(self, pyramid: Pyramid, size_steps: Sequence[int], turns: Sequence[int]) -> list[Detection]:
+    def _scan(
+        self, pyramid: Pyramid, size_steps: Sequence[int], turns: Sequence[int], choose: Choice = best_two
+    ) -> list[Detection]:
         mean, _ = self._framing_prior
         usual = np.exp(mean[2]) * np.sqrt(pyramid.extent.prod())
         finest = max(pyramid.extent.max() / LARGEST_MAP, FINEST_SPACING)
@@ -126,11 +162,11 @@ class Detector:
         for size in sizes[(sizes >= smallest) & (sizes <= largest)]:
             for turn in turns:
                 matrix = size * rotation(TURN * turn)
-                detections += self._peaks(pyramid, matrix, *self._responses(pyramid, matrix, large_spectra))
+                detections += self._peaks(pyramid, matrix, *self._responses(pyramid, matrix, large_spectra), choose)
         return detections
 
     def _responses(self, pyramid: Pyramid, matrix: np.ndarray, large_spectra: Spectra) -> tuple[np.ndarray, np.ndarray]:
-        """(M, 2) places all over the image, and the (views, M) responses to an object of this size and turn."""
+        """(M, 2) places in the image, and (views, rows, columns) responses to an object of this size and turn."""
         frame, side = matrix * spacing_for(self.framings[0]), self.filters.shape[1]
         spans = np.abs(np.linalg.inv(frame)) @ pyramid.extent
         # The filter's outer quarter may hang over the edge of the image.
@@ -145,25 +181,18 @@ class Detector:
         if occluded is not None:
             responses /= 1 - OCCLUSION_ALLOWANCE * occluded
         grid = np.indices(responses.shape[1:]).reshape(2, -1).T
-        return centre + (grid - grid[-1] / 2) @ frame.T, responses.reshape(len(VIEWS), -1)
+        return centre + (grid - grid[-1] / 2) @ frame.T, responses
 
     def _peaks(
-        self, pyramid: Pyramid, matrix: np.ndarray, places: np.ndarray, responses: np.ndarray
+        self, pyramid: Pyramid, matrix: np.ndarray, places: np.ndarray, responses: np.ndarray, choose: Choice
     ) -> list[Detection]:
-        """For each view, the best place by its response alone, and the best with the prior counted double."""
-        mean, sd = self._framing_prior
         matrices = matrix @ VIEWS
-        size = framing(pyramid, Pose(matrix, np.zeros(2)))[2]
-        tilts = np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
-        view_distances_sq = ((size - mean[2]) / sd[2]) ** 2 + ((tilts - mean[3]) / sd[3]) ** 2
-        place_distances_sq = np.square((places / pyramid.extent - mean[:2]) / sd[:2]).sum(axis=1)
-        priors = np.outer(np.exp(-view_distances_sq / 2), np.exp(-place_distances_sq / 2))
-        strongest = responses.argmax(axis=1)
-        likeliest = (responses + 2 * PRIOR_WEIGHT * priors).argmax(axis=1)
+        priors = self.priors(pyramid, matrices, places)
+        flat = responses.reshape(len(VIEWS), -1)
         return [
-            Detection(Pose(matrices[view], places[place]), responses[view, place], priors[view, place], flip)
-            for view, flip in enumerate(FLIPS)
-            for place in {strongest[view], likeliest[view]}
+            Detection(Pose(matrices[view], places[place]), flat[view, place], priors[view, place], flip)
+            for view, (flip, chosen) in enumerate(zip(FLIPS, choose(responses, priors), strict=True))
+            for place in chosen
         ]
 
 

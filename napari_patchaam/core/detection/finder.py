@@ -44,22 +44,31 @@ class Finder:
     def find(self, pyramid: Pyramid, pins: Pins) -> tuple[SearchResult, NotFound | None]:
         """Where the object is or, with the reason why it was not found, the best guess."""
         hypotheses, problem = self._search(pyramid, pins)
+        found = self.refined(pyramid, hypotheses, pins)
+        if not problem and self.margin_over_chance(found.hypotheses[0]) < 0:
+            problem = NotFound.ABSENT
+        return found, problem
+
+    def refined(self, pyramid: Pyramid, hypotheses: list[Hypothesis], pins: Pins) -> SearchResult:
+        """It takes the fine levels to tell close rivals apart, and a match from chance."""
         mean = self.clm.prior.mean
         points = align(mean, hypotheses[0].estimate.points)(mean)
-        # It takes the fine levels to tell close rivals apart, and a match from chance.
         history = []
         for search in FINE_PASSES:
             history.append(hypotheses[0].estimate)
             hypotheses = self.clm.advance(pyramid, hypotheses, search, pins)
-        if not problem and self.margin_over_chance(hypotheses[0]) < 0:
-            problem = NotFound.ABSENT
-        return SearchResult(points, None, hypotheses, history), problem
+        return SearchResult(points, None, hypotheses, history)
 
-    def margin_over_chance(self, hypothesis: Hypothesis) -> float:
-        """By how much its visible part beats other anatomy, which scores well above 0: a fit seeks out matches."""
+    def margin_over_chance(self, hypothesis: Hypothesis, twin: Hypothesis | None = None) -> float:
+        """By how much its visible part beats other anatomy, which scores well above 0: a fit seeks out matches.
+
+        With a twin on the other side of the body, chance would have had to match the nodes of both.
+        """
         nodes, cases = hypothesis.visible_nodes, len(self.detector.framings)
         if nodes < LEAST_VISIBLE * hypothesis.nodes:
             return -np.inf
+        if twin:
+            nodes += twin.visible_nodes
         chance = CHANCE_BASE + CHANCE_FEW_NODES / nodes**0.5 - CHANCE_FEW_CASES / cases**0.5
         return hypothesis.visible_score + DETECTION_WEIGHT * hypothesis.detection_score - chance
 

@@ -1,7 +1,7 @@
 """A whole fit: find the object, fit it, and assess the result."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +10,12 @@ from napari_patchaam.core.clm.fitter import ConstrainedLocalModel
 from napari_patchaam.core.clm.levels import Level
 from napari_patchaam.core.detection.detector import Detector
 from napari_patchaam.core.detection.finder import Finder
+from napari_patchaam.core.detection.instances import find_instances
 from napari_patchaam.core.fit import Fit, NotFound
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.method import Fitter, Options, Start
 from napari_patchaam.core.shape.prior import Estimate, Evidence, Pins, ShapePrior
-from napari_patchaam.core.shape.procrustes import align, radius
+from napari_patchaam.core.shape.procrustes import MIRROR, align, radius
 from napari_patchaam.core.shape.topology import Topology
 
 from .doubt import assess
@@ -72,6 +73,15 @@ class Engine:
         if given is not None and np.mean([each.scores_at(estimate.points).mean() for each in maps]) < LEAST_REFIT_SCORE:
             problem = NotFound.ABSENT
         yield partial(assess, estimate, topology, pins, maps, problem)
+
+    def find_all(self, pyramid: Pyramid) -> Iterator[Fit]:
+        for instance in find_instances(self.finder, pyramid):
+            *_, estimate = self.fitter.steps(instance.view, instance.found, {})
+            fit = assess(estimate, self.clm.topology, {}, self.clm.maps_for(instance.view, estimate), None)
+            if instance.mirrored:
+                points, covariances = pyramid.reflection(fit.points), MIRROR @ fit.covariances @ MIRROR
+                fit = replace(fit, points=points, covariances=covariances, mirrored=True)
+            yield fit
 
     def meet_pins(self, points: np.ndarray, pins: Pins) -> np.ndarray:
         """`points` with NaN filled in from the prior, and deformed onto the pins without regard to the image."""

@@ -46,7 +46,7 @@ def test_responses_are_the_correlation_of_features_and_filters(detector):
     side = round(len(places) ** 0.5) + detector.filters.shape[1] - 1
     features = describe(pyramid, places.mean(axis=0)[None], frame[None], (side, side))[0]
     expected = [signal.correlate(features, each, mode="valid").ravel() for each in detector.filters]
-    np.testing.assert_allclose(responses, expected, atol=1e-3)
+    np.testing.assert_allclose(responses.reshape(len(responses), -1), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(("zoom", "degrees"), [(1, 0), (1.17, 0), (1, 15), (0.85, -15), (0.62, 0)])

@@ -25,7 +25,7 @@ class MethodForm(QWidget):
         self.plain = {preset: QRadioButton(PRESETS[preset].title) for preset in _PLAIN_PRESETS}
         self._group = QButtonGroup(self)
         for preset, radio in self.plain.items():
-            radio.setToolTip(PRESETS[preset].title)
+            radio.setToolTip(PRESETS[preset].description)
             radio.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             radio.clicked.connect(lambda _, preset=preset: self._choose(preset))
             self._group.addButton(radio)
