@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from papers import SHARED, load, table
+from papers import load, table
 
 import napari_patchaam as pa
 from napari_patchaam.core.shape.metrics import contour_distance, point_errors
@@ -20,8 +20,8 @@ def timed(function, image):
 
 def main():
     warm_up()
-    chests, skulls = load("chest"), load("cephalograms")
-    whole = pa.Template.load(SHARED / "data/chest/template.json")
+    chests, skulls = load("chest").source, load("cephalograms").source
+    whole = load("chest").template
     right, left = (list(chain.indices) for chain in whole.topology.chains[-2:])
     clavicle = pa.Template(landmarks=whole.contours[-2].landmarks, contours=[whole.contours[-2]])
     chain = clavicle.topology.chains[0]
