@@ -9,6 +9,8 @@ from .formats.measurements import measure as measure
 from .formats.template import Contour as Contour
 from .formats.template import Template as Template
 from .formats.template import starter_templates as starter_templates
+from .project.agreement.report import write_agreement as write_agreement
+from .project.agreement.study import agreement as agreement
 from .project.batch.run import fit_files as fit_files
 from .project.evaluation.cross_validation import evaluate as evaluate
 from .project.evaluation.cross_validation import evaluate_project as evaluate_project

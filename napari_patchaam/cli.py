@@ -83,6 +83,20 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--seed", metavar="N", type=_seed, default=0, help="for dealing cases into folds")
     _add_pictures(evaluate)
 
+    agreement = command("agreement", "compare observers, rounds and the model")
+    agreement.add_argument(
+        "inputs", metavar="FOLDER_OR_FILE", type=Path, nargs="+", help="a project, or a landmark file for each observer"
+    )
+    _add_output(agreement, "FOLDER", "for tables and plots (default: ./patchaam-agreement)", required=False)
+    agreement.add_argument("--no-model", action="store_true", help="compare only the observers of a project")
+    _add_image_height(agreement)
+    _add_threads(agreement)
+    _add_conventions(agreement)
+
+    merge = command("merge", "take the hand work of copies of a project into it")
+    merge.add_argument("folder", metavar="FOLDER", type=Path)
+    merge.add_argument("copies", metavar="COPY", type=Path, nargs="+", help="these are only read")
+
     export = command("export", "write a project's tables, masks and overlay pictures")
     _add_folder(export)
     _add_output(export, "FOLDER", "where to write")
@@ -97,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("target", metavar="OUT", type=Path, help="its ending picks the format; .csv is image,name,x,y")
     convert.add_argument("--format", metavar="NAME", help="where the ending is not enough: coco, labelme and so on")
     convert.add_argument("--image", metavar="PATH", type=Path, help="the image, for its height and spacing")
-    convert.add_argument("--image-height", metavar="N", type=_count, help="in pixels, for files whose y counts up")
+    _add_image_height(convert)
     convert.add_argument(
         "--predictions", action="store_true", help="write them even in a format that cannot tell them from hand work"
     )
@@ -118,6 +132,14 @@ def _add_output(parser: argparse.ArgumentParser, metavar: str, text: str, requir
 def _add_pictures(parser: argparse.ArgumentParser) -> None:
     whole = "show more than the object in pictures; names are often burnt into the corners"
     parser.add_argument("--whole-image", action="store_true", help=whole)
+    _add_threads(parser)
+
+
+def _add_image_height(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--image-height", metavar="N", type=_count, help="in pixels, for files whose y counts up")
+
+
+def _add_threads(parser: argparse.ArgumentParser) -> None:
     text = "threads to use; each holds an image (default: one a core, up to 4)"
     parser.add_argument("-j", "--jobs", metavar="N", type=_count, default=min(os.cpu_count() or 1, 4), help=text)
 

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
@@ -94,6 +95,39 @@ def evaluate(options: Namespace) -> int:
     return _status([*project.problems, *evaluation.problems])
 
 
+def agreement(options: Namespace) -> int:
+    from .project.agreement.report import write_agreement
+    from .project.agreement.study import agreement
+
+    options.folder = options.inputs[0]
+    project = _open(options) if len(options.inputs) == 1 and options.folder.is_dir() else None
+    with _bar("Holding out") as progress:
+        study = agreement(
+            project or options.inputs,
+            _template(options),
+            spacing=options.spacing,
+            conventions=_conventions(options),
+            image_height=options.image_height,
+            model=not options.no_model,
+            jobs=options.jobs,
+            progress=progress,
+        )
+    print(study)
+    _tell("note", study.ratings.notes)
+    written = write_agreement(study, options.output or Path("patchaam-agreement"))
+    print(f"{written[0].parent}: {_of(len(written), 'file')} written")
+    return _status([*(project.problems if project else ()), *study.problems])
+
+
+def merge(options: Namespace) -> int:
+    from .project.project import Project
+
+    with Project.open(options.folder) as project:
+        for copy in options.copies:
+            print(f"{copy}: {_of(project.merge(copy), 'marking')} taken in")
+    return _status(project.problems)
+
+
 def export(options: Namespace) -> int:
     from .project.export.folder import PARTS, check_parts, export_project
 
@@ -165,15 +199,20 @@ def _open(options: Namespace) -> "Project":
             progress=progress,
         )
     _tell("note", project.notes)
-    if set(project.counts()) <= {Status.NEW}:  # The command is about to fail, and this is why.
+    if set(_statuses(project)) <= {Status.NEW}:  # The command is about to fail, and this is why.
         _status([*project.problems, *project.other_files])
     if not project.ids:
         raise InputError("no images in this folder", options.folder)
     return project
 
 
+def _statuses(project: "Project") -> Counter[Status]:
+    """Of all observers' markings."""
+    return Counter(summary.status for summary in project.snapshot().summaries.values())
+
+
 def _require_annotations(project: "Project") -> None:
-    counts = project.counts()
+    counts = _statuses(project)
     unaccepted = counts[Status.PREDICTED] + counts[Status.EDITED]
     left_out = f"{_of(unaccepted, 'case')} with predictions or edits that no one has accepted"
     if not counts[Status.ACCEPTED]:

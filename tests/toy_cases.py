@@ -64,3 +64,9 @@ def annotation(points, predicted=False):
     points = np.asarray(points, float)
     provenance = Provenance.of(points[:, ::-1], Declaration(Status.PREDICTED) if predicted else None)
     return Annotation(Path("image.png"), 0, points, provenance, Path("elsewhere.csv"))
+
+
+def draw_pair(seed):
+    """A blob, and another's mirror image beside it. The points are those of the patient's right, then left."""
+    (right, first), (left, second) = draw(seed), draw(seed + 100)
+    return np.hstack([right, left[:, ::-1]]), [first, second * (1, -1) + (0, 2 * SHAPE[1] - 1)]

@@ -28,3 +28,5 @@ class Fit:
     """False if the image does not seem to show the object as it was trained; the points are then a guess."""
     problem: str = ""
     """Why not: one of `NotFound`, or empty."""
+    mirrored: bool = False
+    """From `find_all`: it is of the other side of the body than the model was built from."""

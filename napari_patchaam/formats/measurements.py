@@ -37,12 +37,21 @@ class Value:
         return f"{self.value:.{DECIMALS.get(self.unit, 1)}f}{gap}{self.unit}"
 
 
-def measure(template: Template, points: np.ndarray, spacing: Spacing | Calibration | None = None) -> list[Value]:
-    """`spacing` is (row, column) in mm, or an image's `calibration`. Without it, values are in pixels."""
+def measure(
+    template: Template,
+    points: np.ndarray,
+    spacing: Spacing | Calibration | None = None,
+    other: np.ndarray | None = None,
+) -> list[Value]:
+    """`spacing` is (row, column) in mm, or an image's `calibration`. Without it, values are in pixels.
+
+    `other` is the points of the other side of the body, for measurements that use both.
+    """
     if not template.measurements:
         return []
     points, calibration = np.asarray(points, float), Calibration.of(spacing)
-    index = {name: i for i, name in enumerate(template.landmarks)}
+    points = np.vstack([points, np.full_like(points, np.nan) if other is None else other])
+    index = {name: i for i, name in reversed(list(enumerate(template.measurable)))}
     chains = {contour.name: chain for contour, chain in zip(template.contours, template.topology.chains, strict=True)}
     values: dict[str, Value] = {}
     for entry in template.measurements:

@@ -14,7 +14,9 @@ from napari_patchaam.formats.files.atomic import write_whole
 from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.files.text import json_bytes, read_json
 
-VERSION = 1
+VERSION = 2
+OTHER_SIDE = "other:"
+"""Before a landmark's name in a measurement: that of the object on the other side of the body."""
 STARTERS = {"Chest": "chest.json", "Lateral cephalogram": "cephalogram.json"}
 
 Kind = Literal["distance", "angle", "area", "length", "width", "height", "ratio", "difference"]
@@ -72,6 +74,8 @@ class Template(_Definition):
     landmarks: tuple[str, ...]
     contours: tuple[Contour, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+    objects_per_image: Literal["one", "pair", "many"] = "one"
+    """A pair is a right one and a left one."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -100,7 +104,7 @@ class Template(_Definition):
             raise ValueError(f'{title} needs {wanted} in "{source}", not {len(inputs)}')
         closed = {contour.name: contour.closed for contour in self.contours}
         word = {"landmarks": "landmark", "contours": "contour", "of": "earlier measurement"}[source]
-        known = self.landmarks if source == "landmarks" else closed if source == "contours" else earlier
+        known = self.measurable if source == "landmarks" else closed if source == "contours" else earlier
         if unknown := [name for name in inputs if name not in known]:
             raise ValueError(f"{title} names {unknown[0]!r}, which is no {word}")
         if kind == "area" and not closed[inputs[0]]:
@@ -108,6 +112,12 @@ class Template(_Definition):
         if source == "of" and earlier[inputs[0]] != earlier[inputs[1]]:
             raise ValueError(f"{title} mixes {earlier[inputs[0]]} with {earlier[inputs[1]]}")
         return earlier[inputs[0]] if kind == "difference" else DIMENSIONS.get(kind, kind)
+
+    @property
+    def measurable(self) -> tuple[str, ...]:
+        """The landmarks that a measurement can name."""
+        others = self.landmarks if self.objects_per_image == "pair" else ()
+        return (*self.landmarks, *(OTHER_SIDE + name for name in others))
 
     @property
     def topology(self) -> Topology:
@@ -132,12 +142,13 @@ class Template(_Definition):
     def keeping_valid_measurements(self, renamed: Mapping[str, str] | None = None, **fields: Any) -> Self:
         """As `changed`, but measurements follow renamed landmarks and contours, and go with those that have gone."""
         template = self.changed(**{**fields, "measurements": ()})
-        present = {"landmarks": set(template.landmarks), "contours": {contour.name for contour in template.contours}}
+        renamed = {side + old: side + new for old, new in (renamed or {}).items() for side in ("", OTHER_SIDE)}
+        present = {"landmarks": set(template.measurable), "contours": {contour.name for contour in template.contours}}
         kept, dimensions = [], dict[str, str]()
         for measurement in map(Measurement.model_validate, fields.get("measurements", self.measurements)):
             follow = {
                 source: tuple(
-                    new if (new := (renamed or {}).get(old)) in names else old for old in getattr(measurement, source)
+                    new if (new := renamed.get(old)) in names else old for old in getattr(measurement, source)
                 )
                 for source, names in present.items()
             }
@@ -155,7 +166,7 @@ class Template(_Definition):
         with blaming(path):
             if not isinstance(fields, dict):
                 raise InputError('not a template: it should be an object with "landmarks"')
-            if (version := fields.pop("template_version", VERSION)) not in (VERSION, str(VERSION)):
+            if (version := fields.pop("template_version", VERSION)) not in (1, "1", VERSION, str(VERSION)):
                 raise InputError(f"template version {version} is newer than this program reads; update napari-patchaam")
             try:
                 return cls.checked(**fields)

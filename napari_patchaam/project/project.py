@@ -4,8 +4,8 @@ One thread owns a project. Each command is saved at once and is one step of undo
 job or a snapshot, and comes back through `apply_fit` or `set_model`.
 """
 
-import getpass
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Image
 from napari_patchaam.formats.importing.annotations import Annotation
+from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.jobs.fitting import FitAllJob, FitJob, FitResult, Mover, Proposer, follower
@@ -21,14 +22,15 @@ from napari_patchaam.project.jobs.training import AdoptJob, BuildJob, Built, is_
 from napari_patchaam.project.store.case import Case, Trouble
 from napari_patchaam.project.store.edits import Indices
 from napari_patchaam.project.store.naming import renamed
-from napari_patchaam.project.store.opening import OpenFolder
+from napari_patchaam.project.store.references import training_references
 from napari_patchaam.project.store.settings import checked_settings
 
 from .model import Model
+from .observers import SharedProject
 from .store import edits
 
 
-class Project(OpenFolder):
+class Project(SharedProject):
     def image(self, id: str) -> Image:
         return self._live().image(self.case(id))
 
@@ -77,14 +79,48 @@ class Project(OpenFolder):
     def set_group(self, ids: str | Iterable[str], group: str | None) -> None:
         """Cases of one group, such as a patient's, stay together in cross-validation."""
         with self.step("Group"):
-            for case in map(self.case, [ids] if isinstance(ids, str) else ids):
-                if case.group != (group or None):
-                    self._edit("Group", case.changed(group=group or None))
+            for id in [ids] if isinstance(ids, str) else ids:
+                for case in self._markings_of(id):
+                    if case.group != (group or None):
+                        self._change("Group", case.changed(group=group or None))
 
     def set_spacing(self, id: str, spacing: tuple[float, float] | None, source: str = "ruler") -> None:
         """(row, column) in mm for this case, in place of its file's and the project's."""
         spacing = checked_settings(self.settings, spacing=spacing).spacing
-        self._edit("Set spacing", edits.calibrate(self.case(id), spacing and Calibration(spacing, "mm", source)))
+        with self.step("Set spacing"):
+            for case in self._markings_of(id):
+                self._change("Set spacing", edits.calibrate(case, spacing and Calibration(spacing, "mm", source)))
+
+    # Objects
+
+    def objects(self, id: str) -> list[str]:
+        """The markings of the same case, observer and round, this one among them."""
+        return self._roster.objects(self.summary(id).case, self.summary(id).seat)
+
+    def add_object(self, id: str) -> str:
+        """A blank marking for one more object in this one's case."""
+        if self.template.objects_per_image != "many":
+            raise InputError("the template does not allow any number of objects in an image")
+        added = self._roster.add(self.summary(id).case)
+        self.events.listing.emit()
+        return added
+
+    def remove_object(self, id: str) -> None:
+        """The last object of a case, and each of a pair, stays as a blank one."""
+        self._edit("Remove the object", edits.clear(self.case(id)))
+        self._roster.withdraw(id)
+        self.events.listing.emit()
+
+    def mark_absent(self, id: str) -> None:
+        """The image does not show this object. `clear`, or placing a landmark, takes that back."""
+        self._edit("Mark absent", edits.mark_absent(self.case(id), self.annotator))
+
+    def marking_for(self, case: str, identity: Identity) -> str:
+        """For a record of a landmark file. One that names no observer or round is for those at work."""
+        seated = replace(
+            identity, observer=identity.observer or self.seat.observer, round=identity.round or self.seat.round
+        )
+        return self._roster.marking_for(case, seated, self._live().observer_name(""))
 
     def import_landmarks(self, annotations: Mapping[str, Annotation], overwrite: bool = False) -> list[str]:
         """Give cases what landmark files have for them. Returns those that were passed over as they hold hand work."""
@@ -99,6 +135,7 @@ class Project(OpenFolder):
             cases.append(edits.bring_in(case, annotation, name, f"import by {self.annotator}"))
         with self.step("Import landmarks"):
             self._save(cases, self._step)
+        self.events.listing.emit()
         imported = {annotation.source for annotation in annotations.values()}
         self.undecided = [file for file in self.undecided if file not in imported]
         return kept
@@ -124,13 +161,6 @@ class Project(OpenFolder):
 
     # The project as a whole
 
-    @property
-    def annotator(self) -> str:
-        try:
-            return self.settings.annotator or getpass.getuser()
-        except (KeyError, OSError):  # an account without a name, as in many containers
-            return "unknown"
-
     def set_template(self, template: Template, renames: Mapping[str, str] | None = None) -> None:
         """`renames` maps old names to new. The points of a removed landmark stay in the case files."""
         self._set("Change template", naming=renamed(self._content.naming, template, renames))
@@ -152,7 +182,7 @@ class Project(OpenFolder):
 
     def build_job(self, rebuild: bool = False) -> BuildJob | None:
         """None if there is nothing to learn. With `rebuild`, always a full build from the accepted cases alone."""
-        if not rebuild and (self.model_is_current or not any(s.trains for s in self._summaries.values())):
+        if not rebuild and (self.model_is_current or not training_references(self._summaries)):
             return None
         return BuildJob(self.snapshot(), None if rebuild else self.model, store=not self.read_only)
 
@@ -177,14 +207,14 @@ class Project(OpenFolder):
         proposer, case = self._proposer(), self.case(id)
         if proposer is None or case.status is Status.ACCEPTED:
             return None
-        return FitJob(case, proposer, self.settings, refit)
+        return self._fit_job(id, proposer, refit)
 
     def fit_all_job(self) -> FitAllJob:
         """For every case without hand work; new ones first, so that a run after Cancel carries on."""
         if (proposer := self._proposer()) is None:
-            raise InputError("there is no model yet" if self.settings.proposals else "proposals are switched off")
-        ids = [id for s in (Status.NEW, Status.PREDICTED) for id, case in self._summaries.items() if case.status is s]
-        return FitAllJob(self.snapshot(), ids, proposer)
+            raise InputError("there is no model yet" if self.proposals_allowed else "proposals are switched off")
+        ids = [id for status in (Status.NEW, Status.PREDICTED) for id in self.ids if self.summary(id).status is status]
+        return FitAllJob(self.snapshot(), {id: self.objects(id) for id in ids}, proposer)
 
     def apply_fit(self, result: FitResult, undoable: bool = False) -> bool:
         """False, and no change, if the case has changed since the job was made.
@@ -197,11 +227,15 @@ class Project(OpenFolder):
         if batch is not None and not batch.cases:
             self._history.add(batch)
             self.events.history.emit()
+        cases = list(self._with_further_objects(result))
         if undoable and batch is None:
-            self._edit("Fit", case)
+            self._check_writable()
+            with self.step("Fit"):
+                self._save(cases, self._step)
         else:
-            step = batch if batch and self._history.can_join(batch, case.id) else self._step
-            self._save([case], step)
+            self._save(cases, batch if batch and self._history.can_join(batch, case.id) else self._step)
+        if len(cases) > 1:
+            self.events.listing.emit()
         return True
 
     def follow(self, id: str, index: int) -> Mover:
@@ -210,23 +244,19 @@ class Project(OpenFolder):
 
     def _proposer(self) -> Proposer | None:
         record = self._content.model
-        if not self.settings.proposals or self.model is None or record is None:
+        if not self.proposals_allowed or self.model is None or record is None:
             return None
         return None if set(record.keys).isdisjoint(self._content.naming.keys) else Proposer(self.model, record.keys)
 
-    def _check_writable(self) -> None:
-        """Work that could not be saved is not taken on."""
-        if self.write_refusal:
-            raise InputError(f"you can only look at this project: {self.write_refusal}", self.folder)
+    def _markings_of(self, id: str) -> list[Case]:
+        """All markings of this one's case, whoever made them."""
+        return [self.case(each) for each in self._roster.by_case[self.summary(id).case]]
 
-    def _edit(self, label: str, case: Case) -> None:
-        if case is not self.case(case.id):
-            self._check_writable()
-            with self.step(label):
-                self._save([case], self._step)
+    def _fit_job(self, id: str, proposer: Proposer, refit: bool = False) -> FitJob:
+        return FitJob.of(self._live(), self.case(id), self.objects(id), proposer, refit)
 
-    def _set(self, label: str, **parts: Any) -> None:
-        if any(getattr(self._content, name) != value for name, value in parts.items()):
-            self._check_writable()
-            with self.step(label):
-                self._commit({}, parts, self._step)
+    def _with_further_objects(self, result: FitResult) -> Iterator[Case]:
+        yield result.case
+        for found in result.others if len(self.objects(result.case.id)) == 1 else ():
+            blank = self.case(self._roster.add(self.summary(result.case.id).case))
+            yield edits.take_fit(blank.changed(mirrored=found.mirrored), found, str(result.case.proposed_by))

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from napari_patchaam.core.image.image import Calibration, Spacing
 from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
 from napari_patchaam.formats.landmarks.conventions import AS_THE_FORMAT_HAS_IT, AXIS_CONVENTIONS, PLAIN, Conventions
+from napari_patchaam.formats.landmarks.identity import Identity, Side
 from napari_patchaam.formats.landmarks.provenance import Provenance, Status
 from napari_patchaam.formats.landmarks.records import LandmarkFile, NotLandmarks, Record
 from napari_patchaam.formats.landmarks.registry import read_file
@@ -22,6 +23,7 @@ from napari_patchaam.formats.template import Contour, Template
 
 from .folders import ImageIndex
 from .interpreting import Interpreted, Interpreter
+from .markings import is_other_hand, observers_by_folder, place_of, side_at
 from .matching import Placed, check_points, place, space_outlines
 
 MOST_NOTES = 30
@@ -41,6 +43,9 @@ class Annotation:
     open: frozenset[str] = frozenset()
     """The conventions that were assumed: neither the file nor the user has stated them."""
     calibration: Calibration | None = None
+    identity: Identity = field(default_factory=Identity)
+    mirrored: bool | None = None
+    """Whether it is the mirror image of the right side's shape, where there is a side or more than one object."""
 
 
 @dataclass
@@ -51,8 +56,8 @@ class Annotations:
     others: list[InputError] = field(default_factory=list)
     """Files that seem to be meant for something else, and why."""
     notes: list[str] = field(default_factory=list)
-    marked: set[tuple[Path, Path, int]] = field(default_factory=set)
-    """The source, image and frame of every sound record, whether or not it was used."""
+    outranked: list[Annotation] = field(default_factory=list)
+    """Sound records that were not used."""
 
 
 def load_annotations(
@@ -63,24 +68,26 @@ def load_annotations(
     *,
     root: Path | None = None,
     remembered: Mapping[Path, Conventions] | None = None,
+    observers: Mapping[Path, str] | None = None,
     spacing: Spacing | None = None,
     reference: np.ndarray | None = None,
     advice: str | None = None,
     progress: Progress | None = None,
 ) -> Annotations:
-    """At most one annotation for each image and frame. A bad file or record never stops the others.
+    """At most one annotation for each marking. A bad file or record never stops the others.
 
     `spacing` serves images that have none. Outlines are spaced like the (N, 2) `reference`, if there is one. `advice`
     is that of `Interpreted.describe`.
     """
+    paths, images = [Path(path) for path in files], list(images)
     index = ImageIndex(images, root)
-    loader, interpreter = _Loader(index, template), Interpreter(index, spacing, needs_image=True)
-    paths = [Path(path) for path in files]
+    loader = _Loader(index, template, observers_by_folder(paths, images) if observers is None else observers)
+    interpreter = Interpreter(index, spacing, needs_image=True)
     masks = [path for path in paths if path.suffix.lower() in IMAGE_ENDINGS]
     others = [path for path in paths if path.suffix.lower() not in IMAGE_ENDINGS]
     done = 0
     for batch in (others, masks):
-        annotated = {image for (image, _), rivals in loader.rivals.items() if not all(_rank(a)[0] for a, _ in rivals)}
+        annotated = {image for (image, *_), rivals in loader.rivals.items() if not all(_rank(a)[0] for a, _ in rivals)}
         read = []
         for path in batch:
             if file := loader.read(path, unless=annotated):
@@ -103,10 +110,10 @@ def file_digest(path: Path) -> str:
 
 
 class _Loader:
-    def __init__(self, index: ImageIndex, template: Template) -> None:
-        self.index, self.template = index, template
+    def __init__(self, index: ImageIndex, template: Template, observers: Mapping[Path, str]) -> None:
+        self.index, self.template, self.observers = index, template, observers
         self.result, self.chains = Annotations(), template.topology.chains
-        self.rivals: dict[tuple[Path, int], list[tuple[Annotation, Placed]]] = defaultdict(list)
+        self.rivals: dict[tuple[Path, int, Identity], list[tuple[Annotation, Placed]]] = defaultdict(list)
         self.readings: dict[str, list[Path]] = defaultdict(list)
         self.strangers: list[tuple[Path | None, InputError]] = []
         self.digests: dict[Path, str] = {}
@@ -151,28 +158,38 @@ class _Loader:
         annotation = Annotation(
             image, frame, placed.points, record.provenance.picked(placed.rows), *source, record.calibration
         )
-        self.rivals[image, frame].append((annotation, placed))
-        self.result.marked.add((file.path, image, frame))
+        identity, centre = record.identity, place_of(record.xy)
+        if self.template.objects_per_image == "pair" and centre:
+            identity = replace(identity, object=None, side=identity.side or side_at(centre[0], info.shape[1]))
+        if identity.observer is None and record.provenance.status is not Status.PREDICTED:
+            identity = replace(identity, observer=self.observers.get(file.path))
+        key = replace(identity, object=None if identity.object == "1" else identity.object, round=identity.round or 1)
+        self.rivals[image, frame, key].append((replace(annotation, identity=identity), placed))
         where = ": ".join(filter(None, [str(file.path), file.where(record)]))
         file.notes += [f"{where}: {note}" for note in placed.notes]
 
     def finish(self, reference: np.ndarray | None) -> Annotations:
         result, winners = self.result, []
-        for (image, _), rivals in self.rivals.items():
+        for (image, *_), rivals in self.rivals.items():
             rivals.sort(key=lambda rival: _rank(rival[0]))
             best, placed = rivals[0]
+            result.outranked += [annotation for annotation, _ in rivals[1:]]
             differing = [a for a, _ in rivals[1:] if not np.allclose(a.points, best.points, 0, 0.01, equal_nan=True)]
             if tied := [annotation.source for annotation in differing if _rank(annotation) == _rank(best)]:
                 elsewhere = "twice in this file" if set(tied) == {best.source} else f"also in {listed(tied)}"
                 result.problems.append(
-                    InputError(f"{image.name} is marked differently {elsewhere}; keep one", best.source)
+                    InputError(
+                        f"{image.name} is marked differently {elsewhere}; keep one, or say whose each is", best.source
+                    )
                 )
+                result.outranked.append(best)
                 continue
             result.notes += [f"{other.source}: not used, as {best.source} marks {image.name}" for other in differing]
             result.found.append(best)
             winners.append(placed)
         space_outlines(winners, self.template, reference)
-        marked = {image for image, _ in self.rivals}
+        result.found = _with_hands(result.found)
+        marked = {image for image, *_ in self.rivals}
         for beside, error in self.strangers:
             # Reports and DICOM converters' JSON also lie beside images.
             expected = beside is not None and beside not in marked and Path(str(error.path)).suffix.lower() != ".json"
@@ -181,6 +198,36 @@ class _Loader:
             result.notes[MOST_NOTES:] = [f"and {len(result.notes) - MOST_NOTES} more remarks"]
         result.notes[:0] = [f"{listed(paths, 1)}: {reading}" for reading, paths in self.readings.items()]
         return result
+
+
+def objects_per_image(found: Sequence[Annotation]) -> str:
+    """As `Template.objects_per_image`. Two objects that are each other's mirror image are a pair."""
+    hands = defaultdict(list)
+    for each in found:
+        hands[each.image, each.frame, each.identity.observer, each.identity.round].append(
+            each.identity.side or each.mirrored
+        )
+    if max(map(len, hands.values()), default=1) == 1:
+        return "one"
+    return "pair" if all(len(each) == len(set(each)) <= 2 for each in hands.values()) else "many"
+
+
+def _with_hands(found: list[Annotation]) -> list[Annotation]:
+    """The shapes say which are mirrored, since some studies flip their left sides' images beforehand."""
+    several = [each for each in found if each.identity.side or each.identity.object]
+    if not several:
+        return found
+
+    def nearest_the_right(each: Annotation) -> tuple[bool, float]:
+        return each.identity.side is not Side.RIGHT, (place_of(each.points) or (0, np.inf))[1]
+
+    reference = min(several, key=nearest_the_right)
+    reference_is_left = reference.identity.side is Side.LEFT
+    hands = {}
+    for each in several:
+        other = is_other_hand(each.points, reference.points)
+        hands[each] = each.identity.side is Side.LEFT if other is None else other != reference_is_left
+    return [replace(each, mirrored=hands[each]) if each in hands else each for each in found]
 
 
 def _rank(annotation: Annotation) -> tuple[bool, bool, bool]:

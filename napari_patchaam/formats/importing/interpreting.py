@@ -13,6 +13,7 @@ from napari_patchaam.formats.landmarks.coordinates import are_fractions, doubt_o
 from napari_patchaam.formats.landmarks.records import LandmarkFile, Record
 
 from .folders import ImageIndex
+from .markings import numbered
 from .pairing import Pairing, frame_of, on_image
 
 
@@ -84,6 +85,7 @@ class Interpreter:
                 if record in doubts and each.chosen.unit is None:
                     raise doubts[record]
                 each.records.append(to_pixels(record, each.file, each.chosen, self.spacing, self.height))
+        each.records = numbered(each.records)
 
     def _paired(self, each: Interpreted) -> list[Record]:
         file, records = each.file, []

@@ -1,6 +1,8 @@
 """COCO keypoints: x, y and visibility for each, where visibility 0 is a missing point."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.text import json_bytes, number
 
+from .identity import Identity
 from .provenance import KEY, Declaration
 from .records import LandmarkFile, NotLandmarks, Record, without_placeholders
 
@@ -21,21 +24,40 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
     file = LandmarkFile(path, "COCO keypoints")
     images = {str(image.get("id")): image for image in content["images"]}
     names = {str(kind.get("id")): kind.get("keypoints") or () for kind in content.get("categories") or ()}
+    titles = {str(kind.get("id")): str(kind.get("name", "")) for kind in content.get("categories") or ()}
+    by_image: dict[str, list[Record]] = defaultdict(list)
     for place, annotation in enumerate(content["annotations"], 1):
         with file.sparing(f"annotation {place}"):
             if not annotation.get("keypoints"):
                 continue
             if (image := images.get(str(annotation["image_id"]))) is None:
                 raise InputError(f"no image has the id {annotation['image_id']}")
-            record = _record(annotation, image, names.get(str(annotation.get("category_id")), ()))
+            category = str(annotation.get("category_id"))
+            record = _record(annotation, image, names.get(category, ()), titles.get(category, ""))
             if not np.isnan(record.xy).all():
+                by_image[record.title].append(record)
+    for title, records in by_image.items():
+        with file.sparing(title):
+            for record in _objects(records):
                 file.add(record)
     if not (file.records or file.problems):
         raise NotLandmarks("this COCO file has no keypoints")
     return file
 
 
-def _record(annotation: dict[str, Any], image: dict[str, Any], names: Sequence[str]) -> Record:
+def _objects(records: list[Record]) -> list[Record]:
+    """Each annotation is an object, but categories with keypoints of their own, such as bones, are parts of one."""
+    names = [name for record in records for name in record.names]
+    if len(records) > 1 and all(record.names for record in records) and len(set(names)) == len(names):
+        first, xy = records[0], np.concatenate([record.xy for record in records])
+        declared = next(filter(None, (record.declared for record in records)), None)
+        return [Record(xy, tuple(names), image=first.image, size=first.size, declared=declared)]
+    if len(records) == 1 or any(record.identity.stated() for record in records):
+        return records
+    return [replace(record, identity=Identity(str(number))) for number, record in enumerate(records, 1)]
+
+
+def _record(annotation: dict[str, Any], image: dict[str, Any], names: Sequence[str], category: str) -> Record:
     values = np.array([number(value) for value in annotation["keypoints"]])
     if len(values) % 3 or (names and len(values) != 3 * len(names)):
         raise InputError(
@@ -48,6 +70,7 @@ def _record(annotation: dict[str, Any], image: dict[str, Any], names: Sequence[s
         tuple(str(name).strip() for name in names),
         image=image["file_name"].strip(),
         size=(int(number(rows)), int(number(columns))) if rows and columns else None,
+        identity=Identity.from_cells({"side": category, **annotation}),
         declared=Declaration.from_fields(annotation.get(KEY), annotation.get("status")),
     )
 
@@ -77,6 +100,7 @@ def write(records: Sequence[Record]) -> bytes:
                 "bbox": [*placed.min(axis=0).tolist(), *extent.tolist()],
                 "area": float(extent.prod()),
                 "iscrowd": 0,
+                **record.identity.stated(),
                 **record.declaration(),
             }
         )

@@ -18,6 +18,7 @@ from napari_patchaam.formats.images.pixels import ImageInfo
 from napari_patchaam.formats.template import Template
 
 from .conventions import PLAIN, Conventions
+from .identity import Identity
 from .provenance import KEY, Declaration, Provenance
 
 PLACEHOLDERS = (0, 9999, 99999)
@@ -46,7 +47,7 @@ class Polyline(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """The landmarks of one image, as a file has them."""
+    """The landmarks of one object in one image, as a file has them."""
 
     xy: np.ndarray
     """(K, 2) x, y; NaN for a missing point."""
@@ -69,6 +70,7 @@ class Record:
     """TPS's length of a pixel, in a unit that the file does not name."""
     remarks: Mapping[str, str] = field(default_factory=dict)
     """TPS's other lines, such as ID and VARIABLES."""
+    identity: Identity = field(default_factory=Identity)
     declared: Declaration | None = None
     provenance: Provenance = None  # type: ignore[assignment]
     """If it is not given, it is worked out at once: converting the points would hide it."""

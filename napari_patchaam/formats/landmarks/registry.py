@@ -24,7 +24,9 @@ class Format:
     endings: tuple[str, ...]
     writer: Callable[[Any], bytes]
     many: bool = False
-    """Whether a file holds many images; its writer then takes a list of records."""
+    """Whether a file holds many images."""
+    several: bool = False
+    """Whether it holds several markings of one image. In either case its writer takes a list of records."""
     named: bool = True
     """Whether it stores the landmarks' names, or only their order."""
     conventions: Conventions = PLAIN
@@ -37,13 +39,13 @@ class Format:
             cause = f"no one has accepted these points, and the format “{self.title}” cannot say so"
             raise Unsettled(cause, "predictions", condition="to write them all the same")
         records = [from_pixels(record, self.conventions, image_height) for record in records]
-        return self.writer(records if self.many else records[0])
+        return self.writer(records if self.many or self.several else records[0])
 
 
 # Where formats share an ending, the first is the one that the ending picks.
 FORMATS = {
     "csv": Format("CSV: image, name, x, y", (".csv",), csv_writers.write_long, many=True),
-    "csv-single": Format("CSV: name, x, y", (".csv",), csv_writers.write_one),
+    "csv-single": Format("CSV: name, x, y", (".csv",), csv_writers.write_one, several=True),
     "csv-wide": Format("CSV, one row per image", (".csv",), csv_writers.write_wide, many=True),
     "csv-napari": Format("napari CSV", (".csv",), csv_writers.write_napari, conventions=STORED),
     "csv-imagej": Format("ImageJ Results", (".csv",), csv_writers.write_imagej, many=True, conventions=STORED),
@@ -54,7 +56,7 @@ FORMATS = {
     "roi": Format("ImageJ ROI", (".roi",), imagej.write_roi, named=False, conventions=STORED),
     "roiset": Format("ImageJ RoiSet", (".zip",), imagej.write_set, conventions=STORED),
     "coco": Format("COCO keypoints", (".json",), coco.write, many=True),
-    "labelme": Format("LabelMe", (".json",), labelme.write, conventions=labelme.CONVENTIONS),
+    "labelme": Format("LabelMe", (".json",), labelme.write, several=True, conventions=labelme.CONVENTIONS),
     "mask": Format("Label mask", (".png",), label_masks.write, declares=False),
 }
 

@@ -1,7 +1,7 @@
 """The JSON files of a project: one for the whole, and one for each case. docs/projects.md describes them."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NotRequired, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NotRequired, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12
@@ -10,6 +10,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.fit import NotFound
 from napari_patchaam.core.image.image import Calibration
 from napari_patchaam.formats.landmarks.conventions import Conventions
+from napari_patchaam.formats.landmarks.identity import Side
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.template import Template
 
@@ -71,7 +72,18 @@ class Versioned(Stored):
         return self.model_copy(update={"version": self.VERSION})
 
 
+class Round(Stored):
+    """A blind repeat of some cases. The first round, of all cases, needs no entry."""
+
+    cases: tuple[str, ...]
+    """In the order in which they are to be marked."""
+    proposals: bool = False
+
+
 class ProjectFile(Versioned):
+    VERSION = 2
+
+    rounds: dict[int, Round] = {}
     naming: Naming = Naming()
     settings: Settings = Settings()
     model: ModelRecord | None = None
@@ -86,8 +98,15 @@ class Landmark(TypedDict):
     """xx, xy, yy in square pixels."""
 
 
+class Seat(NamedTuple):
+    """Whose markings, of which round."""
+
+    observer: str = ""
+    round: int = 1
+
+
 class CaseDetails(Stored):
-    """All of a case but its landmarks: in its file, in memory and in the list of cases. A change is a new version."""
+    """All of a marking but its landmarks: in its file, in memory and in the lists. A change is a new version."""
 
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
@@ -96,7 +115,16 @@ class CaseDetails(Stored):
     frame: int = Field(default=0, ge=0)
     fingerprint: str | None = None
     """Of the image that the points were placed on."""
+    object: int = Field(default=1, ge=1)
+    side: Side | None = None
+    observer: str = ""
+    """Empty for the project's first observer."""
+    round: int = Field(default=1, ge=1)
     status: Status
+    absent: bool = False
+    """The observer has said that the image does not show this object."""
+    reference: bool = False
+    """Chosen to train and be measured; where several markings of an object are, their mean does."""
     doubt: float | None = None
     found: bool = True
     why_not_found: str = ""
@@ -128,6 +156,10 @@ class CaseDetails(Stored):
         return self.has_hand_work and not self.as_imported
 
     @property
+    def seat(self) -> "Seat":
+        return Seat(self.observer, self.round)
+
+    @property
     def calibration(self) -> Calibration | None:
         return self.spacing and Calibration(self.spacing, self.spacing_unit, self.spacing_source)
 
@@ -145,6 +177,10 @@ class CaseFile(CaseDetails, Versioned):
     VERSION = 3
 
     landmarks: dict[str, Landmark]
+    edition: str = ""
+    """A random name that changes whenever the hand work does."""
+    earlier: tuple[str, ...] = ()
+    """Editions that this has replaced, by which an outdated copy of it is known."""
     read_as: int = Field(default=VERSION, exclude=True)
     """The version that the file on disk has."""
 

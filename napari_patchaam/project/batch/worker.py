@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +14,10 @@ from typing import TYPE_CHECKING
 import psutil
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.fit import Fit, NotFound
+from napari_patchaam.core.image.image import Image
 from napari_patchaam.formats.images.reading import read_image
+from napari_patchaam.formats.landmarks.identity import Identity, Side
 from napari_patchaam.formats.landmarks.provenance import Provenance
 from napari_patchaam.formats.landmarks.records import Record
 from napari_patchaam.formats.landmarks.registry import FORMATS
@@ -50,12 +54,16 @@ def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[J
     model = worker_model(model_path, version)
     try:
         image_print = fingerprint(task.image)
-        fit = model.fit(read_image(task.image, frame=task.frame))
+        fits = _objects(model, read_image(task.image, frame=task.frame))
     except (InputError, OSError) as error:
         return task, InputError.of(error, task.image)
     except MemoryError:
         return task, InputError("not enough memory", task.image)
-    content = FORMATS["csv-single"].encode([Record.of(fit.points, model.template, provenance=Provenance.of_fit(fit))])
+    records = [
+        Record.of(fit.points, model.template, provenance=Provenance.of_fit(fit), identity=identity)
+        for identity, fit in fits.items()
+    ]
+    content, fit = FORMATS["csv-single"].encode(records), max(fits.values(), key=lambda fit: fit.doubt)
     entry = JournalEntry(
         file=task.file,
         digest=digest(content),
@@ -67,6 +75,18 @@ def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[J
         problem=fit.problem,
     )
     return task, (entry, content)
+
+
+def _objects(model: "Model", image: Image) -> dict[Identity, Fit]:
+    """Where none is found, the best guess stands in."""
+    kind, pyramid = model.template.objects_per_image, model.prepare(image)
+    if kind == "one":
+        return {Identity(): model.fit(pyramid)}
+    fits = model.find_all(pyramid) or [replace(model.fit(pyramid), found=False, problem=NotFound.ABSENT)]
+    if kind == "many":
+        return {Identity(object=str(number)): fit for number, fit in enumerate(fits, 1)}
+    sides = {Identity(side=Side.LEFT if fit.mirrored else Side.RIGHT): fit for fit in reversed(fits)}
+    return dict(sorted(sides.items(), key=lambda item: item[1].mirrored))
 
 
 def model_id_of(path: Path, version: Stamp) -> str:

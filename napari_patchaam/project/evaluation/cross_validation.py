@@ -93,12 +93,15 @@ def evaluate_project(
     progress: Progress | None = None,
 ) -> Evaluation:
     """`evaluate` a project's accepted cases, by default with its own preset. In a worker, pass a snapshot."""
-    snapshot = project.snapshot() if isinstance(project, Project) else project
+    snapshot: Snapshot = project.snapshot() if isinstance(project, Project) else project
     if presets is None:
         presets = {snapshot.settings.preset: {"preset": snapshot.settings.preset, **snapshot.settings.options}}
 
     def example(case: Case, group: str) -> Example:
-        return Example(case.id, group, oriented_points(case), lambda: snapshot.oriented(case)[0])
+        whose = case.id, snapshot.summary(case.id).case, case.side
+        return Example(
+            snapshot.title(case.id), group, oriented_points(case), lambda: snapshot.oriented(case)[0], *whose
+        )
 
     def content_or_problem(case: Case) -> bytes | InputError:
         if progress:

@@ -1,7 +1,7 @@
 """An evaluation as files: tables, a plot, and pictures of fit over truth."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -26,13 +26,23 @@ def write_report(
 
     If `folder` holds anything else, or a report that was edited, it goes in the subfolder "evaluation".
     """
-    folder = Path(folder)
-    while folder.is_dir() and any(folder.iterdir()) and not _is_untouched_report(Journal(folder)):
-        folder /= "evaluation"
+    tables = tables_of(
+        evaluation.summary, evaluation.cases, evaluation.contours, evaluation.landmarks, evaluation.measurements
+    )
+    files = chain(
+        [(_PLOT, figure_bytes(plot(evaluation)))], tables, _pictures(evaluation, whole_image) if pictures else ()
+    )
+    return write_files(files, Path(folder), "evaluation", mark=_PLOT)
+
+
+def write_files(files: Iterable[tuple[str, bytes]], folder: Path, kind: str, mark: str) -> list[Path]:
+    """Write a report in place of an untouched one of its `kind`, which is known by the file or folder `mark`."""
+    while folder.is_dir() and any(folder.iterdir()) and not _is_untouched_report(Journal(folder), mark):
+        folder /= kind
     folder.mkdir(parents=True, exist_ok=True)
     (folder / IGNORE_MARKER).touch()
     journal, written = Journal(folder), []
-    for name, content in chain(_tables(evaluation), _pictures(evaluation, whole_image) if pictures else ()):
+    for name, content in files:
         if journal.may_write(name):
             journal.put(name, content)
             written.append(name)
@@ -43,13 +53,31 @@ def write_report(
     return [folder / name for name in written]
 
 
+def tables_of(*tables: Callable[[], list[dict]]) -> Iterator[tuple[str, bytes]]:
+    """Each that has rows, named after its method."""
+    for table in tables:
+        if rows := table():
+            yield f"{table.__name__}.csv", table_bytes(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def figure_bytes(figure: Figure) -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=130)
+    return picture.getvalue()
+
+
+def plain(text: str) -> str:
+    """Matplotlib takes what lies between dollar signs for a formula."""
+    return text.replace("$", r"\$")
+
+
 def plot(evaluation: Evaluation) -> Figure:
     """The presets' case errors side by side and, if several sizes were tried, error against training cases."""
     presets, largest, unit = evaluation.presets, evaluation.largest_size, evaluation.unit
     sizes = evaluation.curve()[0]
     figure = Figure((5.5 * min(len(sizes), 2), 4), layout="constrained")
     panels = figure.subplots(1, min(len(sizes), 2), squeeze=False)[0]
-    labels = [preset.replace("$", r"\$") for preset in presets]
+    labels = [*map(plain, presets)]
     for place, preset in enumerate(presets):
         errors = [o.error for o in evaluation.outcomes if (o.preset, o.size, o.unit) == (preset, largest, unit)]
         errors = np.array(errors)[np.isfinite(errors)].tolist()
@@ -68,19 +96,9 @@ def plot(evaluation: Evaluation) -> Figure:
     return figure
 
 
-def _is_untouched_report(journal: Journal) -> bool:
+def _is_untouched_report(journal: Journal, mark: str) -> bool:
     present = [name for name in journal.files() if (journal.folder / name).exists()]
-    return _PLOT in journal.files() and all(map(journal.current, present))
-
-
-def _tables(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
-    """And the plot."""
-    picture = io.BytesIO()
-    plot(evaluation).savefig(picture, format="png", dpi=130)
-    yield _PLOT, picture.getvalue()
-    for table in evaluation.summary, evaluation.cases, evaluation.contours, evaluation.landmarks:
-        if rows := table():
-            yield f"{table.__name__}.csv", table_bytes(list(rows[0]), [list(row.values()) for row in rows])
+    return any(name.startswith(mark) for name in journal.files()) and all(map(journal.current, present))
 
 
 def _pictures(evaluation: Evaluation, whole_image: bool) -> Iterator[tuple[str, bytes]]:

@@ -3,14 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from napari_patchaam.core.fit import Fit
-from napari_patchaam.core.image.image import Image
+from napari_patchaam.core.image.image import Calibration, Image
 from napari_patchaam.core.shape import metrics
 from napari_patchaam.core.shape.topology import Topology
+from napari_patchaam.formats.landmarks.identity import Side
+from napari_patchaam.formats.measurements import Value, measure
 from napari_patchaam.formats.template import Template
+from napari_patchaam.project.store.mirroring import Mirror
 
 DETECTION_RADII = (2, 2.5, 3, 4)
 MEASURES = ("error", "point_error", "hausdorff", "dice", *(f"within_{radius}" for radius in DETECTION_RADII))
@@ -24,6 +28,10 @@ class Example:
     group: str
     shape: np.ndarray
     load: Callable[[], Image]
+    marking: str = ""
+    """Its id, if it is a project's."""
+    case: str = ""
+    side: Side | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +43,9 @@ class Outcome:
     size: int
     """The number of training cases; for "all the other folds", their rounded mean."""
     fold: int
-    unit: str
+    calibration: Calibration
+    width: int
+    """Of the image."""
     points: np.ndarray
     doubt: float
     found: bool
@@ -54,7 +64,8 @@ class Outcome:
         return cls(
             example,
             *model,
-            unit=image.calibration.unit,
+            calibration=image.calibration,
+            width=image.pixels.shape[1],
             points=fit.points,
             doubt=fit.doubt,
             found=fit.found,
@@ -62,6 +73,10 @@ class Outcome:
             point_errors=metrics.point_errors(found, true),
             contours=np.reshape(contours, (-1, 3)),
         )
+
+    @property
+    def unit(self) -> str:
+        return self.calibration.unit
 
     def measures(self) -> dict[str, float]:
         """The case's MEASURES; Hausdorff distance and Dice are means over its contours."""
@@ -92,10 +107,12 @@ class Evaluation:
         return max(outcome.size for outcome in self.outcomes)
 
     def cases(self) -> list[dict]:
+        sided = any(outcome.example.side for outcome in self.outcomes)
         return [
             {"preset": o.preset, "training_cases": o.size, "unit": o.unit, "case": o.example.name, "fold": o.fold + 1}
             | o.measures()
             | {"doubt": o.doubt, "found": o.found}
+            | ({"side": o.example.side} if sided else {})
             for o in self.outcomes
         ]
 
@@ -127,6 +144,31 @@ class Evaluation:
                 rows.append(heading | {"landmark": name} | _spread("point_error", errors) | rates)
         return rows
 
+    def measurements(self) -> list[dict]:
+        """The error of each of the template's measurements. `bias` is the fit's value less the true one."""
+        rows = []
+        for heading, outcomes in self._runs() if self.template.measurements else ():
+            fitted, true = (
+                self._measured(outcomes, points) for points in (attrgetter("points"), attrgetter("example.shape"))
+            )
+            for index, value in enumerate(fitted[0]):
+                errors = np.array(
+                    [fit[index].value - truth[index].value for fit, truth in zip(fitted, true, strict=True)]
+                )
+                about = {"measurement": value.name, "unit": value.unit, "cases": int(np.isfinite(errors).sum())}
+                rows.append(heading | about | _spread("error", np.abs(errors)) | {"bias": metrics.known_mean(errors)})
+        return rows
+
+    def _measured(self, outcomes: list[Outcome], points_of: Callable[[Outcome], np.ndarray]) -> list[list[Value]]:
+        """The other side's points are flipped into this one's picture, as left sides were for the model."""
+        sides = {(each.example.case, each.example.side): each for each in outcomes if each.example.side}
+        values = []
+        for outcome in outcomes:
+            other = sides.get((outcome.example.case, outcome.example.side.opposite)) if outcome.example.side else None
+            flipped = Mirror(True, outcome.width).points(points_of(other)) if other else None
+            values.append(measure(self.template, points_of(outcome), outcome.calibration, flipped))
+        return values
+
     def curve(self, preset: str | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Numbers of training cases, the mean error at each, and its standard error; by default of the first preset."""
         wanted = preset or self.presets[0], self.unit
@@ -139,11 +181,7 @@ class Evaluation:
         return sizes, means, spreads / np.sqrt(counts)
 
     def __str__(self) -> str:
-        rows = self.summary()
-        columns = [[key, *(_cell(row[key]) for row in rows)] for key in rows[0]]
-        filled = [column for column in columns if any(column[1:])]
-        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in filled]
-        return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
+        return as_text(self.summary())
 
     def _runs(self) -> list[tuple[dict, list[Outcome]]]:
         runs, presets = defaultdict(list), self.presets
@@ -153,6 +191,14 @@ class Evaluation:
             ({"preset": presets[preset], "training_cases": size, "unit": unit}, runs[preset, size, unit])
             for preset, size, unit in sorted(runs)
         ]
+
+
+def as_text(rows: list[dict]) -> str:
+    """A table with aligned columns, without those that are empty."""
+    columns = [[key, *(_cell(row[key]) for row in rows)] for key in rows[0]]
+    filled = [column for column in columns if any(column[1:])]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in filled]
+    return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
 
 
 def _rates(errors: np.ndarray, unit: str) -> dict[str, float]:

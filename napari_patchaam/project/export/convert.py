@@ -125,7 +125,7 @@ def _in_template(file: LandmarkFile, records: list[Record], template: Template, 
             placed[record] = place(record, template, match, file.ends_abruptly and record is records[-1])
             file.notes += [f"{file.path}: {record.title}: {note}" for note in placed[record].notes]
     space_outlines(list(placed.values()), template)
-    kept = ("image", "frame", "size", "scale", "remarks", "info", "calibration")
+    kept = ("image", "frame", "size", "scale", "remarks", "identity", "info", "calibration")
     return [
         Record.of(
             case.points,
@@ -141,20 +141,23 @@ def _oddities(records: list[Record], chosen: Format) -> Iterator[str]:
     usual = Counter(len(record.xy) for record in records).most_common(1)[0][0]
     if odd := [f"{record.title} has {len(record.xy)}" for record in records if len(record.xy) != usual]:
         yield f"most records have {usual} landmarks, but {listed(odd)}"
-    if repeated := [title for title, count in Counter(record.title for record in records).items() if count > 1]:
+    if repeated := dict.fromkeys(record.title for record in records if (record.identity.round or 1) > 1):
         yield f"marked more than once: {listed(repeated)}"
     if chosen is not FORMATS["tps"] and any(record.scale for record in records):
         yield "the output is in pixels and has no place for SCALE; `patchaam export` gives sizes in its unit"
 
 
 def _outputs(records: list[Record], target: Path, chosen: Format) -> dict[Path, list[Record]]:
-    if chosen.many or len(records) == 1:
+    if chosen.many or len(records) == 1 or (chosen.several and len({record.title for record in records}) == 1):
         return {target: records}
     outputs: dict[str, tuple[Path, list[Record]]] = {}
     for number, record in enumerate(records, 1):
         image = Path(str(record.image).replace("\\", "/"))
         stem = image.stem if image.suffix.lower() in IMAGE_ENDINGS else image.name
         stem = file_name(stem) + ("" if record.frame is None else f"_frame{record.frame}")
+        if chosen.several and stem.casefold() in outputs and outputs[stem.casefold()][1][0].title == record.title:
+            outputs[stem.casefold()][1].append(record)
+            continue
         stem += f" ({number})" * (stem.casefold() in outputs)
         outputs[stem.casefold()] = target.with_suffix("") / f"{stem}{target.suffix}", [record]
     return dict(outputs.values())

@@ -1,9 +1,11 @@
 """Writing a project's tables, masks and pictures into a folder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, count
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import joblib
 import numpy as np
@@ -17,9 +19,9 @@ from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name, 
 from napari_patchaam.formats.landmarks.label_masks import mask_bytes
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage.journal import Journal
-from napari_patchaam.formats.storage.project_file import CaseDetails
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.case import Case
+from napari_patchaam.project.store.references import mean_of, objects_of, reference_among
 from napari_patchaam.project.store.snapshot import Snapshot
 
 from .convert import Report
@@ -57,28 +59,52 @@ def export_project(
     """
     check_parts(parts)
     snapshot = project if isinstance(project, Snapshot) else project.snapshot()
-    wanted = {Status.ACCEPTED} if accepted_only else set(Status) - {Status.NEW}
-    ids = [id for id, summary in snapshot.summaries.items() if summary.status in wanted]
-    if not ids:
+    objects = list(_objects(snapshot, accepted_only))
+    if not objects:
         raise InputError(f"no case {'is accepted' if accepted_only else 'has landmarks'} yet", snapshot.folder)
     export = _Export(snapshot, Path(folder), set(parts), whole_image)
     with joblib.Parallel(jobs, require="sharedmem") as parallel:
         # In rounds, so that pictures do not pile up in memory in front of a slow disk.
         size = 4 * joblib.effective_n_jobs(jobs)
-        for start in range(0, len(ids), size):
+        for start in range(0, len(objects), size):
             if progress:
-                progress(start, len(ids))
-            for drawn in parallel(map(joblib.delayed(export.draw), ids[start : start + size])):
+                progress(start, len(objects))
+            for drawn in parallel(map(joblib.delayed(export.draw), objects[start : start + size])):
                 export.add(drawn)
     export.finish()
     if progress:
-        progress(len(ids), len(ids))
+        progress(len(objects), len(objects))
     return export.report
+
+
+class _Object(NamedTuple):
+    reference: list[str]
+    """The markings that stand for it: the best there is if none is accepted."""
+    by_hand: list[str]
+    name: str
+    """What tells it from the other objects of its case."""
+
+
+def _objects(snapshot: Snapshot, accepted_only: bool) -> Iterator[_Object]:
+    summaries, taken = snapshot.summaries, set[tuple[str, str]]()
+    for markings in objects_of(summaries):
+        by_hand = [id for id in markings if summaries[id].has_hand_work]
+        reference = reference_among(markings, summaries)
+        if accepted_only:
+            by_hand = [id for id in by_hand if summaries[id].status is Status.ACCEPTED]
+        if reference or not accepted_only:
+            reference = reference or (by_hand or markings)[:1]
+            case, name = summaries[reference[0]].case, snapshot.object_name(reference[0])
+            # Two observers may have given different objects one number.
+            name = next(each for each in chain([name], (f"{name}({n})" for n in count(2))) if (case, each) not in taken)
+            taken.add((case, name))
+            yield _Object(reference, by_hand, name)
 
 
 @dataclass
 class _Drawn:
     row: ExportedCase
+    markings: list[ExportedCase]
     files: dict[str, bytes] = field(default_factory=dict)
     tiles: list[tuple[Picture, str]] = field(default_factory=list)
     incomplete: int = 0
@@ -97,27 +123,36 @@ class _Export:
         self.whole_image = whole_image
         self.stems = sidecar_stems(Path(summary.image) for summary in snapshot.summaries.values())
         self.rows: list[ExportedCase] = []
+        self.markings: list[ExportedCase] = []
         self.tiles: list[tuple[Picture, str]] = []
         self.locked: set[Path] = set()
         self.sheets = 0
         self.incomplete = 0
 
-    def draw(self, id: str) -> _Drawn | InputError:
-        """All that a case adds, or why it cannot. It may run on any thread."""
+    def draw(self, shown: _Object) -> _Drawn | InputError:
+        """All that an object adds, or why it cannot. It may run on any thread."""
+        snapshot, summary = self.snapshot, self.snapshot.summary(shown.reference[0])
         try:
-            case = self.snapshot.case(id)
-            if case.problem:
-                return InputError(f"not exported: {case.problem}", case.path)
-            details, calibration = CaseDetails(**case.details()), self.snapshot.calibration(case)
-            drawn = _Drawn(ExportedCase(id, details, case.points.round(6), case.provenance, calibration))
-            stem = self.stems[Path(case.image)] + ("" if case.id == case.image else f"_frame{case.frame}")
+            markings = {id: snapshot.case(id) for id in dict.fromkeys([*shown.reference, *shown.by_hand])}
+            case = mean_of([markings[id] for id in shown.reference])
+            if problem := next(filter(None, (markings[id].problem for id in shown.reference)), None):
+                return InputError(f"not exported: {problem}", case.path)
+            each = [ExportedCase.of(snapshot, [marking]) for marking in markings.values() if not marking.problem]
+            row = (
+                each[0]
+                if len(shown.reference) == 1
+                else ExportedCase.of(snapshot, [markings[id] for id in shown.reference])
+            )
+            drawn = _Drawn(row, each)
+            stem = self.stems[Path(case.image)] + ("" if summary.case == case.image else f"_frame{case.frame}")
+            stem += f"_{shown.name}" * bool(shown.name)
             name = PurePosixPath(case.status.value, case.image).with_name(stem)
-            if "masks" in self.parts:
+            if "masks" in self.parts and not case.absent:
                 self._masks(case, f"masks/{name}", drawn)
-            if "overlays" in self.parts:
+            if "overlays" in self.parts and not case.absent:
                 self._overlay(case, f"overlays/{name}.png", drawn)
         except (InputError, OSError) as error:
-            return InputError.of(error, self.snapshot.folder / self.snapshot.summary(id).image)
+            return InputError.of(error, snapshot.folder / summary.image)
         return drawn
 
     def add(self, drawn: _Drawn | InputError) -> None:
@@ -125,6 +160,7 @@ class _Export:
             self.report.problems.append(str(drawn))
             return
         self.rows.append(drawn.row)
+        self.markings += drawn.markings
         self.incomplete += drawn.incomplete
         for name, content in drawn.files.items():
             self._write(name, content)
@@ -136,15 +172,17 @@ class _Export:
         if self.tiles:
             self._sheet()
         if "landmarks" in self.parts:
-            self._write("landmarks.csv", landmark_table(self.rows, self.template))
+            self._write("landmarks.csv", landmark_table(self.markings, self.snapshot))
         if "measurements" in self.parts:
             self._write("measurements.csv", measurement_table(self.rows, self.template))
+            if len(self.markings) > len(self.rows):
+                self._write("markings.csv", measurement_table(self.markings, self.template, by_observer=True))
             if not self.template.measurements:
                 self.report.notes.append("measurements.csv: the template defines no measurements")
         if "shapes" in self.parts:
             for name, content in shape_tables(self.rows, self.template, self.report.notes):
                 self._write(name, content)
-        if "masks" in self.parts and not any(chain.closed for chain in self.topology.chains):
+        if "masks" in self.parts and not any(contour.closed for contour in self.template.contours):
             self.report.notes.append("there are no masks, as the template has no closed contours")
         if self.incomplete:
             self.report.notes.append(f"{self.incomplete} contours have no mask, as they have missing landmarks")
@@ -152,20 +190,21 @@ class _Export:
 
     def _masks(self, case: Case, folder: str, drawn: _Drawn) -> None:
         taken, shape = set(), image_info(case.path).shape
-        for number, (contour, chain) in enumerate(zip(self.template.contours, self.topology.chains, strict=True), 1):
+        for number, (contour, ring) in enumerate(zip(self.template.contours, self.topology.chains, strict=True), 1):
             name = file_name(contour.name)
             name += f" ({number})" * (name.casefold() in taken)
             taken.add(name.casefold())
-            outline = case.points[list(chain.indices)]
-            if chain.closed and np.isfinite(outline).all():
+            outline = case.points[list(ring.indices)]
+            if ring.closed and np.isfinite(outline).all():
                 drawn.files[f"{folder}/{name}.png"] = mask_bytes(filled(outline, shape).view(np.uint8) * np.uint8(255))
             else:
-                drawn.incomplete += chain.closed
+                drawn.incomplete += ring.closed
 
     def _overlay(self, case: Case, name: str, drawn: _Drawn) -> None:
         image = self.snapshot.image(case)
         doubt = "" if case.doubt is None or case.status is Status.ACCEPTED else f", doubt {case.doubt:.2f}"
-        caption = f"{case.id}\n{case.status.value}{doubt}{'' if case.found else f': {case.why_not_found}'}"
+        reason = "" if case.found else f": {case.why_not_found}"
+        caption = f"{self.snapshot.title(case.id)}\n{case.status.value}{doubt}{reason}"
         draw = partial(draw_overlay, image, self.topology, case.points, whole_image=self.whole_image)
         drawn.files[name] = picture_bytes(draw(caption=caption))
         drawn.tiles.append((draw(side=TILE), caption))

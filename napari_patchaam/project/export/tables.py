@@ -1,7 +1,9 @@
 """The tables of an export. Every row says whether its case was accepted or only predicted."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -11,51 +13,103 @@ from napari_patchaam.formats.files.tables import table_bytes
 from napari_patchaam.formats.landmarks.conventions import PLAIN
 from napari_patchaam.formats.landmarks.coordinates import from_pixels
 from napari_patchaam.formats.landmarks.csv.writers import write_long
+from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.provenance import Provenance
 from napari_patchaam.formats.landmarks.records import Record
 from napari_patchaam.formats.measurements import measure
-from napari_patchaam.formats.storage.project_file import CaseDetails
 from napari_patchaam.formats.template import Template
+from napari_patchaam.project.store.case import Case, Summary
 from napari_patchaam.project.store.mirroring import Mirror
+from napari_patchaam.project.store.references import mean_of
+from napari_patchaam.project.store.snapshot import Snapshot
 
 
 @dataclass(frozen=True, eq=False)
 class ExportedCase:
-    """What the tables need of a case."""
+    """What the tables need of a marking."""
 
-    id: str
-    details: CaseDetails
+    details: Summary
+    observer: str
     points: np.ndarray
     provenance: Provenance
     calibration: Calibration
 
+    @classmethod
+    def of(cls, snapshot: Snapshot, markings: Sequence[Case]) -> Self:
+        """Of one marking, or of the mean of several."""
+        case = mean_of(markings)
+        names = [each.accepted_by if each.has_own_work and not each.observer else None for each in markings]
+        names = [name or snapshot.observer_name(each.observer) for name, each in zip(names, markings, strict=True)]
+        observer = str(names[0]) if len(names) == 1 else f"mean of {', '.join(map(str, names))}"
+        details = snapshot.summary(case.id).changed(**case.details())
+        return cls(
+            details,
+            observer if case.has_hand_work else "",
+            case.points.round(6),
+            case.provenance,
+            snapshot.calibration(case),
+        )
+
     def opening(self) -> list[object]:
         details = self.details
-        return [self.id, details.status.value, details.doubt, _yes(details.found), details.group]
+        status = "absent" if details.absent else details.status.value
+        return [details.case, status, details.doubt, _yes(details.found), details.group]
 
     def closing(self) -> list[object]:
         spacing, source = self.calibration.spacing or (None, None), self.calibration.source
-        return [*spacing, source, self.details.proposed_by, self.details.why_not_found, *self.plane()]
+        return [*spacing, source, self.details.proposed_by, self.details.why_not_found, *self.whose()]
 
-    def plane(self) -> list[object]:
-        return [self.calibration.plane.value if self.calibration.spacing else None, self.calibration.magnification]
+    def whose(self) -> list[object]:
+        details, calibration = self.details, self.calibration
+        plane = calibration.plane.value if calibration.spacing else None
+        return [
+            plane,
+            calibration.magnification,
+            details.object,
+            details.side,
+            self.observer,
+            details.round,
+            details.accepted_at,
+        ]
 
 
 OPENING = ("image", "status", "doubt", "found", "group")
-PLANE = ("lengths are", "magnification")
-CLOSING = ("row spacing (mm)", "column spacing (mm)", "spacing source", "model", "why not found", *PLANE)
+WHOSE = ("lengths are", "magnification", "object", "side", "observer", "round", "accepted at")
+CLOSING = ("row spacing (mm)", "column spacing (mm)", "spacing source", "model", "why not found", *WHOSE)
 
 
-def landmark_table(rows: Sequence[ExportedCase], template: Template) -> bytes:
-    records = (Record(row.points[:, ::-1], template.landmarks, image=row.id, provenance=row.provenance) for row in rows)
-    return write_long([from_pixels(record, PLAIN) for record in records], declare=True)
+def landmark_table(rows: Sequence[ExportedCase], snapshot: Snapshot) -> bytes:
+    """With columns for object, side, observer and round only where they tell markings apart."""
+    rows = [row for row in rows if not row.details.absent]
+    numbered = any(row.details.object > 1 and not row.details.side for row in rows)
+    observed, repeated = any(row.details.observer for row in rows), any(row.details.round > 1 for row in rows)
+    records = []
+    for row in rows:
+        details = row.details
+        identity = Identity(
+            str(details.object) if numbered else None,
+            details.side,
+            snapshot.observer_name(details.observer) if observed else None,
+            details.round if repeated else None,
+        )
+        xy, names = row.points[:, ::-1], snapshot.template.landmarks
+        records.append(
+            from_pixels(Record(xy, names, image=details.case, provenance=row.provenance, identity=identity), PLAIN)
+        )
+    return write_long(records, declare=True)
 
 
-def measurement_table(rows: Sequence[ExportedCase], template: Template) -> bytes:
-    """One row for each case. Millimetres and pixels never share a column."""
-    values = [
-        {(v.name, v.unit): _rounded(v.value) for v in measure(template, row.points, row.calibration)} for row in rows
-    ]
+def measurement_table(rows: Sequence[ExportedCase], template: Template, by_observer: bool = False) -> bytes:
+    """Millimetres and pixels never share a column. `by_observer`, a side is measured only with the same observer's."""
+    sides = defaultdict(list)
+    for row in rows:
+        sides[row.details.case, row.details.side].append(row)
+    values = []
+    for row in rows:
+        opposite = sides[row.details.case, row.details.side.opposite] if row.details.side else []
+        own = [other for other in opposite if other.details.seat == row.details.seat or not by_observer]
+        measured = measure(template, row.points, row.calibration, own[0].points if own else None)
+        values.append({(value.name, value.unit): _rounded(value.value) for value in measured})
     order = [measurement.name for measurement in template.measurements]
     columns = sorted({key for case in values for key in case}, key=lambda key: (order.index(key[0]), key[1]))
     titles = [f"{name} ({unit})" if unit else name for name, unit in columns]
@@ -70,7 +124,7 @@ def shape_tables(rows: Sequence[ExportedCase], template: Template, notes: list[s
     ]
     if left_out := len(rows) - len(usable):
         notes.append(f"shapes.csv: {left_out} cases have an empty row, as they are incomplete or were not found")
-    results: dict[str, list[object]] = {}
+    results: dict[ExportedCase, list[object]] = {}
     shares = np.empty(0)
     if usable:
         shapes = [Mirror(row.details.mirrored).points(row.points * row.calibration.pixel) for row in usable]
@@ -80,12 +134,12 @@ def shape_tables(rows: Sequence[ExportedCase], template: Template, notes: list[s
             usable, analysis.sizes, analysis.scores, analysis.coordinates, strict=True
         ):
             numbers = np.r_[scores, points[:, ::-1].ravel()].round(8).tolist()
-            results[row.id] = [_rounded(size), row.calibration.unit, *numbers]
+            results[row] = [_rounded(size), row.calibration.unit, *numbers]
     modes = [f"mode {number}" for number in range(1, len(shares) + 1)]
     coordinates = [f"{name}_{axis}" for name in template.landmarks for axis in "xy"]
-    header = (*OPENING, "mirrored", "centroid size", "unit", *modes, *coordinates, *PLANE)
+    header = (*OPENING, "mirrored", "centroid size", "unit", *modes, *coordinates, *WHOSE)
     blank: list[object] = [None] * (2 + len(modes) + len(coordinates))
-    cells = ([*row.opening(), _yes(row.details.mirrored), *results.get(row.id, blank), *row.plane()] for row in rows)
+    cells = ([*row.opening(), _yes(row.details.mirrored), *results.get(row, blank), *row.whose()] for row in rows)
     yield "shapes.csv", table_bytes(header, cells)
     yield "shape_modes.csv", table_bytes(("mode", "share of variance"), zip(modes, shares.round(6), strict=True))
 

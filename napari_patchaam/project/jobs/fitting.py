@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.fit import Fit
+from napari_patchaam.core.fit import Fit, NotFound
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.core.image.pyramid import Pyramid
+from napari_patchaam.formats.importing.markings import Place, overlap, place_of
 from napari_patchaam.formats.storage.project_file import Settings
 from napari_patchaam.project.model import Model
 from napari_patchaam.project.store import edits
@@ -47,6 +48,7 @@ class Proposer:
             fit,
             points=_scattered(mirror.points(fit.points), rows, count, np.nan),
             covariances=_scattered(mirror.covariances(fit.covariances), rows, count, 0),
+            mirrored=fit.mirrored != case.mirrored,
             point_doubts=_scattered(fit.point_doubts, rows, count, 0),
         )
 
@@ -89,6 +91,8 @@ class FitResult:
     """The case as it would be with this fit."""
     fit: Fit
     batch: UndoStep | None = None
+    others: tuple[Fit, ...] = ()
+    """Further objects in an image that has no other yet."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +101,18 @@ class FitJob:
     proposer: Proposer
     settings: Settings
     refit: bool = False
+    objects_per_image: str = "one"
+    taken: tuple[Place, ...] = ()
+    """Where the case's other objects are."""
+
+    @classmethod
+    def of(
+        cls, snapshot: Snapshot, case: Case, objects: list[str], proposer: Proposer, refit: bool = False
+    ) -> "FitJob":
+        # A side that is only predicted may yet prove to lie elsewhere.
+        others = (snapshot.summary(id) for id in objects if id != case.id)
+        taken = tuple(other.place for other in others if other.place and (other.has_hand_work or not other.side))
+        return cls(case, proposer, snapshot.settings, refit, snapshot.template.objects_per_image, taken)
 
     def prepare(self, image: Image | None = None) -> PreparedImage:
         """`image` is the case's image as `Snapshot.image` gives it, if that is at hand."""
@@ -106,6 +122,8 @@ class FitJob:
 
     def iterate(self, prepared: PreparedImage | None = None) -> Iterator[FitResult]:
         prepared = self._current(prepared)
+        if self._chooses_among_objects(prepared):
+            return map(self.run, [prepared])
         return (
             self._result(fit, prepared)
             for fit in self.proposer.model.iterate(prepared.pyramid, **self._guides(prepared))
@@ -113,7 +131,28 @@ class FitJob:
 
     def run(self, prepared: PreparedImage | None = None) -> FitResult:
         prepared = self._current(prepared)
+        if self._chooses_among_objects(prepared):
+            return self._among_objects(prepared)
         return self._result(self.proposer.model.fit(prepared.pyramid, **self._guides(prepared)), prepared)
+
+    def _chooses_among_objects(self, prepared: PreparedImage) -> bool:
+        return self.objects_per_image != "one" and all(guide is None for guide in self._guides(prepared).values())
+
+    def _among_objects(self, prepared: PreparedImage) -> FitResult:
+        """The best object that is no other marking's: of this side for a pair, or else the one that it was on."""
+        case, model, width = self.case, self.proposer.model, prepared.image.pixels.shape[1]
+        fits = [self.proposer.to_case(fit, case, width) for fit in model.find_all(prepared.pyramid)]
+        places = {fit: place_of(fit.points[:, ::-1]) for fit in fits}
+        fits = [fit for fit in fits if not any(overlap(places[fit], place) for place in self.taken)]
+        fits.sort(key=lambda fit: not overlap(places[fit], place_of(case.points[:, ::-1])))
+        if self.objects_per_image == "pair":
+            fits = [fit for fit in fits if fit.mirrored == case.mirrored][:1]
+        if not fits:
+            return self._result(replace(model.fit(prepared.pyramid), found=False, problem=NotFound.ABSENT), prepared)
+        first, *others = fits
+        return FitResult(
+            edits.take_fit(case.changed(mirrored=first.mirrored), first, model.id), first, others=tuple(others)
+        )
 
     def _needs(self) -> tuple:
         return self.case.id, self.case.mirrored, self.case.calibration, self.settings.spacing
@@ -136,7 +175,8 @@ class FitJob:
 @dataclass(frozen=True, eq=False)
 class FitAllJob:
     snapshot: Snapshot
-    ids: list[str]
+    ids: dict[str, list[str]]
+    """The markings to fit, each with those of its case."""
     proposer: Proposer
     step: UndoStep = field(default_factory=lambda: UndoStep("Fit all"))
     skipped: list[str] = field(default_factory=list)
@@ -153,9 +193,9 @@ class FitAllJob:
                 yield replace(result, batch=self.step)
 
     def _jobs(self) -> Iterator[FitJob]:
-        for id in self.ids:
+        for id, objects in self.ids.items():
             try:
-                yield FitJob(self.snapshot.case(id), self.proposer, self.snapshot.settings)
+                yield FitJob.of(self.snapshot, self.snapshot.case(id), objects, self.proposer)
             except (InputError, OSError) as error:
                 self.skipped.append(str(error))
 

@@ -17,6 +17,7 @@ from napari_patchaam.formats.storage.project_file import ModelRecord
 from napari_patchaam.project.model import NOTHING_IN_COMMON, Model, build_model, load_model
 from napari_patchaam.project.store.case import Case, Summary, digest_of
 from napari_patchaam.project.store.naming import renamed, restricted
+from napari_patchaam.project.store.references import digest_of_reference, mean_of, training_references
 from napari_patchaam.project.store.snapshot import Snapshot, check_image, oriented_points
 
 REBUILD_GROWTH = 1.5
@@ -36,11 +37,14 @@ def recipe(snapshot: Snapshot) -> str:
     contours = [(contour.name, contour.landmarks, contour.closed) for contour in template.contours]
     pixel_aspect = settings.spacing[0] / settings.spacing[1] if settings.spacing else 1.0
     options = json.dumps(settings.options, sort_keys=True)
-    return digest_of(template.landmarks, snapshot.content.naming.keys, contours, settings.preset, options, pixel_aspect)
+    several = [template.objects_per_image] * (template.objects_per_image != "one")
+    keys = snapshot.content.naming.keys
+    return digest_of(template.landmarks, keys, contours, settings.preset, options, pixel_aspect, *several)
 
 
 def training_digests(snapshot: Snapshot) -> dict[str, str]:
-    return {id: summary.digest for id, summary in snapshot.summaries.items() if summary.trains}
+    summaries, references = snapshot.summaries, training_references(snapshot.summaries)
+    return {first: digest_of_reference([summaries[id].digest for id in ids]) for first, ids in references.items()}
 
 
 def is_current(snapshot: Snapshot, record: ModelRecord) -> bool:
@@ -124,14 +128,15 @@ class BuildJob:
 
     def _usable(self, ids: list[str], seen: dict[str, str], skipped: list[str]) -> list[Case]:
         """Read the cases, and correct `seen` for any that has changed since the snapshot."""
-        cases = []
+        cases, references = [], training_references(self.snapshot.summaries)
         for id in ids:
             try:
-                case = self.snapshot.case(id)
-                if case.status is not Status.ACCEPTED:
+                markings = [self.snapshot.case(member) for member in references[id]]
+                if any(marking.status is not Status.ACCEPTED for marking in markings):
                     del seen[id]
                     continue
-                seen[id] = Summary.of(case.to_record(), "").digest
+                seen[id] = digest_of_reference([Summary.of(each.to_record(), "").digest for each in markings])
+                case = mean_of(markings)
                 check_image(case)
                 if len(np.unique(case.points[case.placed], axis=0)) < 2:
                     raise InputError("fewer than two distinct landmarks are placed")

@@ -1,4 +1,4 @@
-"""One image, or one frame of a stack, and its landmarks. Cases are immutable: a change makes a new one."""
+"""A case as one observer has marked one of its objects in one round. It is immutable: a change makes a new one."""
 
 import hashlib
 from enum import StrEnum
@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import ConfigDict
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.importing.markings import Place, place_of
 from napari_patchaam.formats.landmarks.provenance import STATE_NAMES, Provenance, State, Status
 from napari_patchaam.formats.storage.project_file import CaseDetails, CaseFile, Landmark
 
@@ -26,6 +27,14 @@ class Trouble(StrEnum):
 class Summary(CaseDetails):
     """What is known of a case without reading its file."""
 
+    case: str = ""
+    """The id of the image or frame."""
+    place: Place | None = None
+    """In x and y."""
+    work: str = ""
+    """A digest of what a person has put in: all the points if they accepted it, or else those that they set."""
+    edition: str = ""
+    earlier: tuple[str, ...] = ()
     digest: str = ""
     """Changes whenever the case would teach a model something else."""
     file: str | None = None
@@ -36,15 +45,20 @@ class Summary(CaseDetails):
 
     @classmethod
     def of(cls, record: CaseFile, file: str) -> Self:
-        digest = ""
+        points = sorted((key, landmark["xy"]) for key, landmark in record.landmarks.items() if "xy" in landmark)
+        digest = work = ""
         if record.status is Status.ACCEPTED:
-            points = sorted((key, landmark["xy"]) for key, landmark in record.landmarks.items() if "xy" in landmark)
             digest = digest_of(points, record.mirrored, record.spacing, record.fingerprint)
-        return cls(**record.details(), digest=digest, file=file)
+        if record.has_own_work:
+            set_by_hand = (item for item in record.landmarks.items() if digest or item[1]["state"] != "predicted")
+            work = digest_of(sorted((key, landmark.get("xy")) for key, landmark in set_by_hand), record.absent)
+        place = place_of(np.array([xy for _, xy in points]).reshape(-1, 2))
+        descent: dict[str, Any] = {"edition": record.edition or work, "earlier": record.earlier}
+        return cls(**record.details(), **descent, place=place, work=work, digest=digest, file=file)
 
     @property
     def trains(self) -> bool:
-        return self.status is Status.ACCEPTED and self.problem is None
+        return self.status is Status.ACCEPTED and self.problem is None and not self.absent
 
 
 class Case(CaseDetails):
@@ -149,11 +163,18 @@ def _row(landmark: Landmark) -> tuple[float, ...]:
 
 
 def blank_record(summary: Summary) -> CaseFile:
-    return CaseFile(version=CaseFile.VERSION, image=summary.image, frame=summary.frame, status=Status.NEW, landmarks={})
+    return CaseFile(version=CaseFile.VERSION, **summary.details(), landmarks={})
 
 
 def case_id(image: str, frame: int, frames: int) -> str:
     return f"{image}#{frame}" if frames > 1 or frame else image
+
+
+def marking_id(case: str, marking: CaseDetails) -> str:
+    """The first observer's first marking of the first object goes by the name of its case."""
+    if (marking.object, marking.observer, marking.round) == (1, "", 1):
+        return case
+    return f"{case}|{marking.object}|{marking.observer}|{marking.round}"
 
 
 def digest_of(*values: object) -> str:

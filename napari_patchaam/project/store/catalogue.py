@@ -14,7 +14,7 @@ from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
 from napari_patchaam.formats.storage.project_file import CaseFile, NewerVersion
 
-from .case import Summary, Trouble, case_id
+from .case import Summary, Trouble, case_id, marking_id
 from .file_names import name_fault
 from .home import Home, fingerprint
 from .index import Index, Stamp, stamp
@@ -26,7 +26,10 @@ class Catalogue:
     home: Home
     read_only: bool
     index: Index
+    cases: dict[str, Summary] = field(default_factory=dict)
+    """A blank marking of each image or frame, in natural order."""
     summaries: dict[str, Summary] = field(default_factory=dict)
+    """The markings that have a file."""
     images: dict[str, Path] = field(default_factory=dict)
     landmark_files: list[Path] = field(default_factory=list)
     renamed: list[str] = field(default_factory=list)
@@ -77,11 +80,12 @@ class Catalogue:
         except (InputError, OSError) as error:
             problem = InputError.of(error, path)
             self.problems.append(problem)
-            self.summaries[name] = Summary(image=name, status=Status.NEW, problem=problem.cause)
+            self.cases[name] = Summary(case=name, image=name, status=Status.NEW, problem=problem.cause)
             return
         frames = self.index.images[name][1]
         for frame in range(frames):
-            self.summaries[case_id(name, frame, frames)] = Summary(image=name, frame=frame, status=Status.NEW)
+            id = case_id(name, frame, frames)
+            self.cases[id] = Summary(case=id, image=name, frame=frame, status=Status.NEW)
 
     def _list_case_file(self, entry: os.DirEntry, known: Index) -> None:
         now, before = stamp(entry), known.cases.get(entry.name)
@@ -127,57 +131,68 @@ class Catalogue:
         for wanted in {(stray.fingerprint or "").partition("-")[0] for stray in strays}:
             for image in by_size[wanted]:
                 by_content[self._fingerprint(image)].append(image)
-        lost = []
+        lost, marked = [], {summary.case for summary in self.summaries.values()}
         for stray in strays:
-            places = (self.summaries.get(self.id_of(image, stray.frame)) for image in by_content[stray.fingerprint])
-            if free := next((place for place in places if place and place.file is None), None):
+            places = (self.cases.get(self.id_of(image, stray.frame)) for image in by_content[stray.fingerprint])
+            unmarked = (place for place in places if place and place.case not in marked)
+            if free := next((place for place in unmarked if marking_id(place.case, stray) not in self.summaries), None):
                 self.renamed.append(self._attach(stray.changed(image=free.image)))
             else:
                 lost.append(stray)
         for stray in lost:
             self._keep(stray)
 
-    def _attach(self, summary: Summary, id: str | None = None) -> str:
-        id = id or self.id_of(summary.image, summary.frame)
-        first = self.summaries.get(id)
-        if not (first and first.file and summary.file):
-            self.summaries[id] = summary
-        elif summary.has_own_work and self._work(summary.file) not in map(self._work, (first.file, *first.rivals)):
+    def _attach(self, summary: Summary, case: str | None = None) -> str:
+        summary = summary.changed(case=case or self.id_of(summary.image, summary.frame))
+        id = marking_id(summary.case, summary)
+        first = self.summaries.setdefault(id, summary)
+        if first is summary:
+            return id
+        if _supersedes(summary, first):
+            self.summaries[id] = summary.changed(rivals=first.rivals, problem=first.problem)
+            self._retire(first)
+        elif self._adds_work(summary, first):
             self.summaries[id] = first.changed(rivals=(*first.rivals, summary.file), problem=Trouble.CONTESTED)
             self.problems.append(
-                InputError(f"{Trouble.CONTESTED}; choose one in the viewer", self.folder / summary.image)
+                InputError(f"{Trouble.CONTESTED}; choose one in the viewer", self.folder / first.image)
             )
         else:
-            self.index.cases.pop(summary.file)
-            if not self.read_only:
-                kept = self.home.set_aside(summary.file)
-                self.notes.append(f"{kept}: a second file for the case {id}, with no other hand work, was set aside")
+            self._retire(summary)
         return id
 
-    def _work(self, file: str) -> dict[str, object]:
-        """What a person has put into a case file: all its points if they accepted it, or else those that they set."""
-        record = project_file.read(self.home.cases / file, CaseFile)
-        accepted = record.status == Status.ACCEPTED
-        return {
-            key: landmark.get("xy")
-            for key, landmark in record.landmarks.items()
-            if accepted or landmark["state"] != "predicted"
-        }
+    def _adds_work(self, summary: Summary, first: Summary) -> bool:
+        known = [first, *(self.index.cases[file][1] for file in first.rivals)]
+        return summary.has_own_work and not any(
+            each.work == summary.work or _supersedes(each, summary) for each in known
+        )
+
+    def _retire(self, summary: Summary) -> None:
+        self.index.cases.pop(str(summary.file))
+        if not self.read_only:
+            kept = self.home.set_aside(str(summary.file))
+            self.notes.append(f"{kept}: a second file for {summary.case}, with no other hand work, was set aside")
 
     def _keep(self, stray: Summary) -> None:
         """List a case whose image is not there, so that its points are still in view and return with the image."""
-        id = self.id_of(stray.image, stray.frame)
-        place = self.summaries.get(id)
-        if place and place.file:  # another case's image was renamed to this name
-            id, place = f"{id} ({stray.file})", None
-        if place is None and stray.status in (Status.NEW, Status.PREDICTED):
+        case = self.id_of(stray.image, stray.frame)
+        place = self.cases.get(case)
+        if marking_id(case, stray) in self.summaries:  # another case's image was renamed to this name
+            case, place = f"{case} ({stray.fingerprint})", None
+        if place is None and not stray.has_hand_work:
             return
         problem = Trouble.GONE if place is None else place.problem or Trouble.REPLACED
-        self._attach(stray.changed(problem=None if stray.status is Status.NEW else problem), id)
+        self.cases.setdefault(case, Summary(case=case, image=stray.image, status=Status.NEW, problem=problem))
+        self._attach(stray.changed(problem=None if stray.status is Status.NEW else problem), case)
         if stray.has_hand_work:
             self.problems.append(
                 InputError(f"{problem}; its landmarks are kept but do not train", self.folder / stray.image)
             )
+
+
+def _supersedes(later: Summary, earlier: Summary) -> bool:
+    """Whether one is the other's work, carried on by the same person."""
+    names = {later.accepted_by, earlier.accepted_by} - {None}
+    return earlier.edition in later.earlier and len(names) < 2
 
 
 def _precedence(entry: tuple[Stamp, Summary]) -> tuple[bool, int, int]:

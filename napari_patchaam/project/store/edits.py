@@ -60,7 +60,7 @@ def accept(case: Case, annotator: str) -> Case:
         raise InputError(Trouble.GONE, case.path)
     if case.problem == Trouble.CONTESTED:
         raise InputError(f"{Trouble.CONTESTED}; choose one of them first", case.path)
-    if not case.placed.any():
+    if not (case.placed.any() or case.absent):
         raise InputError("no landmark is placed, so there is nothing to accept", case.path)
     if case.status is Status.ACCEPTED and case.problem is None:
         return case
@@ -70,7 +70,17 @@ def accept(case: Case, annotator: str) -> Case:
     return case.changed(status=Status.ACCEPTED, fingerprint=None, **signed, **_FOUND)
 
 
+def mark_absent(case: Case, annotator: str) -> Case:
+    """Saying so is a finished piece of work, as accepting is."""
+    if case.absent:
+        return case
+    nothing = _with_landmarks(clear(case), np.full(len(case.keys), State.MISSING), case.points)
+    return accept(nothing.changed(absent=True), annotator)
+
+
 def unaccept(case: Case) -> Case:
+    if case.absent:
+        return clear(case)
     return _with_landmarks(case, _reopened_states(case), case.points) if case.status is Status.ACCEPTED else case
 
 
@@ -94,7 +104,7 @@ def bring_in(case: Case, annotation: Annotation, source: str | None, accepted_by
     provenance, points = annotation.provenance, _checked(case, annotation.points)
     # A point that has not moved was placed on the image as it was then, whatever else has changed in its file.
     same_image = case.has_hand_work and (annotation.digest == case.source_digest or shares_a_point(case, points))
-    fingerprint = case.fingerprint if same_image else None
+    fingerprint, followed = case.fingerprint if same_image else None, case.source is not None
     states = np.where(np.isfinite(points[:, 0]), provenance.states, np.minimum(provenance.states, State.MISSING))
     case = _with_landmarks(clear(case), states, points)
     if provenance.accepted:
@@ -102,6 +112,8 @@ def bring_in(case: Case, annotation: Annotation, source: str | None, accepted_by
     else:
         reason = provenance.why_not_found
         case = case.changed(status=provenance.status, found=not reason, why_not_found=reason)
+    if annotation.mirrored is not None and not followed:
+        case = case.changed(mirrored=annotation.mirrored)
     if case.spacing_source in (None, SCALE_SOURCE):
         case = calibrate(case, annotation.calibration)
     return case.changed(
@@ -154,7 +166,9 @@ def _reopened_states(case: Case) -> np.ndarray:
 
 
 def _edit(case: Case, chosen: np.ndarray, states: State | np.ndarray, points: np.ndarray) -> Case:
-    chosen, before = chosen & ~case.frozen, _reopened_states(case)
+    chosen = chosen & ~case.frozen
+    # Placing a landmark takes back that the object is absent, and with it that the others are missing.
+    before = np.full_like(case.states, State.UNPLACED) if case.absent else _reopened_states(case)
     states, points = np.where(chosen, states, before), np.where(chosen[:, None], points, case.points)
     if np.array_equal(states, before) and np.array_equal(points, case.points, equal_nan=True):
         return case
@@ -172,4 +186,5 @@ def _with_landmarks(case: Case, states: np.ndarray, points: np.ndarray) -> Case:
         accepted_by=None,
         accepted_at=None,
         as_imported=False,
+        absent=False,
     )

@@ -1,6 +1,5 @@
 """Opening a folder as a project, keeping up with its files, and closing it."""
 
-from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -9,14 +8,19 @@ from typing import Self
 from filelock import BaseFileLock
 
 from napari_patchaam.core.errors import InputError, Progress
+from napari_patchaam.formats.images.reading import image_info
+from napari_patchaam.formats.importing.markings import side_at
 from napari_patchaam.formats.landmarks.conventions import Conventions
-from napari_patchaam.formats.storage.project_file import ProjectFile
+from napari_patchaam.formats.landmarks.identity import Side
+from napari_patchaam.formats.storage.project_file import Naming, ProjectFile
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.model import Model, load_model
 
 from .catalogue import Catalogue
+from .history import UndoStep
 from .home import HOME_NAME, Busy, Home, find_home, is_refusal
 from .naming import renamed
+from .roster import Roster
 from .settings import checked_settings
 from .sources import Sources, find_template
 from .state import ProjectState
@@ -27,7 +31,6 @@ CASES_PER_SAVE = 32
 class OpenFolder(ProjectState):
     def __init__(self, folder: Path, home: Home, content: ProjectFile, lock: BaseFileLock | None) -> None:
         super().__init__(folder, home, content, read_only=lock is None)
-        self.ids: tuple[str, ...] = ()
         self.faults: list[InputError] = []
         """One for each file that could not be used."""
         self.notes: list[str] = []
@@ -145,22 +148,25 @@ class OpenFolder(ProjectState):
     def _scan(self, template: Template | None, conventions: Conventions | None, progress: Progress | None) -> None:
         catalogue = Catalogue(self.folder, self._home, self.read_only, self._index)
         catalogue.scan(progress)
-        known, self._summaries, self._index = self._index, catalogue.summaries, catalogue.index
+        known, self._index, self.faults = self._index, catalogue.index, catalogue.problems
+        self._roster = Roster(catalogue.cases, catalogue.summaries, self._content, self.seat)
         self._unsaved.clear()
-        self.ids, self.faults = tuple(self._summaries), catalogue.problems
-        self._counts = Counter(summary.status for summary in self._summaries.values())
         self._forget_cases()
         for id in catalogue.renamed:
             self._commit({id: self._live().record(id)}, {}, None)
-        if template is None and not self.template.landmarks:
+        guessed = not self.template.landmarks
+        if template is None and guessed:
             template = find_template(catalogue)
         if template is not None and template != self.template:
-            self._commit({}, {"naming": renamed(self._content.naming, template)}, None)
-        sources = Sources(catalogue, self.case)
+            self._change_naming(renamed(self._content.naming, template), None)
+        sources = Sources(catalogue, self._roster, self.case, self._live().observer_name(""))
         if self.template.landmarks:
             cases = sources.changed_cases(self.template, conventions, self.settings.spacing, progress)
             while some := list(islice(cases, CASES_PER_SAVE)):
                 self._save(some, None)
+            if guessed and self.template.objects_per_image == "one" != sources.objects_per_image:
+                template = self.template.changed(objects_per_image=sources.objects_per_image)
+                self._change_naming(renamed(self._content.naming, template), None)
         else:
             sources.explain_lack_of_template()
         self.faults = catalogue.problems + sources.problems
@@ -168,6 +174,16 @@ class OpenFolder(ProjectState):
         self.other_files = [*map(str, sources.others)]
         self._index_unsaved |= self._index != known
         self._save_index()
+
+    def _change_naming(self, naming: Naming, step: UndoStep | None) -> None:
+        """When objects become pairs, each that is marked already is of the side on which it lies."""
+        records = {}
+        for id, summary in self._summaries.items() if naming.template.objects_per_image == "pair" else ():
+            if summary.file and summary.side is None and not summary.problem:
+                width = image_info(self.folder / summary.image).shape[1]
+                side = side_at(summary.place[0], width) if summary.place else Side.RIGHT
+                records[id] = self._live().record(id).changed(side=side, mirrored=side is Side.LEFT)
+        self._commit(records, {"naming": naming}, step)
 
     def _save_index(self) -> None:
         if self._index_unsaved and not self.read_only:

@@ -17,6 +17,9 @@ from napari_patchaam.formats.template import Template
 
 from .case import Case, Summary, Trouble, blank_record
 from .home import Home, fingerprint
+from .references import mean_of, training_references
+
+FIRST_OBSERVER = "first observer"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +80,21 @@ class Snapshot:
         return (case for case in cases if status in (None, case.status))
 
     def training_cases(self) -> list[Case]:
-        return [case for case in self.cases(Status.ACCEPTED) if case.problem is None and case.placed.any()]
+        """The reference of each object."""
+        references = (mean_of([*map(self.case, ids)]) for ids in training_references(self.summaries).values())
+        return [case for case in references if case.status is Status.ACCEPTED and case.placed.any()]
+
+    def observer_name(self, observer: str) -> str:
+        return observer or self.settings.annotator or FIRST_OBSERVER
+
+    def object_name(self, id: str) -> str:
+        """Empty where an image has just one."""
+        summary = self.summaries[id]
+        numbered = self.template.objects_per_image == "many" or summary.object > 1
+        return str(summary.side or (summary.object if numbered else ""))
+
+    def title(self, id: str) -> str:
+        return ", ".join(filter(None, [self.summaries[id].case, self.object_name(id)]))
 
     def calibration(self, case: Case) -> Calibration:
         """The one that applies, reading no more than the image's header."""

@@ -15,7 +15,9 @@ from napari_patchaam.formats.importing.annotations import (
     file_digest,
     guess_template,
     load_annotations,
+    objects_per_image,
 )
+from napari_patchaam.formats.importing.markings import observers_by_folder
 from napari_patchaam.formats.landmarks.conventions import AS_THE_FORMAT_HAS_IT, Conventions, Unsettled
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.landmarks.records import NotLandmarks
@@ -26,6 +28,7 @@ from . import edits
 from .case import Case
 from .catalogue import Catalogue
 from .index import Stamp, stamp
+from .roster import Roster
 
 
 def find_template(catalogue: Catalogue) -> Template | None:
@@ -49,7 +52,11 @@ def _template_in(folder: Path) -> Path | None:
 @dataclass
 class Sources:
     catalogue: Catalogue
+    roster: Roster
     case_of: Callable[[str], Case]
+    first_observer: str
+    objects_per_image: str = "one"
+    """As far as the files show."""
     problems: list[InputError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     others: list[InputError] = field(default_factory=list)
@@ -90,15 +97,16 @@ class Sources:
             conventions or AS_THE_FORMAT_HAS_IT,
             root=catalogue.folder,
             remembered=remembered,
+            observers=self._observers(),
             spacing=spacing,
             progress=progress,
         )
         self.problems, self.notes, self.others = list(loaded.problems), list(loaded.notes), loaded.others
-        supplied = defaultdict(list)
+        supplied, self.objects_per_image = defaultdict(list), objects_per_image(loaded.found)
         for done, found in enumerate(loaded.found):
             if progress:
                 progress(done, len(loaded.found))
-            case = self.case_of(self._id(found.image, found.frame))
+            case = self.case_of(self._id(found))
             if found.open and conventions is None and found.source not in remembered:
                 if not case.has_hand_work or (case.as_imported and self._has_changed(case, found)):
                     self.undecided[found.source] = None
@@ -149,11 +157,11 @@ class Sources:
         self, followers: dict[Path, list[str]], loaded: Annotations, versions: dict[Path, tuple[Stamp, str]]
     ) -> Iterator[Case]:
         """Cases that their file has dropped. They keep their points, and are accepted again if it takes them back."""
-        marked = {(source, self._id(image, frame)) for source, image, frame in loaded.marked}
+        marked = {(each.source, self._id(each)) for each in (*loaded.found, *loaded.outranked)}
         sound = {source for source, _ in marked}
         for file, ids in followers.items():
             for id in ids if file in sound else ():
-                summary, digest = self.catalogue.summaries[id], versions[file][1]
+                summary, digest = self.roster.summaries[id], versions[file][1]
                 if (
                     (file, id) not in marked
                     and summary.as_imported
@@ -172,7 +180,7 @@ class Sources:
     ) -> None:
         """Note the files that need not be read again, and those that wait for a choice."""
         came_in = defaultdict(list)
-        for id, summary in self.catalogue.summaries.items():
+        for id, summary in self.roster.summaries.items():
             came_in[summary.source_digest].append(id)
         unsettled = [each for each in self.problems if isinstance(each, Unsettled) and each.setting != "match"]
         waiting = {Path(str(problem.path)): None for problem in unsettled}
@@ -192,7 +200,7 @@ class Sources:
     def _followers(self, files: list[Path]) -> dict[Path, list[str]]:
         """The cases that came from each of these files."""
         by_name, followers = {self.catalogue.relative(file): file for file in files}, defaultdict(list)
-        for id, summary in self.catalogue.summaries.items():
+        for id, summary in self.roster.summaries.items():
             if summary.source in by_name:
                 followers[by_name[summary.source]].append(id)
         return followers
@@ -200,8 +208,16 @@ class Sources:
     def _has_changed(self, case: Case, found: Annotation) -> bool:
         return case.source == self.catalogue.relative(found.source) and case.source_digest != found.digest
 
-    def _id(self, image: Path, frame: int) -> str:
-        return self.catalogue.id_of(self.catalogue.relative(image), frame)
+    def _id(self, found: Annotation) -> str:
+        case = self.catalogue.id_of(self.catalogue.relative(found.image), found.frame)
+        return self.roster.marking_for(case, found.identity, self.first_observer)
+
+    def _observers(self) -> dict[Path, str]:
+        """A folder whose files came in before it had a sibling stays the first observer's."""
+        observers = observers_by_folder(self.catalogue.landmark_files, self.catalogue.images.values())
+        sources = {each.source for each in self.roster.summaries.values() if not each.observer and each.has_hand_work}
+        firsts = {file.parent for file in observers if self.catalogue.relative(file) in sources}
+        return {file: name for file, name in observers.items() if file.parent not in firsts}
 
     def _version(self, file: Path) -> tuple[Stamp, str]:
         try:
@@ -211,7 +227,7 @@ class Sources:
             return (0, 0), ""
 
     def _is_taken(self, file: Path, now: Stamp, digest: str) -> bool:
-        name, sources, summaries = self.catalogue.relative(file), self.catalogue.index.sources, self.catalogue.summaries
+        name, sources, summaries = self.catalogue.relative(file), self.catalogue.index.sources, self.roster.summaries
         if name not in sources or sources[name][1] != digest:
             return False
         ids = sources[name][2]

@@ -1,5 +1,6 @@
 """The state of an open project. Every change passes through here, to be saved, made undoable and announced."""
 
+import uuid
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.atomic import write_each
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
-from napari_patchaam.formats.storage.project_file import CaseFile, ProjectFile, Settings
+from napari_patchaam.formats.storage.project_file import CaseFile, ProjectFile, Seat, Settings
 from napari_patchaam.formats.template import Template
 
 from . import edits
@@ -20,9 +21,11 @@ from .case import Case, Summary, Trouble
 from .history import History, UndoStep
 from .home import Home, case_file_name, fingerprint
 from .index import Index, stamp
+from .roster import Roster
 from .snapshot import Snapshot
 
 RECENT_CASES = 16
+MOST_EARLIER = 50
 
 
 class Events(SignalGroup):
@@ -40,9 +43,10 @@ class ProjectState:
         self.folder, self.read_only = folder, read_only
         self.events = Events()
         self._home, self._content, self._index = home, content, Index.load(home)
-        self._summaries: dict[str, Summary] = {}
+        self._roster = Roster({}, {}, content, Seat())
+        self._opened_with: dict[str, str] = {}
+        """The edition that each changed marking had before, which copies of the project may still hold."""
         self._unsaved: dict[str, bytes] = {}
-        self._counts: Counter[Status] = Counter()
         self._content_unsaved = self._index_unsaved = self._closed = False
         self._history = History()
         self._step: UndoStep | None = None
@@ -67,13 +71,36 @@ class ProjectState:
         """Whether a change is in memory only, because saving it failed."""
         return not self.read_only and bool(self._content_unsaved or self._unsaved)
 
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """The markings of the observer and round at work: for most projects, one for each case."""
+        return self._roster.listed
+
+    @property
+    def seat(self) -> Seat:
+        return self._roster.seat
+
+    @property
+    def proposals_allowed(self) -> bool:
+        round = self._content.rounds.get(self.seat.round)
+        return self.settings.proposals if self.seat.round == 1 else bool(round and round.proposals)
+
+    @property
+    def _summaries(self) -> dict[str, Summary]:
+        return self._roster.summaries
+
+    def title(self, id: str) -> str:
+        return self._live().title(id)
+
     def summary(self, id: str) -> Summary:
         return self._summaries[id]
 
     def counts(self) -> Counter[Status]:
-        return +self._counts
+        """Of `ids`."""
+        return self._roster.counts
 
     def accepted_ids(self) -> list[str]:
+        """Of all observers and rounds."""
         return [id for id, summary in self._summaries.items() if summary.status is Status.ACCEPTED]
 
     def case(self, id: str) -> Case:
@@ -157,7 +184,7 @@ class ProjectState:
         return Snapshot(self.folder, self._home, self._content, self._summaries, self._unsaved, self._revision)
 
     def _remember(self, case: Case) -> Case:
-        if case.status is Status.PREDICTED and not self.settings.proposals:
+        if case.status is Status.PREDICTED and not self.proposals_allowed:
             case = edits.clear(case)
         self._recent[case.id] = case
         if len(self._recent) > RECENT_CASES:
@@ -204,20 +231,24 @@ class ProjectState:
                     step.keep(id, self._live().stored(id))
             step.parts = {name: getattr(self._content, name) for name in parts} | step.parts
         self._revision += 1
+        objects_per_image = self.template.objects_per_image
         if parts:
             self._content, self._content_unsaved = self._content.model_copy(update=parts), True
         if parts.keys() - {"model"}:
             self._forget_cases()
-        for id, record in records.items():
-            self._put(id, record)
+        listed = [self._put(id, record) for id, record in records.items()]
+        if relisted := self.template.objects_per_image != objects_per_image:
+            self._relist(self.seat)
         for case in cases[-1:]:
             self._remember(case.changed(revision=self._revision, problem=self._summaries[case.id].problem))
         try:
             self.flush()
         except OSError as error:
             self.events.save_failed.emit(f"{error.filename}: not saved: {error.strerror}. The change is kept open.")
+        if relisted or any(listed):
+            self.events.listing.emit()
         for name in parts:
-            self.events["template" if name == "naming" else name].emit()
+            self.events[{"naming": "template", "rounds": "settings"}.get(name, name)].emit()
         if records:
             self.events.cases.emit(tuple(records))
 
@@ -226,7 +257,20 @@ class ProjectState:
         self._all_changed_at = self._revision
         self._recent.clear()
 
-    def _put(self, id: str, record: CaseFile) -> None:
+    def _relist(self, seat: Seat) -> None:
+        stored = {id: summary for id, summary in self._summaries.items() if summary.file}
+        self._roster = Roster(self._roster.cases, stored, self._content, seat)
+        self._forget_cases()
+
+    def _descent(self, id: str, summary: Summary) -> dict[str, Any]:
+        before = self._summaries[id]
+        if summary.work == before.work:
+            return {"edition": before.edition, "earlier": before.earlier}
+        earlier = dict.fromkeys(filter(None, (*before.earlier, self._opened_with.setdefault(id, before.edition))))
+        return {"edition": uuid.uuid4().hex[:12], "earlier": tuple(earlier)[-MOST_EARLIER:]}
+
+    def _put(self, id: str, record: CaseFile) -> bool:
+        """Returns whether other markings are listed now."""
         before = self._summaries[id]
         problem = before.problem
         if record.fingerprint != before.fingerprint and problem in (None, Trouble.REPLACED):
@@ -237,12 +281,12 @@ class ProjectState:
             except OSError:
                 problem = Trouble.GONE
         summary = Summary.of(record, before.file or case_file_name(record.image))
-        self._summaries[id] = summary.changed(problem=problem, rivals=before.rivals)
-        self._counts[before.status] -= 1
-        self._counts[self._summaries[id].status] += 1
+        descent = self._descent(id, summary)
+        record, summary = record.changed(**descent), summary.changed(**descent)
         self._unsaved[id] = project_file.encode(record)
         self._changed_at[id] = self._revision
         self._recent.pop(id, None)
+        return self._roster.put(id, summary.changed(case=before.case, problem=problem, rivals=before.rivals))
 
 
 def _fingerprinted(case: Case) -> Case:

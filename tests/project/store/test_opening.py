@@ -156,6 +156,10 @@ def test_a_project_of_each_version_opens_whole(tmp_path, version, reason):
         assert list(first.frozen) == [True, True, True, False]
         assert first.states[3] == State.MISSING
         assert first.source_conventions == (Conventions(origin=1) if version == 3 else None)
+        if version == 3:
+            project.work_as("B", 2)
+            (other,) = map(project.summary, project.ids)
+            assert (other.object, other.side, other.absent, other.reference) == (2, "left", True, True)
         assert first.retired["old"]["xy"] == (7, 5)
         assert (second.status, second.doubt, second.found, second.proposed_by) == ("edited", 1.5, False, "0123abcd")
         assert (first.why_not_found, second.why_not_found) == ("", reason)

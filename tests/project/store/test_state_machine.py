@@ -2,10 +2,12 @@
 
 import copy
 import random
+from collections import Counter
 
+import imageio.v3 as iio
 import numpy as np
 import pytest
-from toy_cases import SHAPE, draw, stored
+from toy_cases import SHAPE, TEMPLATE, draw, draw_pair, stored
 
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.project.project import Project
@@ -137,3 +139,86 @@ def test_hand_work_is_always_exactly_what_the_user_left(trained, seed):
             machine.check()
     finally:
         machine.project.close()
+
+
+class Study:
+    """Observers on two copies of a project with both sides, against a dictionary of each one's pinned points."""
+
+    def __init__(self, folders, seed):
+        self.random, self.projects = random.Random(seed), [Project.open(folder) for folder in folders]
+        self.hand = [{}, {}]
+        # Each observer has one copy, so no merge is a matter for a choice.
+        self.observers = [["", "Al"], ["Bo", "Cy"]]
+        self.projects[1].work_as("Bo")
+
+    def pick(self):
+        copy = self.random.randrange(2)
+        project = self.projects[copy]
+        id = self.random.choice(project.ids)
+        summary = project.summary(id)
+        return project, id, self.hand[copy], (summary.case, summary.side, summary.observer)
+
+    def place(self):
+        project, id, hand, key = self.pick()
+        index, point = self.random.randrange(9), (self.random.uniform(10, 100), self.random.uniform(10, 290))
+        hand[key] = ({} if hand.get(key) == "absent" else hand.get(key, {})) | {index: point}
+        project.place(id, index, point)
+
+    def mark_absent(self):
+        project, id, hand, key = self.pick()
+        hand[key] = "absent"
+        project.mark_absent(id)
+
+    def place_and_undo(self):
+        project, id, _, _ = self.pick()
+        project.place(id, 0, (5.5, 6.5))
+        project.undo()
+
+    def switch(self):
+        copy = self.random.randrange(2)
+        self.projects[copy].work_as(self.random.choice(self.observers[copy]))
+
+    def reopen(self, copy=None):
+        copy = self.random.randrange(2) if copy is None else copy
+        project = self.projects[copy]
+        project.close()
+        self.projects[copy] = Project.open(project.folder)
+        self.projects[copy].work_as(project.seat.observer)
+
+    def merge(self):
+        ours = self.random.randrange(2)
+        theirs = 1 - ours
+        self.projects[ours].merge(self.projects[theirs].folder)
+        self.hand[ours] |= {key: work for key, work in self.hand[theirs].items() if key[2] in self.observers[theirs]}
+        self.reopen(theirs)
+
+    def check(self):
+        for project, hand in zip(self.projects, self.hand, strict=True):
+            found = {
+                (summary.case, summary.side, summary.observer): "absent" if summary.absent else project.case(id).pins
+                for id, summary in project.snapshot().summaries.items()
+                if summary.has_hand_work
+            }
+            assert found == hand and project.problems == []
+            assert [project.summary(id).side for id in project.ids] == ["right", "left"] * 2
+            assert {project.summary(id).seat for id in project.ids} == {project.seat}
+            assert project.counts() == Counter(project.summary(id).status for id in project.ids)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_observers_work_on_each_side_survives_switching_and_merging(tmp_path, seed):
+    folders = [tmp_path / "here", tmp_path / "there"]
+    for folder in folders:
+        folder.mkdir()
+        TEMPLATE.changed(objects_per_image="pair").save(folder / "template.json")
+        for number in range(2):
+            iio.imwrite(folder / f"{number}.png", draw_pair(number)[0])
+    study = Study(folders, seed)
+    weights = {"place": 8, "mark_absent": 1, "place_and_undo": 1, "switch": 2, "reopen": 1, "merge": 2}
+    try:
+        for action in study.random.choices(list(weights), list(weights.values()), k=120):
+            getattr(study, action)()
+            study.check()
+    finally:
+        for project in study.projects:
+            project.close()

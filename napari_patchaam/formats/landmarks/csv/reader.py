@@ -13,7 +13,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.tables import TableRow, split_rows
 from napari_patchaam.formats.files.text import folded, is_number, listed, number, read_text
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
-from napari_patchaam.formats.landmarks import provenance
+from napari_patchaam.formats.landmarks import identity, provenance
 from napari_patchaam.formats.landmarks.conventions import AXIS_CONVENTIONS, STORED, UPRIGHT
 from napari_patchaam.formats.landmarks.imagej import AUTOMATIC_NAME
 from napari_patchaam.formats.landmarks.provenance import Declaration
@@ -33,6 +33,7 @@ def read(path: Path) -> LandmarkFile:
     columns, rows = find_columns(split_rows(text))
     rows = _data(rows, columns)
     _check_decimal_marks(rows, columns, semicolons=";" in text)
+    _settle_marking_roles(rows, columns)
     if rows and not columns.pairs:
         _settle_roles(rows, columns)
     file = _kind(path, columns)
@@ -127,6 +128,19 @@ def _settle_roles(rows: list[TableRow], columns: Columns) -> None:
             roles.setdefault("name", column)
 
 
+def _settle_marking_roles(rows: list[TableRow], columns: Columns) -> None:
+    """A side that differs between the landmarks of one marking is theirs, as for the two orbits of a skull."""
+    roles = columns.roles
+    if "round" in roles and not all(is_number(cell) and number(cell) >= 1 for cell in _column(rows, roles["round"])):
+        del roles["round"]
+    if "side" in roles and "name" in roles and not columns.pairs:
+        names = defaultdict(set)
+        for side, name in zip(_column(rows, roles["side"]), _column(rows, roles["name"]), strict=True):
+            names[identity.Side.named(side)].add(name)
+        if len(names) > 1 and not set.intersection(*names.values()):
+            del roles["side"]
+
+
 def _is_file_name(text: str) -> bool:
     return text.lower().endswith(tuple(IMAGE_ENDINGS))
 
@@ -147,15 +161,16 @@ def _split_imagej_labels(rows: list[TableRow], columns: Columns, values: list[st
 
 
 def _groups(rows: list[TableRow], columns: Columns) -> list[tuple[str, list[TableRow]]]:
-    """The rows of each image and frame."""
+    """The rows of each marking."""
     groups: dict[tuple[str, ...], list[TableRow]] = defaultdict(list)
     image = ""
     plane_roles = [role for role in ("frame", "slice", "channel") if role in columns.roles]
     plane_columns = [*columns.axes[:-2], *(columns.roles[role] for role in plane_roles)]
     planes = [map(_plane, _column(rows, column)) for column in plane_columns]
-    for row, named, *plane in zip(rows, _column(rows, columns.roles.get("image")), *planes, strict=True):
+    markings = [_column(rows, columns.roles[role]) for role in identity.COLUMNS if role in columns.roles]
+    for row, named, *rest in zip(rows, _column(rows, columns.roles.get("image")), *planes, *markings, strict=True):
         image = named or image  # Merged cells name the image only once.
-        groups[image, *plane].append(row)
+        groups[image, *rest].append(row)
     split = []
     for (image, *_), group in groups.items():
         names = _column(group, columns.roles.get("name"))
@@ -221,7 +236,8 @@ def _wide_record(row: TableRow, columns: Columns) -> Record:
 
 
 def _about_image(row: TableRow, columns: Columns, xy: np.ndarray) -> dict[str, Any]:
-    about = {"image": _cell(row, columns, "image") or None, "size": _stated_size(row, columns, xy)}
+    about: dict[str, Any] = {"image": _cell(row, columns, "image") or None, "size": _stated_size(row, columns, xy)}
+    about["identity"] = identity.Identity.from_cells({role: _cell(row, columns, role) for role in identity.COLUMNS})
     cells = [_cell(row, columns, role) for role in ("frame", "slice", "channel")]
     if columns.imagej and sum(map(bool, cells)) > 1:
         return about | {"position": tuple(round(number(cell)) - 1 if cell else 0 for cell in cells)}

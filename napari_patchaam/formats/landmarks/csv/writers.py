@@ -7,12 +7,13 @@ from itertools import count, repeat
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.tables import table_bytes
 from napari_patchaam.formats.files.text import digits
+from napari_patchaam.formats.landmarks import identity
 from napari_patchaam.formats.landmarks.provenance import COLUMNS, KEY
 from napari_patchaam.formats.landmarks.records import Record
 
 
-def write_one(record: Record) -> bytes:
-    return _table(("name", "x", "y"), [record], lambda record, name, x, y: (name, x, y))
+def write_one(records: Sequence[Record]) -> bytes:
+    return _table(("name", "x", "y"), records, lambda record, name, x, y: (name, x, y))
 
 
 def write_long(records: Sequence[Record], declare: bool = False) -> bytes:
@@ -22,14 +23,16 @@ def write_long(records: Sequence[Record], declare: bool = False) -> bytes:
 def write_wide(records: Sequence[Record]) -> bytes:
     declare = not all(record.provenance.accepted for record in records)
     names = list(dict.fromkeys(name for record in records for name in record.labels))
-    rows = []
+    rows, stated = [], _identity_columns(records)
     for record in records:
         points = dict(zip(record.labels, record.xy.tolist(), strict=True))
         if len(points) < len(record.xy):
             raise InputError("two landmarks have the same name, so they cannot be columns", record.title)
         values = (value for name in names for value in points.get(name, (None, None)))
-        rows.append((record.title, *values, *[record.provenance.text()] * declare))
-    return table_bytes(("image", *(f"{name}_{axis}" for name in names for axis in "xy"), *[KEY] * declare), rows)
+        rows.append((record.title, *values, *_identity(record, stated), *[record.provenance.text()] * declare))
+    return table_bytes(
+        ("image", *(f"{name}_{axis}" for name in names for axis in "xy"), *stated, *[KEY] * declare), rows
+    )
 
 
 def write_bare(record: Record) -> bytes:
@@ -54,12 +57,23 @@ def _table(
 ) -> bytes:
     """A row of `cells(record, name, x, y)` for each point, if there are any, and of who placed it if that is needed."""
     declare = declare or not all(record.provenance.accepted for record in records)
+    stated = _identity_columns(records)
 
     def rows() -> Iterator[tuple]:
         for record in records:
+            whose = _identity(record, stated)
             declarations = record.provenance.rows(record.xy) if declare else repeat(())
             for name, (x, y), declaration in zip(record.labels, record.xy.tolist(), declarations, strict=False):
                 if row := cells(record, name, x, y):
-                    yield row + declaration
+                    yield row + declaration + whose
 
-    return table_bytes((*header, *COLUMNS * declare), rows())
+    return table_bytes((*header, *COLUMNS * declare, *stated), rows())
+
+
+def _identity_columns(records: Sequence[Record]) -> list[str]:
+    stated = {key for record in records for key in record.identity.stated()}
+    return [key for key in identity.COLUMNS if key in stated]
+
+
+def _identity(record: Record, columns: list[str]) -> tuple:
+    return tuple(getattr(record.identity, key) for key in columns)

@@ -1,0 +1,1 @@
+"""Reliability studies: how well observers, rounds and the model agree."""

@@ -1,0 +1,117 @@
+"""Several observers in one project: who is at work, blind repeat rounds, references, and merging copies."""
+
+import getpass
+import random
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from napari_patchaam.core.errors import InputError, Progress
+from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.formats.storage.project_file import Round, Seat
+
+from .store.case import Case
+from .store.history import History
+from .store.merging import copy_hand_work
+from .store.opening import OpenFolder
+from .store.references import objects_of
+
+
+class SharedProject(OpenFolder):
+    @property
+    def annotator(self) -> str:
+        """The name of whoever is at work."""
+        try:
+            return self.seat.observer or self.settings.annotator or getpass.getuser()
+        except (KeyError, OSError):  # an account without a name, as in many containers
+            return "unknown"
+
+    @property
+    def observers(self) -> dict[str, str]:
+        """The name of each observer who has marked anything, by `Seat.observer`."""
+        found = {summary.observer for summary in self._summaries.values() if summary.has_hand_work}
+        return {observer: self._live().observer_name(observer) for observer in sorted(found)}
+
+    @property
+    def rounds(self) -> list[int]:
+        marked = {summary.round for summary in self._summaries.values() if summary.has_hand_work}
+        return sorted({1, *self._content.rounds, *marked})
+
+    @property
+    def has_others_work(self) -> bool:
+        """Whether a person who opens the project should be asked who they are."""
+        names = {each.observer or each.accepted_by for each in self._summaries.values() if each.observer or each.work}
+        return bool(names - {None, self.annotator}) or any(self.observers)
+
+    def work_as(self, observer: str = "", round: int = 1) -> None:
+        """From now on `ids` are this observer's markings of this round. The first observer's name is also ""."""
+        observer = " ".join(observer.split())
+        known = {name.casefold(): key for key, name in {"": self._live().observer_name(""), **self.observers}.items()}
+        if round not in self.rounds:
+            raise InputError(f"there is no round {round}; the project has {', '.join(map(str, self.rounds))}")
+        if (seat := Seat(known.get(observer.casefold(), observer), round)) != self.seat:
+            self._history = History()  # No one may undo another's work.
+            self._relist(seat)
+            self.events.listing.emit()
+            self.events.settings.emit()
+
+    def start_round(self, size: int, proposals: bool = False, seed: int | None = None) -> int:
+        """Draw a sample of the cases that have accepted markings, in shuffled order. Returns the round's number."""
+        self._check_writable()
+        cases = sorted({summary.case for summary in self._summaries.values() if summary.trains})
+        if not 1 <= size <= len(cases):
+            raise InputError(f"a round can repeat from 1 to the {len(cases)} cases that are accepted, not {size}")
+        number, sample = self.rounds[-1] + 1, tuple(random.Random(seed).sample(cases, size))
+        self._commit({}, {"rounds": self._content.rounds | {number: Round(cases=sample, proposals=proposals)}}, None)
+        return number
+
+    def choose_reference(self, ids: Iterable[str]) -> None:
+        """Make these accepted markings the references of their objects: where an object has several, their mean."""
+        chosen = set(ids)
+        if unaccepted := [id for id in chosen if self.summary(id).status is not Status.ACCEPTED]:
+            raise InputError("only an accepted marking can be the reference", self.title(unaccepted[0]))
+        cases = {self.summary(id).case for id in chosen}
+        summaries = {id: self.summary(id) for case in cases for id in self._roster.by_case[case]}
+        with self.step("Choose the reference"):
+            for id in (id for ids in objects_of(summaries) if not chosen.isdisjoint(ids) for id in ids):
+                if summaries[id].reference != (id in chosen):
+                    self._change("Choose the reference", self.case(id).changed(reference=id in chosen))
+
+    def merge(self, copy: str | Path, progress: Progress | None = None) -> int:
+        """Take in the hand work of a copy of this project, which is only read. Returns how many markings came."""
+        self._check_writable()
+        other = OpenFolder.open(copy, read_only=True, progress=progress)
+        if self.read_only or other.home == self.home or not other.home.is_dir():
+            raise InputError("there is no other project here that can be merged", other.folder)
+        self.flush()
+        theirs = other.snapshot()
+        count = copy_hand_work(theirs, self._live())
+        self._commit({}, {"rounds": theirs.content.rounds | self._content.rounds}, None)
+        self.rescan(progress)
+        return count
+
+    def _check_writable(self) -> None:
+        """Work that could not be saved is not taken on."""
+        if self.write_refusal:
+            raise InputError(f"you can only look at this project: {self.write_refusal}", self.folder)
+
+    def _edit(self, label: str, case: Case) -> None:
+        if case.seat != self.seat:
+            owner = self._live().observer_name(case.observer)
+            raise InputError(f"only {owner} can change this marking, in round {case.round}", self.title(case.id))
+        self._change(label, case)
+
+    def _change(self, label: str, case: Case) -> None:
+        if case is not self.case(case.id):
+            self._check_writable()
+            with self.step(label):
+                self._save([case], self._step)
+
+    def _set(self, label: str, **parts: Any) -> None:
+        if any(getattr(self._content, name) != value for name, value in parts.items()):
+            self._check_writable()
+            with self.step(label):
+                if "naming" in parts:
+                    self._change_naming(parts["naming"], self._step)
+                else:
+                    self._commit({}, parts, self._step)
