@@ -14,7 +14,7 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer, Points, Shapes
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.image import Calibration, Image
 from napari_patchaam.core.limits import MAX_PIXELS
 from napari_patchaam.core.shape.correspondence import mask_outlines
@@ -23,7 +23,6 @@ from napari_patchaam.formats.importing.annotations import template_of
 from napari_patchaam.formats.landmarks.label_masks import MAX_LABELS
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.drawings import Drawing, Stroke
-from napari_patchaam.ui.workspace.jobs import Progress
 
 from .metadata import FITTED_KEY, RECORDS_KEY, TEMPLATE_KEY, object_names
 
@@ -39,7 +38,7 @@ def _full_size(layer: Layer) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class ImageStack:
     """An Image layer. Its last two axes are the image, and any others are frames."""
 
     name: str
@@ -49,7 +48,7 @@ class Stack:
     """A pixel's height over its width."""
 
     @classmethod
-    def of(cls, layer: ImageLayer) -> "Stack":
+    def of(cls, layer: ImageLayer) -> "ImageStack":
         data = _full_size(layer)
         shape = tuple(data.shape[: layer.ndim])
         if shape[-2] * shape[-1] > MAX_PIXELS:
@@ -69,11 +68,11 @@ class Stack:
         return Image(grey(np.asarray(self.data[frame])), Calibration((self.aspect, 1.0)))
 
 
-class Pair:
+class LayerPair:
     """An Image layer and the layer that annotates it."""
 
     def __init__(self, image: ImageLayer, drawn: Layer) -> None:
-        self.stack, self._name = Stack.of(image), drawn.name
+        self.stack, self._name = ImageStack.of(image), drawn.name
         if drawn.ndim < image.ndim and len(self.stack.frames) > 1:
             raise InputError(f"{drawn.name} is flat, so it cannot say which frame of {image.name} it marks")
         # Through the world, so that the scale, translation and rotation of both layers count.
@@ -167,10 +166,10 @@ def guess_pairs(layers: Sequence[Layer]) -> dict[ImageLayer, Layer]:
 
 
 def show_frame(viewer: napari.Viewer, title: str) -> None:
-    """Select the layer, and go to the frame, that `Stack.title` names."""
+    """Select the layer, and go to the frame, that `ImageStack.title` names."""
     for layer in viewer.layers:
         if isinstance(layer, ImageLayer) and title.startswith(layer.name):
-            stack = Stack.of(layer)
+            stack = ImageStack.of(layer)
             for frame in (frame for frame in stack.frames if stack.title(frame) == title):
                 viewer.layers.selection.active = layer
                 if frame:

@@ -1,20 +1,17 @@
 """Small building blocks of the docks."""
 
-from __future__ import annotations
-
-import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from qtpy.compat import isalive
 from qtpy.QtCore import QPoint, Qt, QTimer
-from qtpy.QtGui import QKeyEvent, QKeySequence, QShowEvent
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
     QCheckBox,
     QHBoxLayout,
     QLabel,
-    QLineEdit,
     QMenu,
     QProgressBar,
     QPushButton,
@@ -24,10 +21,9 @@ from qtpy.QtWidgets import (
 )
 
 from napari_patchaam.ui.canvas.napari_internals import main_window
+from napari_patchaam.ui.state.jobs import cancel
 from napari_patchaam.ui.tools.actions import ACTIONS
-
-if TYPE_CHECKING:
-    from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.workspace import Workspace
 
 
 def button(text: str, slot: Callable[[], Any] | None = None, tooltip: str = "") -> QPushButton:
@@ -101,17 +97,21 @@ def menu_button(text: str, menu: QMenu, tooltip: str = "") -> QPushButton:
     return widget
 
 
-def action_button(ws: Workspace, name: str, text: str) -> QPushButton:
-    return button(text, lambda: ACTIONS[name](ws), ACTIONS[name].tooltip)
+def action_button(workspace: Workspace, name: str, text: str) -> QPushButton:
+    return button(text, lambda: workspace.actions.trigger(ACTIONS[name]), ACTIONS[name].tooltip)
 
 
-def focus_image(ws: Workspace) -> None:
+def action_check_box(workspace: Workspace, name: str, text: str) -> QCheckBox:
+    return check_box(text, lambda _: workspace.actions.trigger(ACTIONS[name]), ACTIONS[name].tooltip)
+
+
+def focus_image(workspace: Workspace) -> None:
     """Take the keyboard back from a field. napari's window passes keys on to the image."""
     # Later, or the Enter that ended the typing would count as one pressed on the image.
-    QTimer.singleShot(0, main_window(ws.viewer).setFocus)
+    QTimer.singleShot(0, main_window(workspace.viewer).setFocus)
 
 
-def quiet_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> None:
+def set_up_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> None:
     """A list that leaves the keys to the image, shrinks with its dock, and has a context menu."""
     view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     view.setMinimumHeight(48)
@@ -120,41 +120,21 @@ def quiet_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> 
     view.customContextMenuRequested.connect(lambda at: show_menu((view.viewport() or view).mapToGlobal(at)))
 
 
-class Field(QLineEdit):
-    """A line of text whose Enter does not go on to accept the case."""
-
-    def __init__(self, on_enter: Callable[[], Any], placeholder: str = "") -> None:
-        super().__init__()
-        self.setPlaceholderText(placeholder)
-        self._on_enter = on_enter
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-
-    def keyPressEvent(self, event: QKeyEvent | None) -> None:
-        assert event is not None
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._on_enter()
-        elif event.matches(QKeySequence.StandardKey.Undo) and not self.text():
-            event.ignore()
-        else:
-            super().keyPressEvent(event)
-
-
-class View(QWidget):
+class Panel(QWidget):
     """Shows part of the workspace, and does no work while its tab is hidden."""
 
-    def __init__(self, ws: Workspace) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.ws = ws
-        ws.changed.connect(self._on_change)
-        self._gone = gone = threading.Event()
-        self.destroyed.connect(lambda: gone.set())
+        self.workspace = workspace
+        self.state, self.messages, self.jobs = workspace.state, workspace.messages, workspace.jobs
+        workspace.state.changed.connect(self._on_change)
 
     def refresh(self) -> None:
         raise NotImplementedError
 
     def while_open(self, slot: Callable[..., Any]) -> Callable[..., Any]:
         """For the result of a job, which may come after the dock was closed."""
-        return lambda *result: None if self._gone.is_set() else slot(*result)
+        return lambda *result: slot(*result) if isalive(self) else None
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self.refresh()
@@ -164,14 +144,14 @@ class View(QWidget):
             self.refresh()
 
 
-class StatusView(View):
+class StatusPanel(Panel):
     """The foot of each dock: the last warning, and the running job with Cancel or else the last message."""
 
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.warning = notice()
         self.warning.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.dismiss = button("OK", lambda: ws.warn(""))
+        self.dismiss = button("OK", lambda: workspace.messages.warn(""))
         self.message = text_label()
         self.bar = QProgressBar()
         self.cancel = button("Cancel", self._cancel)
@@ -184,20 +164,19 @@ class StatusView(View):
         self._warning = row(self.warning, self.dismiss)
         fill(self, self._warning, self._progress, self.message)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        ws.jobs.changed.connect(self._on_change)
-        ws.said.connect(self._on_change)
+        workspace.jobs.changed.connect(self._on_change)
+        self.messages.changed.connect(self._on_change)
         self.refresh()
 
     def _cancel(self) -> None:
-        if job := self.ws.jobs.shown:
-            job.cancel()
+        cancel(self.jobs.shown)
         self.refresh()
 
     def refresh(self) -> None:
-        ws, job = self.ws, self.ws.jobs.shown
-        show_text(self.warning, ws.warning)
-        self._warning.setVisible(bool(ws.warning))
-        self.message.setText(ws.message)
+        job = self.jobs.shown
+        show_text(self.warning, self.messages.warning)
+        self._warning.setVisible(bool(self.messages.warning))
+        self.message.setText(self.messages.message)
         if job:
             # Never the animated bar of an unknown total, which would hide the title.
             self.bar.setRange(0, max(job.total, 1))

@@ -1,5 +1,6 @@
 """Exporting a project's tables, masks and pictures in one action."""
 
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import QUrl
@@ -9,16 +10,16 @@ from qtpy.QtWidgets import QFileDialog
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.export.convert import Report
 from napari_patchaam.project.export.folder import PARTS, export_project
-from napari_patchaam.ui.widgets.basics import View, button, check_box, fill, row, show_text, text_label
-from napari_patchaam.ui.workspace.jobs import Job
-from napari_patchaam.ui.workspace.workspace import Workspace
+from napari_patchaam.ui.state.jobs import Job, is_running
+from napari_patchaam.ui.widgets.basics import Panel, button, check_box, fill, row, show_text, text_label
+from napari_patchaam.ui.workspace import Workspace
 
 _FOLDER_NAME = "export"
 
 
-class ExportPanel(View):
-    def __init__(self, ws: Workspace) -> None:
-        super().__init__(ws)
+class ExportPanel(Panel):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._job: Job | None = None
         self._chosen: Path | None = None
         self.parts = {part: check_box(title, lambda _: self.refresh()) for part, title in PARTS.items()}
@@ -34,16 +35,16 @@ class ExportPanel(View):
         self.reveal = button("Show", self._reveal, "Open the folder")
         buttons = row(self.export, self.choose, self.reveal)
         fill(self, *self.parts.values(), self.accepted_only, self.whole_image, self.scope, buttons, self.outcome)
-        ws.project_opened.connect(self._on_project)
+        workspace.state.project_opened.connect(self._on_project)
         self._on_project()
 
     @property
     def folder(self) -> Path:
-        assert self.ws.project is not None
-        return self._chosen or self.ws.project.folder / _FOLDER_NAME
+        assert self.state.project is not None
+        return self._chosen or self.state.project.folder / _FOLDER_NAME
 
     def refresh(self) -> None:
-        if (project := self.ws.project) is None:
+        if (project := self.state.project) is None:
             return
         counts = project.counts()
         accepted = counts[Status.ACCEPTED]
@@ -53,7 +54,7 @@ class ExportPanel(View):
         self.export.setToolTip("An earlier export is brought up to date; files that you edited are left alone")
         ready = bool(accepted + others) and any(box.isChecked() for box in self.parts.values())
         for each in (self.export, self.choose):
-            each.setEnabled(ready and self._job is None)
+            each.setEnabled(ready and not is_running(self._job))
 
     def _on_project(self) -> None:
         self._chosen = None
@@ -66,33 +67,23 @@ class ExportPanel(View):
             self._export()
 
     def _export(self) -> None:
-        assert self.ws.project is not None
-        snapshot, folder = self.ws.project.snapshot(), self.folder
+        assert self.state.project is not None
+        snapshot, folder = self.state.project.snapshot(), self.folder
         accepted_only, whole_image = self.accepted_only.isChecked(), self.whole_image.isChecked()
         parts = [part for part, box in self.parts.items() if box.isChecked()]
         show_text(self.outcome, "")
-        self._job = self.ws.jobs.run(
-            "Exporting",
-            lambda progress: export_project(
-                snapshot, folder, parts, accepted_only=accepted_only, whole_image=whole_image, progress=progress
-            ),
-            self._report,
-            ended=self._on_end,
-        )
+        work = partial(export_project, snapshot, folder, parts, accepted_only=accepted_only, whole_image=whole_image)
+        self._job = self.jobs.run("Exporting", lambda p: work(progress=p), self._report, ended=self.state.refresh)
         self.refresh()
 
     def _report(self, report: Report) -> None:
-        self.ws.say(f"Exported to {self.folder}.")
-        self.ws.warn_of(report.problems)
+        self.messages.say(f"Exported to {self.folder}.")
+        self.messages.warn_of(report.problems)
         self.while_open(self._show)(report)
 
     def _show(self, report: Report) -> None:
         show_text(self.outcome, "\n".join([f"Files written: {len(report.written)}.", *report.notes]))
         self.reveal.setEnabled(True)
-
-    def _on_end(self) -> None:
-        self._job = None
-        self.ws.refresh()
 
     def _reveal(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.folder)))

@@ -1,7 +1,7 @@
 """Our three napari layers: the image, its contours and its handles. They are views, never storage."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import napari
@@ -11,11 +11,12 @@ from napari.layers import Layer, Points, Vectors
 from qtpy.QtCore import QObject, Signal
 
 from napari_patchaam.core.shape.procrustes import placed
-from napari_patchaam.ui.workspace.jobs import delayed
+from napari_patchaam.ui.state.display_image import DisplayImage
+from napari_patchaam.ui.state.jobs import single_shot_timer
+from napari_patchaam.ui.state.view_state import ViewState
 
-from .marks import Marks
-from .napari_internals import add_unselected, draw_markers_only, keep_shader, same_extent, visual_of
-from .picture import Picture
+from .napari_internals import Workarounds
+from .overlay import OverlayData, case_overlay
 
 _LINE_WIDTH = 2.0  # on screen
 
@@ -30,28 +31,28 @@ def blank_layers() -> list[Layer]:
     return [image, lines, handles]
 
 
-class Stage(QObject):
-    stale = Signal()
-    """The marks must be drawn again: the zoom changed, or napari's own tools changed a layer."""
+class CaseCanvas(QObject):
     layer_made = Signal(object)
-    cleared = Signal()
 
-    def __init__(self, viewer: napari.Viewer) -> None:
+    def __init__(self, viewer: napari.Viewer, state: ViewState) -> None:
         super().__init__()
-        self._viewer = viewer
-        self._picture: Picture | None = None
-        self._shown: Picture | None = None
+        self.viewer, self._state = viewer, state
+        self.overlay_sources: dict[str, Callable[[np.ndarray], OverlayData]] = {}
+        """Each adds to the overlay, given the points on screen."""
+        self._display: DisplayImage | None = None
+        self._shown: DisplayImage | None = None
         """What the image layer holds."""
         self._name = ""
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
         self._leaving: list[Layer] = []
-        self._removal_timer = delayed(self, 1, self._remove_next)
-        self._visuals: list[Any] = []
-        """Kept while the viewer lives: if napari 0.10 frees those of removed layers, a later frame can crash."""
+        self._draw_timer = single_shot_timer(self, 0, self._draw)
+        self._removal_timer = single_shot_timer(self, 1, self._remove_next)
+        self.workarounds = Workarounds(viewer)
         self.image: Any = None
         self.lines: Any = None
         self.handles: Any = None
+        state.overlay_changed.connect(self._draw)
         viewer.scene.camera.events.zoom.connect(self._on_outside_change)
         viewer.layers.events.removed.connect(self._on_outside_change)
 
@@ -66,7 +67,7 @@ class Stage(QObject):
     @property
     def zoom(self) -> np.ndarray:
         """Screen pixels per image row and column."""
-        return self._viewer.scene.camera.zoom * np.array(self._picture.scale if self._picture else (1.0, 1.0))
+        return self.viewer.scene.camera.zoom * np.array(self._display.scale if self._display else (1.0, 1.0))
 
     @property
     def overlay_visible(self) -> bool:
@@ -85,63 +86,68 @@ class Stage(QObject):
         while self._leaving:
             self._remove_next()
         with self._changing():
-            add_unselected(self._viewer, layer)
+            self.viewer.add_layer(layer)
         if isinstance(layer, Vectors):
             self.lines = layer
-            keep_shader(self._viewer, layer)
         elif isinstance(layer, Points):
             self.handles = layer
-            draw_markers_only(self._viewer, layer)
         else:
             self.image = layer
-        self._visuals.append(visual_of(self._viewer, layer))
+        self.workarounds.apply(layer)
         for emitter, callback in (layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change):
             emitter.connect(callback)
             self._watched.append((emitter, callback))
         self.layer_made.emit(layer)
 
-    def show(self, picture: Picture, name: str) -> None:
-        self._picture, self._name = picture, name
+    def show(self, display: DisplayImage, name: str) -> None:
+        self._display, self._name = display, name
         self._repair()
-        before, self._shown = self._shown, picture
-        if picture is before:
+        before, self._shown = self._shown, display
+        if display is before:
             return
-        self._resized = before is None or before.pixels.shape != picture.pixels.shape
+        self._resized = before is None or before.pixels.shape != display.pixels.shape
         with self._changing():
-            with self._in_place(self.image):
-                self.image.data = picture.pixels
-            self.image.contrast_limits_range = picture.extremes
-            self.image.contrast_limits = picture.contrast
+            self.image.data = display.pixels
+            self.image.contrast_limits_range = display.extremes
+            self.image.contrast_limits = display.contrast
             self.image.name = name
             for layer in self.layers:
-                if tuple(layer.scale) != picture.scale:
-                    layer.scale = picture.scale
+                if tuple(layer.scale) != display.scale:
+                    layer.scale = display.scale
         if before is None:
-            self._viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
+            self.viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
 
-    def draw(self, marks: Marks) -> None:
-        if self._picture is None:
+    def _overlay(self) -> OverlayData:
+        state, case = self._state, self._state.case
+        if case is None or state.image is None:
+            return OverlayData()
+        points = case.points if state.preview is None else state.preview
+        landmarks = case_overlay(case, points, state.topology, self.zoom, state.selected, state.show_ellipses)
+        return sum((source(points) for source in self.overlay_sources.values()), landmarks)
+
+    def _draw(self) -> None:
+        self._draw_timer.stop()
+        if self._display is None:
             return
-        self.show(self._picture, self._name)
-        zoom = self._viewer.scene.camera.zoom
-        vectors = np.stack([marks.segments[:, 0], marks.segments[:, 1] - marks.segments[:, 0]], axis=1)
+        overlay = self._overlay()
+        self.show(self._display, self._name)
+        zoom = self.viewer.scene.camera.zoom
+        vectors = np.stack([overlay.segments[:, 0], overlay.segments[:, 1] - overlay.segments[:, 0]], axis=1)
         # Each setter slices the layer and redraws its thumbnail, so write into the arrays and refresh once.
         with self._changing():
-            for layer, data in ((self.lines, vectors), (self.handles, marks.points)):
+            for layer, data in ((self.lines, vectors), (self.handles, overlay.points)):
                 if len(layer.data) == len(data):
                     layer.data[:] = data
                 else:
-                    with self._in_place(layer):
-                        layer.data = np.array(data, float)
-            self.lines.edge_color[:] = marks.segment_colours
+                    layer.data = np.array(data, float)
+            self.lines.edge_color[:] = overlay.segment_colours
             if self.lines.edge_width != _LINE_WIDTH / zoom:
                 self.lines.edge_width = _LINE_WIDTH / zoom
-            self.handles.size[:] = marks.sizes / zoom
-            self.handles.face_color[:] = marks.colours
-            self.handles.symbol[:] = marks.symbols
+            self.handles.size[:] = overlay.sizes / zoom
+            self.handles.face_color[:] = overlay.colours
+            self.handles.symbol[:] = overlay.symbols
             for layer in (self.lines, self.handles):
-                with self._in_place(layer):
-                    layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
+                layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
         self._resized = False
 
     def in_view(self, points: np.ndarray) -> bool:
@@ -149,29 +155,26 @@ class Stage(QObject):
         points = points[placed(points)]
         if not len(points):
             return False
-        offsets = (points * self.image.scale - self._viewer.scene.camera.center[-2:]) * self._viewer.scene.camera.zoom
-        return bool((np.abs(offsets) < 0.48 * np.array(self._viewer.canvas.size)).all())
+        offsets = (points * self.image.scale - self.viewer.scene.camera.center[-2:]) * self.viewer.scene.camera.zoom
+        return bool((np.abs(offsets) < 0.48 * np.array(self.viewer.canvas.size)).all())
 
     def look_at(self, point: np.ndarray) -> None:
         if np.isfinite(point).all() and not self.in_view(point[None]):
-            self._viewer.scene.camera.center = tuple(point * self.image.scale)
+            self.viewer.scene.camera.center = tuple(point * self.image.scale)
 
     def show_whole(self) -> None:
         if self.image is not None:
-            self._viewer.fit_to_view(layers=[self.image], margin=0.02)
+            self.viewer.fit_to_view(layers=[self.image], margin=0.02)
 
     def clear(self) -> None:
-        self._picture = None
+        self._display = None
         self._dismiss_layers()
         self._remove_next()
 
     def forget(self) -> None:
         """The viewer is closing: leave its layers alone from now on."""
-        self._picture = self.image = self.lines = self.handles = None
+        self._display = self.image = self.lines = self.handles = None
         self._leaving = []
-
-    def _in_place(self, layer: Layer) -> AbstractContextManager[None]:
-        return nullcontext() if self._resized else same_extent(self._viewer, layer)
 
     def _dismiss_layers(self) -> None:
         for emitter, callback in self._watched:
@@ -183,17 +186,15 @@ class Stage(QObject):
     def _remove_next(self) -> None:
         """One at a time, as napari takes a while over each."""
         if self._leaving:
-            if self._leaving[-1] in self._viewer.layers:
+            if self._leaving[-1] in self.viewer.layers:
                 with self._changing():
-                    self._viewer.layers.remove(self._leaving[-1])
+                    self.viewer.layers.remove(self._leaving[-1])
             self._leaving.pop()
             self._removal_timer.start()
-        else:
-            self.cleared.emit()
 
     def _repair(self) -> None:
         """Put back layers that were taken out of the viewer."""
-        if not (len(self.layers) == 3 and all(layer in self._viewer.layers for layer in self.layers)):
+        if sum(layer in self.viewer.layers for layer in self.layers) < 3:
             self._dismiss_layers()
             for layer in blank_layers():
                 self.add(layer)
@@ -204,8 +205,8 @@ class Stage(QObject):
             event.source.mode = "pan_zoom"
 
     def _on_outside_change(self) -> None:
-        if self._picture is not None and not self._own_change:
-            self.stale.emit()
+        if self._display is not None and not self._own_change:
+            self._draw_timer.start()  # not at once: napari may be halfway through changing its layers
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
