@@ -15,16 +15,16 @@ from .store.history import History
 from .store.merging import copy_hand_work
 from .store.opening import OpenFolder
 from .store.references import objects_of
+from .store.settings import checked_settings
+
+IMPORTED_BY = "import by "
 
 
 class SharedProject(OpenFolder):
     @property
     def annotator(self) -> str:
         """The name of whoever is at work."""
-        try:
-            return self.seat.observer or self.settings.annotator or getpass.getuser()
-        except (KeyError, OSError):  # an account without a name, as in many containers
-            return "unknown"
+        return self.seat.observer or self.settings.annotator or _login_name()
 
     @property
     def observers(self) -> dict[str, str]:
@@ -38,18 +38,64 @@ class SharedProject(OpenFolder):
         return sorted({1, *self._content.rounds, *marked})
 
     @property
+    def repeat_rounds(self) -> dict[int, Round]:
+        """Those that were drawn here. Others came in with landmark files."""
+        return dict(self._content.rounds)
+
+    @property
+    def first_observers_signatures(self) -> set[str]:
+        """The names under which the first observer has accepted their own work."""
+        names = {each.accepted_by for each in self._summaries.values() if each.work and not each.observer}
+        return {name.removeprefix(IMPORTED_BY) for name in names if name and not name.startswith("file ")}
+
+    @property
+    def has_own_work(self) -> bool:
+        """Whether the observer at work has marked anything here, as against in landmark files."""
+        return any(each.work and each.observer == self.seat.observer for each in self._summaries.values())
+
+    @property
     def has_others_work(self) -> bool:
         """Whether a person who opens the project should be asked who they are."""
-        names = {each.observer or each.accepted_by for each in self._summaries.values() if each.observer or each.work}
-        return bool(names - {None, self.annotator}) or any(self.observers)
+        return bool(self.first_observers_signatures - {self.annotator, _login_name()}) or any(self.observers)
+
+    @property
+    def repeatable_cases(self) -> list[str]:
+        return sorted({summary.case for summary in self._summaries.values() if summary.trains})
+
+    def round_progress(self, seat: Seat) -> tuple[int, int]:
+        """Of one of the `repeat_rounds`: in how many cases this observer has accepted everything, and of how many."""
+        cases = [case for case in self._content.rounds[seat.round].cases if case in self._roster.cases]
+        fewest, done = 2 if self.template.objects_per_image == "pair" else 1, 0
+        for case in cases:
+            statuses = [self.summary(id).status for id in self._roster.objects(case, seat)]
+            done += statuses.count(Status.ACCEPTED) >= max(fewest, len(statuses))
+        return done, len(cases)
+
+    def has_begun(self, seat: Seat) -> bool:
+        return any(each.has_hand_work and each.seat == seat for each in self._summaries.values())
+
+    def observer_called(self, name: str) -> str:
+        """The `Seat.observer` that a typed name stands for, whatever its case. An unknown name is a new observer."""
+        name = " ".join(name.split())
+        unnamed = () if self.settings.annotator else self.first_observers_signatures
+        known = {each.casefold(): "" for each in (*unnamed, self.observer_name(""))}
+        known |= {each.casefold(): observer for observer, each in self.observers.items()}
+        return known.get(name.casefold(), name)
+
+    def name_first_observer(self, name: str) -> None:
+        """Only they can, and not after another observer: the two could no longer be told apart."""
+        name = " ".join(name.split())
+        if self.seat.observer:
+            raise InputError(f"only {self.observer_name('')} can change that name")
+        if name.casefold() in (observer.casefold() for observer in self.observers if observer):
+            raise InputError(f"another observer is called {name}")
+        self._set("Change settings", settings=checked_settings(self.settings, annotator=name or None))
 
     def work_as(self, observer: str = "", round: int = 1) -> None:
         """From now on `ids` are this observer's markings of this round. The first observer's name is also ""."""
-        observer = " ".join(observer.split())
-        known = {name.casefold(): key for key, name in {"": self._live().observer_name(""), **self.observers}.items()}
         if round not in self.rounds:
             raise InputError(f"there is no round {round}; the project has {', '.join(map(str, self.rounds))}")
-        if (seat := Seat(known.get(observer.casefold(), observer), round)) != self.seat:
+        if (seat := Seat(self.observer_called(observer), round)) != self.seat:
             self._history = History()  # No one may undo another's work.
             self._relist(seat)
             self.events.listing.emit()
@@ -58,7 +104,7 @@ class SharedProject(OpenFolder):
     def start_round(self, size: int, proposals: bool = False, seed: int | None = None) -> int:
         """Draw a sample of the cases that have accepted markings, in shuffled order. Returns the round's number."""
         self._check_writable()
-        cases = sorted({summary.case for summary in self._summaries.values() if summary.trains})
+        cases = self.repeatable_cases
         if not 1 <= size <= len(cases):
             raise InputError(f"a round can repeat from 1 to the {len(cases)} cases that are accepted, not {size}")
         number, sample = self.rounds[-1] + 1, tuple(random.Random(seed).sample(cases, size))
@@ -115,3 +161,10 @@ class SharedProject(OpenFolder):
                     self._change_naming(parts["naming"], self._step)
                 else:
                     self._commit({}, parts, self._step)
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # an account without a name, as in many containers
+        return "unknown"

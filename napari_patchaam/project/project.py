@@ -26,7 +26,7 @@ from napari_patchaam.project.store.references import training_references
 from napari_patchaam.project.store.settings import checked_settings
 
 from .model import Model
-from .observers import SharedProject
+from .observers import IMPORTED_BY, SharedProject
 from .store import edits
 
 
@@ -97,6 +97,15 @@ class Project(SharedProject):
         """The markings of the same case, observer and round, this one among them."""
         return self._roster.objects(self.summary(id).case, self.summary(id).seat)
 
+    def objects_in(self, case: str) -> list[str]:
+        """Those of `ids` that are of this image or frame."""
+        return self._roster.objects(case) if case in self._roster.cases else []
+
+    def other_side(self, id: str) -> str | None:
+        """The same observer's marking of the other side of the body."""
+        side = self.summary(id).side
+        return next((each for each in self.objects(id) if side and self.summary(each).side is side.opposite), None)
+
     def add_object(self, id: str) -> str:
         """A blank marking for one more object in this one's case."""
         if self.template.objects_per_image != "many":
@@ -117,10 +126,12 @@ class Project(SharedProject):
 
     def marking_for(self, case: str, identity: Identity) -> str:
         """For a record of a landmark file. One that names no observer or round is for those at work."""
-        seated = replace(
-            identity, observer=identity.observer or self.seat.observer, round=identity.round or self.seat.round
-        )
-        return self._roster.marking_for(case, seated, self._live().observer_name(""))
+        return self._roster.marking_for(case, self._seated(identity), self.observer_name(""))
+
+    def has_hand_work_for(self, case: str, identity: Identity) -> bool:
+        """Whether the `marking_for` a record holds any. Asking changes nothing."""
+        id = self._roster.find(case, self._seated(identity), self.observer_name(""))
+        return id is not None and self.summary(id).has_hand_work
 
     def import_landmarks(self, annotations: Mapping[str, Annotation], overwrite: bool = False) -> list[str]:
         """Give cases what landmark files have for them. Returns those that were passed over as they hold hand work."""
@@ -132,7 +143,8 @@ class Project(SharedProject):
                 kept.append(id)
                 continue
             name = source.relative_to(self.folder).as_posix() if source.is_relative_to(self.folder) else None
-            cases.append(edits.bring_in(case, annotation, name, f"import by {self.annotator}"))
+            case = case.changed(side=case.side or annotation.identity.side)
+            cases.append(edits.bring_in(case, annotation, name, IMPORTED_BY + self.annotator))
         with self.step("Import landmarks"):
             self._save(cases, self._step)
         self.events.listing.emit()
@@ -247,6 +259,10 @@ class Project(SharedProject):
         if not self.proposals_allowed or self.model is None or record is None:
             return None
         return None if set(record.keys).isdisjoint(self._content.naming.keys) else Proposer(self.model, record.keys)
+
+    def _seated(self, identity: Identity) -> Identity:
+        observer, round = identity.observer or self.seat.observer, identity.round or self.seat.round
+        return replace(identity, observer=observer, round=round)
 
     def _markings_of(self, id: str) -> list[Case]:
         """All markings of this one's case, whoever made them."""

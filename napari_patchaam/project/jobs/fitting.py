@@ -120,6 +120,9 @@ class FitJob:
         pyramid = self.proposer.model.prepare(self.case.mirror().image(image))
         return PreparedImage(image, pyramid, self._needs())
 
+    def can_use(self, prepared: PreparedImage) -> bool:
+        return prepared.made_for == self._needs()
+
     def iterate(self, prepared: PreparedImage | None = None) -> Iterator[FitResult]:
         prepared = self._current(prepared)
         if self._chooses_among_objects(prepared):
@@ -158,7 +161,7 @@ class FitJob:
         return self.case.id, self.case.mirrored, self.case.calibration, self.settings.spacing
 
     def _current(self, prepared: PreparedImage | None) -> PreparedImage:
-        return prepared if prepared and prepared.made_for == self._needs() else self.prepare()
+        return prepared if prepared and self.can_use(prepared) else self.prepare()
 
     def _guides(self, prepared: PreparedImage) -> dict[str, Any]:
         points, held = self.proposer.from_case(self.case, prepared.image.pixels.shape[1])

@@ -68,6 +68,8 @@ class Roster:
         self.summaries[id] = summary
         if summary.status is not Status.NEW:
             self._added.discard(id)
+        if summary.side and summary.side is not before.side:
+            self._drop_blanks_like(summary)
         if self.objects(summary.case) != shown:
             self._listed = self._counts = None
             return True
@@ -88,19 +90,31 @@ class Roster:
         self._added.discard(id)
         self._listed = self._counts = None
 
-    def marking_for(self, case: str, identity: Identity, first_observer: str) -> str:
-        """The marking that a record of a landmark file is, which is made if there is none."""
-        observer = "" if identity.observer == first_observer else identity.observer or ""
-        seat, number = Seat(observer, identity.round or 1), int(identity.object or 1)
-        for id in self._own(case, seat):
+    def find(self, case: str, identity: Identity, first_observer: str) -> str | None:
+        """The marking that a record of a landmark file is."""
+        for id in self._own(case, _seat_of(identity, first_observer)):
             summary = self.summaries[id]
             by_side = identity.side and not identity.object and summary.side
-            if summary.side is identity.side if by_side else summary.object == number:
-                if identity.side and summary.side is None:
-                    self.summaries[id] = summary.changed(side=identity.side)
+            if summary.side is identity.side if by_side else summary.object == int(identity.object or 1):
                 return id
+        return None
+
+    def marking_for(self, case: str, identity: Identity, first_observer: str) -> str:
+        """As `find`, but the marking is made if there is none."""
+        if id := self.find(case, identity, first_observer):
+            if identity.side and self.summaries[id].side is None:
+                self.summaries[id] = self.summaries[id].changed(side=identity.side)
+            return id
         self._listed = self._counts = None
-        return self._blank(case, seat, side=identity.side, **({"object": number} if identity.object else {}))
+        number = {"object": int(identity.object)} if identity.object else {}
+        return self._blank(case, _seat_of(identity, first_observer), side=identity.side, **number)
+
+    def _drop_blanks_like(self, summary: Summary) -> None:
+        """A marking that gets its side late, as in a redo, takes the place of the blank that stood in for it."""
+        for id in self._own(summary.case, summary.seat):
+            if self.summaries[id].side is summary.side and self.summaries[id].file is None:
+                del self.summaries[id]
+                self.by_case[summary.case].remove(id)
 
     def _own(self, case: str, seat: Seat) -> list[str]:
         return [id for id in self.by_case[case] if self.summaries[id].seat == seat]
@@ -130,6 +144,11 @@ class Roster:
     def _enter(self, id: str, summary: Summary) -> None:
         self.summaries[id] = summary
         self.by_case[summary.case].append(id)
+
+
+def _seat_of(identity: Identity, first_observer: str) -> Seat:
+    observer = "" if identity.observer == first_observer else identity.observer or ""
+    return Seat(observer, identity.round or 1)
 
 
 def _inherited(siblings: list[Summary]) -> Iterator[tuple[str, Any]]:

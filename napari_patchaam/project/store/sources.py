@@ -125,14 +125,15 @@ class Sources:
         differs = not np.allclose(found.points, case.points, rtol=0, atol=1e-3, equal_nan=True)
         if case.has_hand_work and (reason := self._reason_to_keep(case, found)):
             if differs and not found.open:
-                self.notes.append(f"{found.source}: not brought in, as {case.id} {reason}")
+                self.notes.append(f"{found.source}: not brought in, as {self._name(case.id)} {reason}")
             return
         # Where the conventions were not recorded, only a point that has stayed shows that they were the usual ones.
         unrecorded = case.has_hand_work and case.source_conventions is None and not chosen
         if unrecorded and not edits.shares_a_point(case, found.points):
             if self._has_changed(case, found):
                 self.undecided[found.source] = None
-                raise InputError(f"it has changed, but how it was read is not recorded; import it again for {case.id}")
+                name = self._name(case.id)
+                raise InputError(f"it has changed, but how it was read is not recorded; import it again for {name}")
             return
         # The file cannot know a landmark by a name that it was given later.
         unknown = np.isnan(found.points[:, 0]) & (np.array(case.keys) != template.landmarks) & case.has_hand_work
@@ -143,6 +144,9 @@ class Sources:
         if accepted and not differs and case.accepted_at:
             followed = followed.changed(accepted_by=case.accepted_by, accepted_at=case.accepted_at)
         yield followed
+
+    def _name(self, id: str) -> str:
+        return self.roster.summaries[id].case
 
     def _reason_to_keep(self, case: Case, found: Annotation) -> str | None:
         if not case.as_imported:
@@ -168,7 +172,7 @@ class Sources:
                     and summary.trains
                     and summary.source_digest != digest
                 ):
-                    self.notes.append(f"{file}: it no longer marks {id}, so that is no longer accepted")
+                    self.notes.append(f"{file}: it no longer marks {self._name(id)}, so that is no longer accepted")
                     yield edits.unaccept(self.case_of(id)).changed(as_imported=True, source_digest=digest)
 
     def _settle(

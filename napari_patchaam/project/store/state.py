@@ -24,7 +24,7 @@ from .index import Index, stamp
 from .roster import Roster
 from .snapshot import Snapshot
 
-RECENT_CASES = 16
+RECENT_CASES = 64  # All objects of an image are drawn in each frame.
 MOST_EARLIER = 50
 
 
@@ -77,8 +77,18 @@ class ProjectState:
         return self._roster.listed
 
     @property
+    def case_ids(self) -> tuple[str, ...]:
+        """The folder's images and frames, whichever round is at work."""
+        return tuple(self._roster.cases)
+
+    @property
     def seat(self) -> Seat:
         return self._roster.seat
+
+    @property
+    def blind(self) -> bool:
+        """Whether a repeat round is at work, in which nothing of other markings may be shown."""
+        return self.seat.round > 1
 
     @property
     def proposals_allowed(self) -> bool:
@@ -91,6 +101,16 @@ class ProjectState:
 
     def title(self, id: str) -> str:
         return self._live().title(id)
+
+    def object_name(self, id: str) -> str:
+        return self._live().object_name(id)
+
+    def observer_name(self, observer: str) -> str:
+        return self._live().observer_name(observer)
+
+    def is_listed(self, id: str) -> bool:
+        """Whether it is among `ids`. Any id may be asked about, also one that is gone."""
+        return id in self._summaries and id in self._roster.objects(self._summaries[id].case)
 
     def summary(self, id: str) -> Summary:
         return self._summaries[id]
