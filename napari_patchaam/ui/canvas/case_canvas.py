@@ -16,6 +16,7 @@ from napari_patchaam.ui.state.jobs import single_shot_timer
 from napari_patchaam.ui.state.view_state import ViewState
 
 from .napari_internals import Workarounds
+from .objects import dimmed, name_tag
 from .overlay import OverlayData, case_overlay
 
 _LINE_WIDTH = 2.0  # on screen
@@ -100,8 +101,9 @@ class CaseCanvas(QObject):
         self.layer_made.emit(layer)
 
     def show(self, display: DisplayImage, name: str) -> None:
-        self._display, self._name = display, name
+        self._display = display
         self._repair()
+        self.rename(name)
         before, self._shown = self._shown, display
         if display is before:
             return
@@ -110,12 +112,16 @@ class CaseCanvas(QObject):
             self.image.data = display.pixels
             self.image.contrast_limits_range = display.extremes
             self.image.contrast_limits = display.contrast
-            self.image.name = name
             for layer in self.layers:
                 if tuple(layer.scale) != display.scale:
                     layer.scale = display.scale
         if before is None:
             self.viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
+
+    def rename(self, name: str) -> None:
+        # A layer that was just put back has its blank name.
+        if self.image is not None and (name != self._name or self._shown is None):
+            self.image.name = self._name = name
 
     def _overlay(self) -> OverlayData:
         state, case = self._state, self._state.case
@@ -123,7 +129,16 @@ class CaseCanvas(QObject):
             return OverlayData()
         points = case.points if state.preview is None else state.preview
         landmarks = case_overlay(case, points, state.topology, self.zoom, state.selected, state.show_ellipses)
-        return sum((source(points) for source in self.overlay_sources.values()), landmarks)
+        return sum((source(points) for source in self.overlay_sources.values()), self._objects(points) + landmarks)
+
+    def _objects(self, points: np.ndarray) -> OverlayData:
+        """The image's other objects, and each one's side or number."""
+        project, case = self._state.editing()
+        overlay = name_tag(project.object_name(case.id), points, self.zoom, current=True)
+        for other in self._state.other_objects:
+            overlay += dimmed(other.points, self._state.topology)
+            overlay += name_tag(project.object_name(other.id), other.points, self.zoom, current=False)
+        return overlay
 
     def _draw(self) -> None:
         self._draw_timer.stop()
@@ -161,6 +176,12 @@ class CaseCanvas(QObject):
     def look_at(self, point: np.ndarray) -> None:
         if np.isfinite(point).all() and not self.in_view(point[None]):
             self.viewer.scene.camera.center = tuple(point * self.image.scale)
+
+    def bring_into_view(self, points: np.ndarray) -> None:
+        """Pan, but only if none of the points is on screen."""
+        points = points[placed(points)]
+        if len(points) and not any(self.in_view(point[None]) for point in points):
+            self.look_at(points.mean(axis=0))
 
     def show_whole(self) -> None:
         if self.image is not None:

@@ -1,7 +1,8 @@
 """Going through the cases: their order, the one on show, and the next one, which is loaded ahead."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,10 +12,12 @@ from qtpy.QtCore import QObject, Signal
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.formats.storage.project_file import Seat
 from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas
 from napari_patchaam.ui.state.display_image import DisplayImage
-from napari_patchaam.ui.state.jobs import Jobs, cancel, single_shot_timer
+from napari_patchaam.ui.state.jobs import Jobs, single_shot_timer
+from napari_patchaam.ui.state.listing import shown_summary
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.not_found import is_flagged
 from napari_patchaam.ui.state.view_state import LoadedCase, ViewState
@@ -35,6 +38,7 @@ FILTERS: dict[str, Callable[[Summary], bool]] = {
 
 _BLANK = DisplayImage.of(Image(np.zeros((64, 64), np.uint8)))
 _PAINT_FIRST_MS = 60  # a worker that starts at once would hold up the new case's first frame
+_RELIST_MS = 200  # Fit all may find further objects in every image
 
 
 class CaseBrowser(QObject):
@@ -51,21 +55,30 @@ class CaseBrowser(QObject):
         self.rows: dict[str, int] = {}
         self.filter, self.search, self.worst_first = "All", "", False
         self._wanted: str | None = None
+        self._wanted_case = ""
+        """Its image or frame, which is still known when the marking is gone."""
+        self._seat = Seat()
+        self._considered: set[str] = set()
+        """All that the project listed when the order was worked out."""
         self._from_top = False
         """The list has just been sorted, so the worst case comes next, wherever the one on show has ended up."""
         self._prefetch_timer = single_shot_timer(self, _PAINT_FIRST_MS, self._prefetch)
-        state.changed.connect(self._reload_if_stale)
+        self._relist_timer = single_shot_timer(self, _RELIST_MS, self._relist)
+        state.changed.connect(self._keep_up)
+        state.listing_changed.connect(self._on_listing)
         fitting.all_fitted.connect(lambda: self.arrange(worst_first=True))
 
     def start(self, case_id: str | None) -> None:
         project = self._state.project
         assert project is not None
+        self._seat, self._wanted = project.seat, None
         self.arrange()
-        if case_id and case_id in project.ids:
+        if case_id and project.is_listed(case_id):
             self.show(case_id)
         elif project.ids:
             self.show(self.next_to_do() or project.ids[0])
         else:
+            self._state.set_shown(None)
             self._canvas.clear()
 
     def reset(self) -> None:
@@ -73,6 +86,7 @@ class CaseBrowser(QObject):
         self._wanted = None
         self.order, self.rows = [], {}
         self._prefetch_timer.stop()
+        self._relist_timer.stop()
         self.reordered.emit()
 
     def arrange(self, filter: str | None = None, search: str | None = None, worst_first: bool | None = None) -> None:
@@ -80,38 +94,90 @@ class CaseBrowser(QObject):
         self.search = self.search if search is None else search
         self.worst_first = self.worst_first if worst_first is None else worst_first
         if project := self._state.project:
-            keep, text = FILTERS[self.filter], self.search.casefold()
-            listed = {id: s for id, s in project.snapshot().summaries.items() if text in id.casefold() and keep(s)}
-            self.order = _worst_first(listed) if self.worst_first else list(listed)
-            self.rows = {id: row for row, id in enumerate(self.order)}
+            listed = self._matching(project.ids)
+            self._set_order(_worst_first(listed) if self.worst_first else list(listed))
             self._from_top = self.worst_first
             self._prefetch_timer.start()
         self.reordered.emit()
 
     def step(self, by: int) -> None:
+        self._relist_if_due()
         if self.order:
             row = self.rows.get(self._wanted or "")
             self.show(self.order[0 if row is None else (row + by) % len(self.order)])
 
-    def next_to_do(self) -> str | None:
-        """The first case after this one, round the list, that is not yet accepted."""
+    def step_object(self) -> None:
+        """To the next object of the image, and round to the first."""
+        project, case = self._state.editing()
+        objects = project.objects(case.id)
+        self.show(objects[(objects.index(case.id) + 1) % len(objects)])
+
+    def next_to_do(self, other_image: bool = False) -> str | None:
+        """The first marking after this one, round the list, that is not yet accepted."""
+        self._relist_if_due()
         if project := self._state.project:
             row = -1 if self._from_top else self.rows.get(self._wanted or "", -1)
             for offset in range(1, len(self.order) + 1):
                 id = self.order[(row + offset) % len(self.order)]
                 summary = project.summary(id)
-                if id != self._wanted and summary.status != Status.ACCEPTED and not summary.problem:
+                here = summary.case == self._wanted_case if other_image else id == self._wanted
+                if not here and summary.status != Status.ACCEPTED and not summary.problem:
                     return id
         return None
 
     def show(self, case_id: str) -> None:
+        """Only a listed marking can be shown, and so never another observer's."""
+        project = self._state.project
+        if project is None or not project.is_listed(case_id):
+            return
         self._from_top &= case_id == self._wanted
-        self._wanted = case_id
+        self._wanted, self._wanted_case = case_id, project.summary(case_id).case
         with self._messages.reporting():
             if not self._holds(self._state.shown, case_id):
                 loaded = self._load(case_id)
                 if loaded.display:
                     self._present(loaded)
+
+    def _matching(self, ids: Iterable[str]) -> dict[str, Summary]:
+        project, keep, text = self._state.project, FILTERS[self.filter], self.search.casefold()
+        assert project is not None
+        named = (id for id in ids if text in project.title(id).casefold()) if text else ids
+        return {id: summary for id in named if keep(summary := shown_summary(project, id))}
+
+    def _set_order(self, order: list[str]) -> None:
+        assert self._state.project is not None
+        self.order = order
+        self.rows = {id: row for row, id in enumerate(order)}
+        self._considered = set(self._state.project.ids)
+        self._relist_timer.stop()
+
+    def _on_listing(self) -> None:
+        project, ahead = self._state.project, self._state.prefetched
+        assert project is not None
+        if ahead and not project.is_listed(ahead.id):
+            ahead.cancel_jobs()
+            self._state.prefetched = None
+        if not self._relist_timer.isActive():
+            self._relist_timer.start()
+
+    def _relist_if_due(self) -> None:
+        if self._relist_timer.isActive():
+            self._relist()
+
+    def _relist(self) -> None:
+        """Rows stay put, and a marking that is new to the list joins those of its image."""
+        project, before, rows = self._state.project, self.order, self.rows
+        assert project is not None
+        added = self._matching(id for id in project.ids if id not in self._considered)
+
+        def row_of(id: str) -> int:
+            beside = [id] if id in rows else project.objects(id)
+            return max((rows[each] for each in beside if each in rows), default=len(rows))
+
+        order = [id for id in project.ids if id in rows or id in added]
+        self._set_order(sorted(order, key=row_of) if self.worst_first else order)
+        if self.order != before:
+            self.reordered.emit()
 
     def _holds(self, loaded: LoadedCase | None, case_id: str) -> bool:
         return loaded is not None and loaded.id == case_id and loaded.image_key == self._image_key(case_id)
@@ -120,16 +186,20 @@ class CaseBrowser(QObject):
         project = self._state.project
         assert project is not None
         case = project.case(case_id)
-        return case.path, case.problem, case.calibration, project.settings.spacing
+        return case.path, case.frame, case.problem, case.calibration, project.settings.spacing
 
     def _load(self, case_id: str) -> LoadedCase:
         project = self._state.project
         loaded = LoadedCase(case_id, self._image_key(case_id))
         assert project is not None
-        if former := self._state.prefetched:
-            if self._holds(former, case_id):
-                return former
-            cancel(former.load_job, former.fit_job)
+        former = self._state.prefetched
+        if former and self._holds(former, case_id):
+            return former
+        for held in filter(None, (self._state.shown, former)):
+            if held.display and held.image_key == loaded.image_key:  # another object of the same image
+                return replace(loaded, image=held.image, display=held.display, error=held.error)
+        if former:
+            former.cancel_jobs()
         self._state.prefetched = loaded
         snapshot, case = project.snapshot(), project.case(case_id)
 
@@ -139,6 +209,8 @@ class CaseBrowser(QObject):
 
         def arrive(image: Image | None, display: DisplayImage, error: str = "") -> None:
             loaded.image, loaded.display, loaded.error = image, display, error
+            if not project.is_listed(loaded.id):
+                return
             if loaded.id == self._wanted:
                 self._present(loaded)
             else:
@@ -148,33 +220,53 @@ class CaseBrowser(QObject):
         return loaded
 
     def _present(self, loaded: LoadedCase) -> None:
-        state, before = self._state, self._state.shown
-        assert loaded.display is not None
+        state, before, ahead = self._state, self._state.shown, self._state.prefetched
+        assert state.project is not None and loaded.display is not None
+        same_image = before is not None and before.display is loaded.display
         state.case_closing.emit()
         if before:
-            cancel(before.load_job, before.fit_job)
+            before.cancel_jobs()
         state.set_shown(loaded)
-        self._canvas.show(loaded.display, loaded.id)
+        if same_image:
+            state.prefetched = ahead
+        self._canvas.show(loaded.display, state.project.title(loaded.id))
         # Accepting what cannot be seen must not be one key away.
         self._canvas.set_overlay_visible(True)
         self._fitting.propose(loaded)
         case = state.case
         assert case is not None
         same_size = before and before.display and before.display.pixels.shape == loaded.display.pixels.shape
-        if not (same_size and self._canvas.in_view(case.points)):
+        if same_image:
+            self._canvas.bring_into_view(case.points)
+        elif not (same_size and self._canvas.in_view(case.points)):
             self._canvas.show_whole()
         state.case_opened.emit()
         state.refresh_now()
         self._prefetch_timer.start()
 
     def _prefetch(self) -> None:
-        if self._state.shown and self._state.shown.id == self._wanted and (case_id := self.next_to_do()):
+        shown = self._state.shown
+        if shown and shown.id == self._wanted and (case_id := self.next_to_do(other_image=True)):
             with suppress(InputError, OSError):  # reported when its turn comes
                 self._load(case_id)
 
-    def _reload_if_stale(self) -> None:
-        if self._state.shown and self._state.shown.id == self._wanted:
-            self.show(self._state.shown.id)
+    def _keep_up(self) -> None:
+        """With another observer or round, with the loss of the marking on show, and with changes to its image."""
+        project, shown = self._state.project, self._state.shown
+        if project is None:
+            return
+        if project.seat != self._seat:
+            self.filter, self.search, self.worst_first = "All", "", False
+            self.start(None)
+        elif self._wanted and not project.is_listed(self._wanted):
+            objects = project.objects_in(self._wanted_case)
+            if objects:
+                self.show(objects[-1])
+            else:
+                self.start(None)
+        elif shown and shown.id == self._wanted:
+            self.show(shown.id)
+            self._canvas.rename(project.title(shown.id))
 
 
 def _worst_first(summaries: dict[str, Summary]) -> list[str]:

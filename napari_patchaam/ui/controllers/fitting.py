@@ -53,6 +53,7 @@ class FitController(QObject):
         project = self._state.project
         if project is None or project.model is None or loaded.image is None or not project.can_fit:
             return
+        self._propose_other_side(loaded)
         case = project.case(loaded.id)
         current = case.proposed_by == project.model.id and case.problem != Trouble.REPLACED
         if case.has_hand_work or (case.status == Status.PREDICTED and current):
@@ -64,7 +65,7 @@ class FitController(QObject):
     def refit(self, afresh: bool = False) -> None:
         """Fit around the pins: quickly from where the points are, or by a new search."""
         project, loaded = self._state.project, self._state.shown
-        if project and loaded and loaded.image is not None:
+        if project and loaded and loaded.image is not None and project.is_listed(loaded.id):
             self._run(loaded, project.fit_job(loaded.id, refit=not afresh))
 
     def fit(self) -> None:
@@ -74,7 +75,7 @@ class FitController(QObject):
         if case.status == Status.ACCEPTED:
             self._messages.say("This case is accepted, so no fit moves it. Drag a landmark to change it.")
             return
-        if not project.can_fit and project.settings.proposals and project.accepted_ids():
+        if not project.can_fit and project.proposals_allowed and project.repeatable_cases:
             self._awaited = loaded
             self._training.learn_soon()
             return
@@ -95,7 +96,7 @@ class FitController(QObject):
         def show(step: FitResult) -> None:
             nonlocal last
             last = step
-            if project.case(case.id).revision == case.revision:
+            if not project.is_stale(case):
                 state.set_preview(step.case.points)
             else:
                 animation.cancel()
@@ -138,7 +139,8 @@ class FitController(QObject):
         def ended() -> None:
             if self._state.project is project:
                 lost = f" Not found in {found.count(False)}." if not all(found) else ""
-                self._messages.say(f"Fitted {len(found)} of {len(job)} cases.{lost}")
+                unit = "sides" if project.template.objects_per_image == "pair" else "cases"
+                self._messages.say(f"Fitted {len(found)} of {len(job)} {unit}.{lost}")
                 self._messages.warn_of(job.skipped)
 
         self._batch = self._jobs.stream("Fitting all", results, apply, lambda _: self.all_fitted.emit(), ended=ended)
@@ -146,7 +148,9 @@ class FitController(QObject):
     def require_model(self) -> None:
         project = self._state.project
         assert project is not None
-        if not project.settings.proposals:
+        if project.blind and not project.proposals_allowed:
+            raise InputError("This round allows no proposals.")
+        if not project.proposals_allowed:
             raise InputError("Proposals are switched off, under Options in the Fit dock.")
         if not project.can_fit:
             raise InputError("There is no model yet. Mark one image and accept it, and the model learns from that.")
@@ -165,6 +169,21 @@ class FitController(QObject):
         quiet = None if loaded is self._state.shown else lambda _: None
         loaded.fit_job = self._jobs.run(None, work, project.apply_fit, failed=quiet)
 
+    def _propose_other_side(self, loaded: LoadedCase) -> None:
+        """So that both are on show. What goes wrong with it is reported when its turn comes."""
+        project = self._state.project
+        assert project is not None
+        id = project.other_side(loaded.id)
+        if id is None or project.summary(id).status is not Status.NEW or (job := project.fit_job(id)) is None:
+            return
+        cancel(loaded.other_side_job)
+
+        def work(progress: Progress) -> FitResult:
+            wait_until_warm(progress)
+            return job.run(job.prepare(loaded.image))
+
+        loaded.other_side_job = self._jobs.run(None, work, project.apply_fit, failed=lambda _: None)
+
     def _on_model(self) -> None:
         state = self._state
         loaded, case = state.shown, state.case
@@ -176,11 +195,13 @@ class FitController(QObject):
         elif case.status == Status.NEW:
             # A proposal that is already on screen stays: the user may be about to accept what they see.
             self.propose(loaded)
+        elif loaded.image is not None:
+            self._propose_other_side(loaded)
         if state.prefetched:
             self.propose(state.prefetched)
 
 
 def _prepared(loaded: LoadedCase, job: FitJob) -> PreparedImage:
-    if loaded.prepared is None:
+    if loaded.prepared is None or not job.can_use(loaded.prepared):
         loaded.prepared = job.prepare(loaded.image)
     return loaded.prepared

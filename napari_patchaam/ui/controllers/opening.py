@@ -1,14 +1,17 @@
 """Opening, rescanning and closing the project: each in a worker, which has the project to itself meanwhile."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from napari.layers import Layer
+from qtpy.QtCore import QObject, Signal
 
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.landmarks.conventions import Unsettled
+from napari_patchaam.formats.storage.project_file import Seat
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas, blank_layers
 from napari_patchaam.ui.state.jobs import Job, Jobs, is_running
@@ -19,10 +22,15 @@ from .browser import CaseBrowser
 from .closing import save_or_give_up
 
 
-class ProjectOpener:
+class ProjectOpener(QObject):
+    waiting_changed = Signal()
+
     def __init__(
         self, state: ViewState, messages: Messages, jobs: Jobs, canvas: CaseCanvas, browser: CaseBrowser
     ) -> None:
+        super().__init__()
+        self.waiting: Project | None = None
+        """Open, but withheld from the docks until `admit` is told who is at work."""
         self._state, self._messages, self._jobs = state, messages, jobs
         self._canvas, self._browser = canvas, browser
         self._job: Job | None = None
@@ -41,6 +49,7 @@ class ProjectOpener:
         if self._state.project and self._state.project.folder.resolve() == Path(folder).resolve():
             self.rescan()
             return
+        self._turn_away()
         opened: list[Project] = []
         needs_layers = not self._canvas.layers
         closings = list(self._closings)
@@ -57,7 +66,11 @@ class ProjectOpener:
         def done(_: Any) -> None:
             self._release()
             self._browser.arrange("All", "", False)
-            self._attach(opened.pop(), None)
+            project = opened.pop()
+            if project.has_others_work or _has_round_to_do(project):
+                self._set_waiting(project)
+            else:
+                self._attach(project, None)
 
         def ended() -> None:
             if opened:  # cancelled or refused
@@ -69,13 +82,41 @@ class ProjectOpener:
         self._job = self._jobs.stream("Opening", work, self._canvas.add, done, ended=ended)
         self._state.refresh()
 
+    def admit(self, seat: Seat) -> None:
+        """Show the project that is waiting."""
+        project = self.waiting
+        assert project is not None
+        project.work_as(*seat)
+        self._set_waiting(None)
+        self._attach(project, None)
+
     def rescan(self) -> None:
         """Take in files that were added, renamed or changed, and keep the undo history."""
+
+        def work(project: Project, progress: Progress) -> str:
+            project.rescan(progress)
+            return f"Cases in the folder: {len(project.case_ids)}."
+
+        self._lend("Looking for images", work)
+
+    def merge(self, copy: str | Path) -> None:
+        def work(project: Project, progress: Progress) -> str:
+            return f"Markings taken in from {Path(copy).name}: {project.merge(copy, progress)}."
+
+        self._lend("Merging", work)
+
+    def close(self) -> None:
+        self._release()
+        self._canvas.clear()
+
+    def _lend(self, title: str, work: Callable[[Project, Progress], str]) -> None:
+        """Hand the project to a worker, which returns what to tell the user."""
         project, shown = self._state.project, self._state.case
         assert project is not None
         with self._messages.reporting():
             project.flush()
             self._rescanned = self._detach()
+            outcomes: list[str] = []
             failures: list[str] = []
 
             def ended() -> None:
@@ -84,14 +125,22 @@ class ProjectOpener:
                     return
                 self._rescanned = None
                 self._attach(project, shown.id if shown else None)
-                self._messages.say(f"Cases in the folder: {len(project.ids)}.")
+                self._messages.say("".join(outcomes))
                 self._messages.warn_of(failures)
 
-            self._job = self._jobs.run("Looking for images", project.rescan, failed=failures.append, ended=ended)
+            self._job = self._jobs.run(
+                title, partial(work, project), outcomes.append, failed=failures.append, ended=ended
+            )
 
-    def close(self) -> None:
-        self._release()
-        self._canvas.clear()
+    def _set_waiting(self, project: Project | None) -> None:
+        self.waiting = project
+        self.waiting_changed.emit()
+        self._state.refresh()
+
+    def _turn_away(self) -> None:
+        if project := self.waiting:
+            self._set_waiting(None)
+            self._close(project)
 
     def _attach(self, project: Project, case_id: str | None) -> None:
         """Show `project`, at this case if it has it."""
@@ -112,6 +161,7 @@ class ProjectOpener:
 
     def _release(self) -> None:
         self._rescanned = None
+        self._turn_away()
         if project := self._detach():
             self._close(project)
 
@@ -131,6 +181,12 @@ class ProjectOpener:
 
         self._closings.append(closed)
         self._jobs.run(None, work, ended=lambda: self._closings.remove(closed))
+
+
+def _has_round_to_do(project: Project) -> bool:
+    """Opening on the first round would then show what the observer is about to repeat."""
+    progress = (project.round_progress(Seat(round=number)) for number in project.repeat_rounds)
+    return any(done < total for done, total in progress)
 
 
 def _describe_fault(fault: InputError) -> str:

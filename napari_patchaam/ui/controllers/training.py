@@ -94,7 +94,7 @@ class TrainingController(QObject):
         project = self._state.project
         if is_active(self._job):
             self._again = True
-        elif project and project.settings.proposals:
+        elif project and project.proposals_allowed:
             with self._messages.reporting():
                 if job := project.build_job():
                     self._run("Learning", job.run, announce=False)

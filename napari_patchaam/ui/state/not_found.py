@@ -20,8 +20,10 @@ def short_reason(case: Case | Summary) -> str:
     return _SHORT_REASONS.get(case.why_not_found, "not found")
 
 
-def advice(case: Case) -> str:
-    if case.why_not_found == NotFound.MIRRORED:
+def advice(case: Case, objects_per_image: str) -> str:
+    if objects_per_image != "one" and case.why_not_found != NotFound.INVERTED:
+        remedy = "Re-seat them (R), or press Absent if the image does not show it"
+    elif case.why_not_found == NotFound.MIRRORED:
         first = "Untick Mirrored" if case.mirrored else "Tick Mirrored if it shows the other side"
         remedy = f"{first}. Or re-seat the points (R)"
     elif case.why_not_found == NotFound.INVERTED:

@@ -16,7 +16,7 @@ from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.case import Case
 
 from .display_image import DisplayImage
-from .jobs import Job, single_shot_timer
+from .jobs import Job, cancel, single_shot_timer
 
 
 @dataclass(eq=False)
@@ -28,10 +28,14 @@ class LoadedCase:
     """What the image depends on; when this changes it is read again."""
     load_job: Job | None = None
     fit_job: Job | None = None
+    other_side_job: Job | None = None
     image: Image | None = None
     display: DisplayImage | None = None
     prepared: PreparedImage | None = None
     error: str = ""
+
+    def cancel_jobs(self) -> None:
+        cancel(self.load_job, self.fit_job, self.other_side_job)
 
 
 class ViewState(QObject):
@@ -45,6 +49,8 @@ class ViewState(QObject):
     overlay_changed = Signal()
     cases_changed = Signal(tuple)
     """Their ids."""
+    listing_changed = Signal()
+    """The project lists other markings, and ids that were listed may be gone."""
     template_changed = Signal()
     settings_changed = Signal()
     """Or the template."""
@@ -67,7 +73,27 @@ class ViewState(QObject):
 
     @property
     def case(self) -> Case | None:
-        return self.project.case(self.shown.id) if self.project and self.shown else None
+        """None also from when the marking on show leaves the list until another takes its place."""
+        if self.project and self.shown and self.project.is_listed(self.shown.id):
+            return self.project.case(self.shown.id)
+        return None
+
+    @property
+    def other_objects(self) -> list[Case]:
+        """Those in the image on show that have landmarks."""
+        project, case = self.project, self.case
+        if project is None or case is None:
+            return []
+        others = (project.case(id) for id in project.objects(case.id) if id != case.id)
+        return [other for other in others if other.placed.any()]
+
+    @property
+    def other_side(self) -> np.ndarray | None:
+        """The points of the other side of the body."""
+        project, case = self.project, self.case
+        if project and case and (id := project.other_side(case.id)):
+            return project.case(id).points
+        return None
 
     @property
     def image(self) -> Image | None:
@@ -133,6 +159,7 @@ class ViewState(QObject):
         events = self.project.events
         return [
             (events.cases, self._on_cases),
+            (events.listing, self._on_listing),
             (events.model, self.announce_model),
             (events.template, self._on_template),
             (events.settings, self._on_settings),
@@ -149,6 +176,10 @@ class ViewState(QObject):
 
     def _on_cases(self, ids: tuple[str, ...]) -> None:
         self.cases_changed.emit(ids)
+        self.refresh()
+
+    def _on_listing(self) -> None:
+        self.listing_changed.emit()
         self.refresh()
 
     def _on_settings(self) -> None:

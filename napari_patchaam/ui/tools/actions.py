@@ -153,6 +153,7 @@ ACTIONS = {
     "accept": Action(("Enter",), "Accept the case and open the next; finish drawing", lambda ui: ui.tool.finish()),
     "next": Action(("N", "PageDown"), "Next case", lambda ui: ui.browser.step(1), repeats=True),
     "previous": Action(("B", "PageUp"), "Previous case", lambda ui: ui.browser.step(-1), repeats=True),
+    "next object": Action(("O",), "Next object or side in this image", lambda ui: ui.browser.step_object()),
     "fit": Action(("F",), "Fit afresh, around the pins", lambda ui: ui.fitting.fit()),
     "fit all": Action(("Shift+F",), "Fit every case that has no hand work", lambda ui: ui.fitting.fit_all()),
     "reseat": Action(("R",), "Re-seat a bad proposal with two or three clicks", ActionHandler.reseat),
@@ -188,7 +189,7 @@ NUDGES = [
 ]
 
 GESTURES = {
-    "Click": "Place the landmark that is asked for, or else select one",
+    "Click": "Place the landmark that is asked for, or else select a landmark or another object",
     "Drag a landmark": "Pin it; its neighbours follow, and the shape refits on release",
     "Drag a contour": "Pin the stretch under the pointer; the rest follows",
     "Shift+drag": "Move that landmark or stretch alone",

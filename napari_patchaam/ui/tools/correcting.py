@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from napari_patchaam.core.shape.procrustes import placed
+from napari_patchaam.formats.landmarks.identity import Side
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.overlay import doubtful
@@ -41,6 +43,8 @@ class CorrectTool(Tool):
         case = self.state.case
         if case is None:
             return ""
+        if case.absent:
+            return "The image does not show this object. Press Absent again to take that back."
         if self.target is not None:
             on_contour = self.state.topology.membership[self.target].any()
             return "Click it, or press T to trace its whole contour." if on_contour else "Click it on the image."
@@ -69,6 +73,8 @@ class CorrectTool(Tool):
             if index is not None:
                 self.state.select(index)
                 self.unpin()
+        elif index is None and (other := self._object_under(press)):
+            self._browser.show(other.id)
         elif target is not None and index is None and self.state.on_image(press.point):
             project.place(case.id, target, press.point)
             self._after = target
@@ -76,6 +82,17 @@ class CorrectTool(Tool):
             self.refit_if_complete()
         else:
             self.state.select(index)
+
+    def _object_under(self, press: MousePress) -> Case | None:
+        """Objects may touch, so halfway through placing one only a direct hit on another's landmark counts."""
+        _, case = self.state.editing()
+        placing = self.target is not None and case.placed.any()
+        for other in self.state.other_objects:
+            if press.nearest(other.points, REACH / 3 if placing else REACH) is not None:
+                return other
+            if not placing and _edge_under(press, other.points, self.state.topology.edges):
+                return other
+        return None
 
     def refit_if_complete(self) -> None:
         if self.target is None:
@@ -114,19 +131,21 @@ class CorrectTool(Tool):
         project, case = self.state.editing()
         if self._fitting.animating or self.state.dragging:
             return
-        if not case.placed.any():
+        if not (case.placed.any() or case.absent):
             self._messages.say("There is nothing to accept yet.")
             return
-        if (objection := _objection(case)) and self._questioned is not case:
+        if (objection := _objection(case, self.state.other_side)) and self._questioned is not case:
             self._questioned = case
             self._messages.say(f"{objection} Press Enter again to accept it all the same.", owner=self)
             return
         project.accept(case.id)
         if following := self._browser.next_to_do():
-            self._messages.say(f"Accepted {case.id}.")
+            self._messages.say(f"Accepted {project.title(case.id)}.")
             self._browser.show(following)
         elif left := len(project.ids) - project.counts()[Status.ACCEPTED]:
             self._messages.say(f"Nothing more to do in this list. Not yet accepted in the folder: {left}.")
+        elif project.blind:
+            self._messages.say("This round is done. Go back to round 1, under Observers, to compare.")
         else:
             self._messages.say("Every case is accepted. Export is in the Fit dock.")
 
@@ -190,11 +209,15 @@ class ShapeDrag(_LandmarkDrag):
         self._fitting.refit()
 
 
-def _objection(case: Case) -> str:
+def _objection(case: Case, other_side: np.ndarray | None) -> str:
     if case.status == Status.ACCEPTED:
         return ""
     if unplaced := np.count_nonzero(case.states == State.UNPLACED):
         return f"Not placed: {unplaced} of {len(case.states)} landmarks."
+    if other_side is not None and placed(other_side).any():
+        on_the_left = np.nanmean(case.points[:, 1]) < np.nanmean(other_side[:, 1])
+        if on_the_left != (case.side is Side.RIGHT):
+            return "The sides look swapped: the patient's right belongs on the image's left."
     return f"This is only a guess: {case.why_not_found}." if case.status == Status.PREDICTED and not case.found else ""
 
 

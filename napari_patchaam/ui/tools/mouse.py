@@ -51,6 +51,7 @@ class MouseHandler:
         active = self._viewer.layers.selection.active
         if (
             self._state.image is None
+            or self._state.case is None
             or not self._canvas.overlay_visible
             or self.panning
             or self._viewer.dims.ndisplay != 2

@@ -6,11 +6,11 @@ from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence, QWheelEvent
-from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QScrollArea, QSizePolicy, QToolButton, QWidget
+from qtpy.QtWidgets import QComboBox, QDialog, QFormLayout, QLineEdit, QScrollArea, QSizePolicy, QToolButton, QWidget
 
 from napari_patchaam.core.errors import InputError
 
-from .basics import column, fill
+from .basics import button, column, fill, row
 
 
 class TextField(QLineEdit):
@@ -85,6 +85,22 @@ class CollapsibleSection(QWidget):
     def _unfold(self, unfolded: bool) -> None:
         self.heading.setText(f"{'▾' if unfolded else '▸'} {self._title}")
         self.content.setVisible(unfolded)
+
+
+class FormDialog(QDialog):
+    """A few fields above Cancel and a button that confirms, as Enter does. Show it with `open`."""
+
+    def __init__(self, parent: QWidget, title: str, verb: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setFixedWidth(380)
+        self.cancel, self.confirm = button("Cancel", self.reject), button(verb, self.accept)
+
+    def lay_out(self, *widgets: QWidget) -> None:
+        fill(self, *widgets, row(self.cancel, self.confirm), margin=10)
+        self.confirm.setDefault(True)
+        self.resize(self.width(), self.heightForWidth(self.width()))
 
 
 def form(rows: dict[str, QWidget]) -> QWidget:

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QGraphicsItem, QGraphicsPixmapItem, QGraphicsScene, Q
 from napari_patchaam.core.shape.procrustes import placed
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.ui.canvas.overlay import contour_colour
+from napari_patchaam.ui.state.display_image import PreviewImage
 
 _ZOOM_PER_NOTCH = 1.4
 
@@ -56,11 +57,25 @@ class ShapeView(QGraphicsView):
         for picture, (row, column) in zip(self.pictures, centres.tolist(), strict=False):
             picture.setPos(column, row)
 
-    def draw(self, points: np.ndarray, topology: Topology, dot_size: float = 5) -> None:
-        self.points = points
+    def set_backdrop(self, backdrop: PreviewImage) -> np.ndarray:
+        """Lay an image under the landmarks, and return its size."""
+        size = np.array([backdrop.image.height(), backdrop.image.width()]) * backdrop.step
+        self.set_pictures([backdrop.image], backdrop.step)
+        self.centre_pictures((size[None] - backdrop.step) / 2)
+        return size
+
+    def clear_shapes(self) -> None:
         for line in self._lines:
             self._scene.removeItem(line)
         self._lines = []
+
+    def draw(self, points: np.ndarray, topology: Topology, dot_size: float = 5) -> None:
+        self.points = points
+        self.clear_shapes()
+        self.add_shape(points, topology, dot_size)
+
+    def add_shape(self, points: np.ndarray, topology: Topology, dot_size: float, colour: QColor | None = None) -> None:
+        """In one colour, or else in those of its contours."""
         known = placed(points)
         spots = [QPointF(column, row) for row, column in points.tolist()]
         # A round cap on a line of almost no length is a dot whose size ignores the zoom.
@@ -69,9 +84,9 @@ class ShapeView(QGraphicsView):
         for number, (indices, edges) in enumerate(groups):
             segments = [(spots[start], spots[end]) for start, end in edges[known[edges].all(axis=1)]]
             dots = [(spots[index], spots[index] + nudge) for index in indices if known[index]]
-            colour = QColor.fromRgbF(*contour_colour(number))
-            self._stroke(segments, colour, 1.3)
-            self._stroke(dots, colour, dot_size)
+            ink = QColor.fromRgbF(*contour_colour(number)) if colour is None else colour
+            self._stroke(segments, ink, 1.3)
+            self._stroke(dots, ink, dot_size)
 
     def _stroke(self, segments: list[tuple[QPointF, QPointF]], colour: QColor, width: float) -> None:
         path, pen = QPainterPath(), QPen(colour, width)

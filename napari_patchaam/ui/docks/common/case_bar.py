@@ -7,9 +7,11 @@ from qtpy.QtWidgets import QFileDialog, QMenu, QSizePolicy, QWidget
 from superqt import QElidingLabel
 
 from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.project.project import Project
 from napari_patchaam.project.samples import copy_samples
-from napari_patchaam.project.store.case import Case, Trouble
+from napari_patchaam.project.store.case import Summary, Trouble
 from napari_patchaam.ui.docks.importing.dialog import import_landmarks
+from napari_patchaam.ui.state.listing import seat_name, shown_summary
 from napari_patchaam.ui.state.not_found import advice, not_found
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.widgets.basics import (
@@ -98,6 +100,12 @@ class CaseBar(Panel):
             "Mirrored", self._mirror, "This image shows the other side: the model sees it flipped"
         )
         self.mirrored.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.seat = text_label()
+        self.seat.hide()
+        self._has_observers: bool | None = None
+        """Whether there are others than the first; None until it is next needed, as finding out takes a while."""
+        for signal in (self.state.project_opened, self.state.listing_changed):
+            signal.connect(self._forget_observers)
         self.flag = notice()
         self.rivals = RivalsPanel(workspace)
         self.undecided = button("Import the folder's landmark files…", self._import_undecided)
@@ -106,6 +114,7 @@ class CaseBar(Panel):
         fill(
             self,
             row(menu_button("Project", self.menu), self.undo, self.redo, self.help),
+            self.seat,
             row(self.previous, self.name, self.next),
             row(self.status, self.mirrored),
             self.flag,
@@ -124,19 +133,31 @@ class CaseBar(Panel):
         self.redo.setEnabled(project.redo_label is not None)
         self.undo.setToolTip(": ".join(filter(None, [ACTIONS["undo"].tooltip, project.undo_label])))
         self.redo.setToolTip(": ".join(filter(None, [ACTIONS["redo"].tooltip, project.redo_label])))
-        self.name.setText(case.id if case else "")
-        self.status.setText(_describe(case) if case else "")
+        show_text(self.seat, self._describe_seat(project))
+        self.name.setText(project.title(case.id) if case else "")
+        self.status.setText(_describe(shown_summary(project, case.id)) if case else "")
+        self.mirrored.setVisible(project.template.objects_per_image != "pair")
         self.mirrored.setChecked(bool(case and case.mirrored))
         show_text(self.flag, self._flag())
         self.rivals.refresh()
-        self.undecided.setVisible(bool(project.undecided) and not project.write_refusal)
+        self.undecided.setVisible(bool(project.undecided) and not (project.write_refusal or project.blind))
         if in_tool:
             self.accept.setText("Finish (Enter)")
         elif case and case.status == Status.ACCEPTED and not case.problem:
             self.accept.setText("Next to do (Enter)")
         else:
             self.accept.setText("Accept and next (Enter)")
-        self.accept.setEnabled(bool(self.state.image and case and (case.placed.any() or in_tool)))
+        self.accept.setEnabled(bool(self.state.image and case and (case.placed.any() or case.absent or in_tool)))
+
+    def _forget_observers(self) -> None:
+        self._has_observers = None
+
+    def _describe_seat(self, project: Project) -> str:
+        if self._has_observers is None:
+            self._has_observers = any(project.observers)
+        if not (self._has_observers or project.seat.observer or project.blind):
+            return ""
+        return f"Working as {seat_name(project, project.seat)}" + (" (blind)" if project.blind else "")
 
     def _flag(self) -> str:
         project, case, loaded = self.state.project, self.state.case, self.state.shown
@@ -144,16 +165,16 @@ class CaseBar(Panel):
             return "Your changes cannot be saved: is the disk full? They are kept open, and saved with the next change."
         if project and project.write_refusal:
             return f"You can look but not change: {project.write_refusal}. “Look for new…” shows others' changes."
-        if case is None or loaded is None or case.problem == Trouble.CONTESTED:
+        if project is None or case is None or loaded is None or case.problem == Trouble.CONTESTED:
             return ""
         if case.problem == Trouble.REPLACED:
             return f"Check this case: {case.problem}. It does not train until you accept it again."
         if case.problem:
-            return f"{case.id}: {case.problem}. Its landmarks are kept."
+            return f"{project.title(case.id)}: {case.problem}. Its landmarks are kept."
         if loaded.error:
             return loaded.error
-        if not_found(case):
-            return advice(case)
+        if not_found(shown_summary(project, case.id)):
+            return advice(case, project.template.objects_per_image)
         return "" if self.workspace.canvas.overlay_visible else "The overlay is hidden. H shows it again."
 
     def _mirror(self, mirrored: bool) -> None:
@@ -168,8 +189,8 @@ class CaseBar(Panel):
             import_landmarks(self.workspace, self, self.state.project.undecided)
 
 
-def _describe(case: Case) -> str:
+def _describe(case: Summary) -> str:
     if case.status == Status.ACCEPTED:
         when = (case.accepted_at or "")[:16].replace("T", " ")
-        return ", ".join(filter(None, ["Accepted", case.accepted_by, when]))
+        return ", ".join(filter(None, ["Absent" if case.absent else "Accepted", case.accepted_by, when]))
     return case.status.capitalize() + ("" if case.doubt is None else f", doubt {case.doubt:#.3g}")

@@ -4,11 +4,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
 
 from napari_patchaam.project.project import Project
+from napari_patchaam.ui.docks.observers.seat_dialog import OpeningQuestion
 from napari_patchaam.ui.widgets.basics import Panel, StatusPanel, column, fill
 from napari_patchaam.ui.workspace import Workspace
 
 from .case_bar import CaseBar, WelcomePanel
 from .guide import GuidePanel
+from .object_bar import ObjectBar
 
 
 class CaseDock(Panel):
@@ -18,13 +20,15 @@ class CaseDock(Panel):
         super().__init__(workspace)
         self.welcome = WelcomePanel(workspace)
         self.bar = CaseBar(workspace)
+        self.objects = ObjectBar(workspace)
         self.guide = GuidePanel(workspace)
         self.status = StatusPanel(workspace)
-        self._body = column(self.bar, self.guide, *parts)
+        self._body = column(self.bar, self.objects, self.guide, *parts)
         fill(self, self.welcome, self._body, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         workspace.state.project_opened.connect(self._come_forward)
+        OpeningQuestion.of(workspace)
 
     def starts_here(self, project: Project) -> bool:
         raise NotImplementedError
@@ -37,5 +41,7 @@ class CaseDock(Panel):
             frame.raise_()
 
     def refresh(self) -> None:
-        self.welcome.setVisible(self.state.project is None and not self.workspace.opener.busy)
+        opener = self.workspace.opener
+        self.welcome.setVisible(self.state.project is None and not opener.busy and opener.waiting is None)
+        self.objects.setVisible(self.objects.is_needed)
         self._body.setVisible(self.state.project is not None)

@@ -1,5 +1,6 @@
 """An example of the template on an image, and the crop of it that shows where a landmark lies."""
 
+from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
 from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.importing.single_file import read_landmarks
+from napari_patchaam.formats.storage.project_file import Seat
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.samples import sample_folder
 from napari_patchaam.project.store.case import Case
@@ -29,12 +31,20 @@ class GuideExample(NamedTuple):
     case: Case | None
 
 
-def find_example(snapshot: Snapshot, index: int) -> GuideExample | None:
-    """The most complete of the first accepted cases that have the landmark. For a worker."""
-    accepted = (snapshot.case(id) for id in snapshot.ids if snapshot.summary(id).trains)
-    cases = islice((case for case in accepted if case.placed[index]), _CANDIDATES)
-    if best := max(cases, key=lambda case: case.placed.sum(), default=None):
-        return GuideExample(best.points, PreviewImage.of(snapshot.image(best), _LONGEST_KEPT), best)
+def find_example(snapshot: Snapshot, index: int, seat: Seat, withheld: Collection[str]) -> GuideExample | None:
+    """The most complete of the first accepted cases that have the landmark. For a worker.
+
+    The seat's own come first, and nobody else's marking of a `withheld` case is used.
+    """
+    accepted = {id: summary for id, summary in snapshot.summaries.items() if summary.trains}
+    own = [id for id, summary in accepted.items() if summary.seat == seat]
+    others = [id for id, summary in accepted.items() if summary.seat != seat and summary.case not in withheld]
+    for ids in own, others:
+        cases = islice((case for case in map(snapshot.case, ids) if case.placed[index]), _CANDIDATES)
+        if best := max(cases, key=lambda case: case.placed.sum(), default=None):
+            return GuideExample(best.points, PreviewImage.of(snapshot.image(best), _LONGEST_KEPT), best)
+    if any(summary.case in withheld for summary in accepted.values()):  # It may be the very image below.
+        return None
     # The ready-made chest template is that of the sample images, so its first case need not be marked blind.
     if snapshot.template.landmarks == Template.load(sample_folder() / "template.json").landmarks:
         table = min(sample_folder().glob("*.csv"))

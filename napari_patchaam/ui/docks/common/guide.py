@@ -7,8 +7,10 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
 from napari_patchaam.formats.landmarks.provenance import State, Status
+from napari_patchaam.formats.storage.project_file import Seat
 from napari_patchaam.formats.template import Template
-from napari_patchaam.project.store.snapshot import Snapshot
+from napari_patchaam.project.project import Project
+from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.state.jobs import Job, cancel
 from napari_patchaam.ui.widgets.basics import Panel, action_button, column, fill, row, text_label
 from napari_patchaam.ui.workspace import Workspace
@@ -31,8 +33,10 @@ class GuidePanel(Panel):
         self.setFixedHeight(self.crop.height())
         self._example: GuideExample | None = None
         self._search: Job | None = None
+        workspace.state.listing_changed.connect(self._on_listing)
         self._searched_for: Any = None
         self._template: Template | None = None
+        self._seat: Seat | None = None
 
     def refresh(self) -> None:
         project, case, tools = self.state.project, self.state.case, self.workspace.tools
@@ -59,24 +63,45 @@ class GuidePanel(Panel):
         example = self._usable_example(index) if names else None
         self.crop.show_example(example, index, self.state.topology, case.mirrored)
 
+    def _on_listing(self) -> None:
+        """At once, as the next round's first image may take a while."""
+        if self.state.project and self.state.project.seat != self._seat:
+            self.crop.show_example(None, None, self.state.topology, False)
+
     def _usable_example(self, index: int | None) -> GuideExample | None:
         project, example = self.state.project, self._example
         assert project is not None
-        outdated = example and example.case and project.is_stale(example.case)
-        if outdated or self._template is not project.template:
+        outdated = example and example.case and (project.is_stale(example.case) or self._gives_away(example.case))
+        if outdated or self._template is not project.template or self._seat != project.seat:
             cancel(self._search)
             example = self._example = self._searched_for = None
-            self._template = project.template
+            self._template, self._seat = project.template, project.seat
         if example and index is not None and np.isnan(example.points[index, 0]):
             example = None
         if example is None or example.case is None:
-            query = (None if example else index, project.counts()[Status.ACCEPTED])
+            # Where all that others have marked is this image, the next one can have it as its example.
+            withheld = self._image_on_show() if project.seat.observer and example is None else None
+            query = (None if example else index, project.counts()[Status.ACCEPTED], withheld)
             if query != self._searched_for:
                 self._searched_for = query
-                self._search_for(project.snapshot(), index or 0)
+                self._search_for(project, index or 0)
         return example
 
-    def _search_for(self, snapshot: Snapshot, index: int) -> None:
+    def _image_on_show(self) -> str:
+        project, case = self.state.project, self.state.case
+        assert project is not None and case is not None
+        return project.summary(case.id).case
+
+    def _gives_away(self, example: Case) -> bool:
+        """Whether it is somebody else's marking of the image on show."""
+        project = self.state.project
+        assert project is not None
+        return example.seat != project.seat and project.summary(example.id).case == self._image_on_show()
+
+    def _search_for(self, project: Project, index: int) -> None:
+        snapshot, seat = project.snapshot(), project.seat
+        withheld = {project.summary(id).case for id in project.ids} if project.blind else {self._image_on_show()}
+
         def found(example: GuideExample | None) -> None:
             if example:
                 self._example = example
@@ -85,5 +110,5 @@ class GuidePanel(Panel):
         cancel(self._search)
         # An image that cannot be read is reported when its case is opened.
         self._search = self.jobs.run(
-            None, lambda _: find_example(snapshot, index), self.while_open(found), failed=lambda _: None
+            None, lambda _: find_example(snapshot, index, seat, withheld), self.while_open(found), failed=lambda _: None
         )

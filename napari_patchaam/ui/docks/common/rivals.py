@@ -27,7 +27,8 @@ class RivalsPanel(QWidget):
     def refresh(self) -> None:
         case, rivals = self.state.case, _rivals(self.state)
         self.setVisible(bool(rivals))
-        if case and rivals:
+        if self.state.project and case and rivals:
+            self.take.setText("Use the other one" if self.state.project.blind else "Use the yellow one")
             self.keep.setToolTip(_tooltip(case))
             self.take.setToolTip(_tooltip(rivals[0]))
 
@@ -43,7 +44,7 @@ def _rivals(state: ViewState) -> list[Case]:
 
 
 def _rival_overlay(state: ViewState) -> OverlayData:
-    if not (rivals := _rivals(state)):
+    if state.project is None or state.project.blind or not (rivals := _rivals(state)):
         return OverlayData()
     points, placed, edges = rivals[0].points, rivals[0].placed, state.topology.edges
     return handles(points[placed], "x", 9, YELLOW) + paths(points[edges[placed[edges].all(axis=1)]], YELLOW)

@@ -7,23 +7,16 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QInputDialog, QMenu, QTableView
 
 from napari_patchaam.formats.landmarks.provenance import Status
-from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.controllers.browser import FILTERS, CaseBrowser
 from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
-from napari_patchaam.ui.state.not_found import is_flagged, not_found, short_reason
+from napari_patchaam.ui.state.listing import shown_summary, status_text
+from napari_patchaam.ui.state.not_found import is_flagged
 from napari_patchaam.ui.state.view_state import ViewState
 from napari_patchaam.ui.widgets.basics import Panel, check_box, fill, focus_image, row, set_up_list, text_label
 from napari_patchaam.ui.widgets.forms import TextField
 from napari_patchaam.ui.workspace import Workspace
 
-_SIGNS = {Status.NEW: "", Status.PREDICTED: "○ ", Status.EDITED: "◐ ", Status.ACCEPTED: "✓ "}
 _Role = Qt.ItemDataRole
-
-
-def status_text(summary: Summary) -> str:
-    if summary.problem:
-        return "! check"
-    return f"! {short_reason(summary)}" if not_found(summary) else _SIGNS[summary.status] + summary.status
 
 
 class CaseTable(QAbstractTableModel):
@@ -35,6 +28,7 @@ class CaseTable(QAbstractTableModel):
         self.ids = browser.order
         browser.reordered.connect(self._reset)
         state.cases_changed.connect(self._update)
+        state.settings_changed.connect(self._update_all)
 
     def _reset(self) -> None:
         self.beginResetModel()
@@ -44,6 +38,9 @@ class CaseTable(QAbstractTableModel):
     def _update(self, ids: tuple[str, ...]) -> None:
         if rows := [row for id in ids if (row := self._browser.rows.get(id)) is not None]:
             self.dataChanged.emit(self.index(min(rows), 0), self.index(max(rows), len(self.COLUMNS) - 1))
+
+    def _update_all(self) -> None:
+        self._update((*self.ids[:1], *self.ids[-1:]))
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return len(self.ids)
@@ -59,11 +56,13 @@ class CaseTable(QAbstractTableModel):
         if project is None or role not in (_Role.DisplayRole, _Role.ForegroundRole):
             return None
         id, column = self.ids[index.row()], index.column()
-        summary = project.summary(id)
+        if not project.is_listed(id):  # its row is about to go
+            return None
+        summary = shown_summary(project, id)
         if role == _Role.ForegroundRole:
             return QColor("#e06c00") if column == 1 and is_flagged(summary) else None
         if column == 0:
-            return f"{id} [{summary.group}]" if summary.group else id
+            return project.title(id) + (f" [{summary.group}]" if summary.group else "")
         if column == 1:
             return status_text(summary)
         return "" if summary.doubt is None or summary.status == Status.ACCEPTED else f"{summary.doubt:#.3g}"
@@ -157,7 +156,8 @@ class CaseList(Panel):
             def steps() -> CaseSteps:
                 with project.step(label):
                     for id in ids:
-                        command(id)
+                        if project.is_listed(id):
+                            command(id)
                         yield
 
             self.workspace.bulk.run(label, len(ids), steps())
@@ -172,6 +172,7 @@ class CaseList(Panel):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction("Withdraw acceptance", lambda: for_each("Withdraw acceptance", project.unaccept))
         menu.addAction("Clear the landmarks", lambda: for_each("Clear", project.clear))
-        menu.addAction("Mark as mirrored", lambda: for_each("Mirror", lambda id: project.set_mirrored(id, True)))
+        if project.template.objects_per_image != "pair":
+            menu.addAction("Mark as mirrored", lambda: for_each("Mirror", lambda id: project.set_mirrored(id, True)))
         menu.addAction("Group…", group)
         menu.popup(position)

@@ -47,10 +47,12 @@ class ExportPanel(Panel):
         if (project := self.state.project) is None:
             return
         counts = project.counts()
-        accepted = counts[Status.ACCEPTED]
+        accepted = len(project.accepted_ids())
         others = 0 if self.accepted_only.isChecked() else counts[Status.PREDICTED] + counts[Status.EDITED]
         unchecked = f", and {others} not accepted, which are marked so" if others else ""
-        self.scope.setText(f"Cases: {accepted} accepted{unchecked}. They go into the folder “{self.folder.name}”.")
+        several = project.template.objects_per_image != "one" or accepted != counts[Status.ACCEPTED]
+        what = "Markings" if several else "Cases"
+        self.scope.setText(f"{what}: {accepted} accepted{unchecked}. They go into the folder “{self.folder.name}”.")
         self.export.setToolTip("An earlier export is brought up to date; files that you edited are left alone")
         ready = bool(accepted + others) and any(box.isChecked() for box in self.parts.values())
         for each in (self.export, self.choose):

@@ -45,7 +45,7 @@ class MeasurementEditor(QWidget):
         self._original = measurement
         earlier = template.measurements[: template.measurements.index(measurement) if measurement else None]
         self._names = {
-            "landmarks": list(template.landmarks),
+            "landmarks": list(template.measurable),
             "contours": [contour.name for contour in template.contours],
             "of": [each.name for each in earlier],
         }

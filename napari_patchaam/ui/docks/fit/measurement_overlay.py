@@ -35,7 +35,7 @@ class MeasurementOverlay(QObject):
     def _overlay(self, points: np.ndarray) -> OverlayData:
         project, image = self._state.project, self._state.image
         assert project is not None and image is not None
-        self._report(measure(project.template, points, image.calibration))
+        self._report(measure(project.template, points, image.calibration, self._state.other_side))
         overlay = OverlayData()
         for value in self.values if self.shown else []:
             overlay += paths(value.lines, _RED)
@@ -44,7 +44,7 @@ class MeasurementOverlay(QObject):
         return overlay
 
     def _on_change(self) -> None:
-        if self._state.image is None:
+        if self._state.image is None or self._state.case is None:
             self._report([])
 
     def _report(self, values: list[Value]) -> None:

@@ -112,10 +112,12 @@ class MeasurementsPanel(Panel):
     def _pick(self, count: int) -> None:
         def picked(clicks: np.ndarray) -> None:
             points = self.state.editing()[1].points
+            if self._template.objects_per_image == "pair" and (other := self.state.other_side) is not None:
+                points = np.vstack([points, other])
             indices = [MousePress(click, self.workspace.canvas.zoom).nearest(points) for click in clicks]
             if None in indices:
                 raise InputError(f"Click {indices.index(None) + 1} was not on a landmark.")
-            self.editor.set_inputs(tuple(self._template.landmarks[i] for i in indices if i is not None))
+            self.editor.set_inputs(tuple(self._template.measurable[i] for i in indices if i is not None))
 
         self.workspace.tools.pick_points(f"Click {count} landmarks, in order.", picked, count)
         focus_image(self.workspace)

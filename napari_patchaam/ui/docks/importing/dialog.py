@@ -22,7 +22,7 @@ from napari_patchaam.ui.widgets.shape_view import ShapeView
 from napari_patchaam.ui.workspace import Workspace
 
 from .conventions_form import ConventionsForm
-from .preview import ImportPreview, read_for_import
+from .preview import ImportPreview, Marking, read_for_import
 
 _LONGEST_SIDE = 3000  # of a picture; enough to see whether a point is one pixel off
 _MOST_REMARKS = 200
@@ -104,7 +104,7 @@ class ImportDialog(QDialog):
         self.conventions.describe(preview.example, preview.wanted)
         remarks = [f"Left out: {problem}" for problem in preview.problems] + preview.notes
         self.remarks.setPlainText("\n\n".join(remarks[:_MOST_REMARKS]))
-        self.case.offer((id, id) for id in preview.found)
+        self.case.offer((marking.title, marking) for marking in preview.found)
         self._show_case()
         self._count()
 
@@ -122,10 +122,8 @@ class ImportDialog(QDialog):
         found = preview.found[self.case.value]
 
         def paint(backdrop: PreviewImage) -> None:
-            size = np.array([backdrop.image.height(), backdrop.image.width()]) * backdrop.step
+            size = self.view.set_backdrop(backdrop)
             self.view.frame(-0.05 * size, 1.1 * size, backdrop.aspect)
-            self.view.set_pictures([backdrop.image], backdrop.step)
-            self.view.centre_pictures((size[None] - backdrop.step) / 2)
             self.view.draw(found.points, preview.template.topology)
 
         def read(_: Progress) -> PreviewImage:
@@ -133,13 +131,13 @@ class ImportDialog(QDialog):
 
         self._image_job = self._workspace.jobs.run(None, read, paint, failed=self.remarks.setPlainText)
 
-    def _with_hand_work(self) -> list[str]:
-        ids = self._preview.found if self._preview else {}
-        return [id for id in ids if self._project.summary(id).has_hand_work]
+    def _with_hand_work(self) -> list[Marking]:
+        markings = self._preview.found if self._preview else {}
+        return [marking for marking in markings if self._project.has_hand_work_for(*marking)]
 
-    def _wanted(self) -> list[str]:
+    def _wanted(self) -> list[Marking]:
         kept = set() if self.overwrite.isChecked() else set(self._with_hand_work())
-        return [id for id in (self._preview.found if self._preview else {}) if id not in kept]
+        return [marking for marking in (self._preview.found if self._preview else {}) if marking not in kept]
 
     def _count(self) -> None:
         if self._preview is None:
@@ -148,7 +146,7 @@ class ImportDialog(QDialog):
         self.overwrite.setVisible(worked_on > 0)
         self.overwrite.setText(f"Replace the hand work in {worked_on} of them")
         counts = {
-            "Cases to import": len(wanted),
+            f"{self._preview.noun} to import": len(wanted),
             "Kept as they are": len(self._preview.found) - len(wanted),
             "Left out": len(self._preview.problems),
         }
@@ -159,7 +157,7 @@ class ImportDialog(QDialog):
         workspace, project, preview, wanted = self._workspace, self._project, self._preview, self._wanted()
         assert preview is not None
         overwrite, shown, spacing = self.overwrite.isChecked(), self.case.value, self.conventions.spacing
-        imported: list[str] = []
+        imported: dict[Marking, str] = {}
 
         def steps() -> CaseSteps:
             with project.step("Import landmarks"):
@@ -167,15 +165,18 @@ class ImportDialog(QDialog):
                     project.set_template(preview.template)
                 if spacing and not project.settings.spacing:
                     project.configure(spacing=spacing)
-                for id in wanted:
-                    project.import_landmarks({id: preview.found[id]}, overwrite)
-                    imported.append(id)
+                for marking in wanted:
+                    id = project.marking_for(*marking)
+                    if not project.import_landmarks({id: preview.found[marking]}, overwrite):
+                        imported[marking] = id
                     yield
 
         def ended() -> None:
-            workspace.messages.say(f"Cases imported: {len(imported)}.")
+            elsewhere = sum(not project.is_listed(id) for id in imported.values())
+            whose = f" Of other observers or rounds: {elsewhere}; see the Observers tab." if elsewhere else ""
+            workspace.messages.say(f"{preview.noun} imported: {len(imported)}.{whose}")
             if shown in imported:
-                workspace.browser.show(shown)
+                workspace.browser.show(imported[shown])
 
         self.accept()
         workspace.bulk.run("Importing", len(wanted), steps(), ended)

@@ -4,13 +4,22 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_patchaam.core.errors import InputError, Progress
-from napari_patchaam.formats.importing.annotations import Annotation, Annotations, guess_template, load_annotations
+from napari_patchaam.formats.importing.annotations import (
+    Annotation,
+    Annotations,
+    guess_template,
+    load_annotations,
+    objects_per_image,
+)
 from napari_patchaam.formats.landmarks.conventions import Conventions, Unsettled
+from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.landmarks.records import LandmarkFile
 from napari_patchaam.formats.landmarks.registry import read_file
@@ -22,17 +31,33 @@ from .conventions_form import with_form_advice
 _FILES_SAMPLED = 20
 
 
+class Marking(NamedTuple):
+    """As a file has it. It gets an id only when it is imported."""
+
+    case: str
+    identity: Identity
+
+    @property
+    def title(self) -> str:
+        identity = self.identity
+        round = f"round {identity.round}" if identity.round else None
+        return ", ".join(filter(None, [self.case, identity.side or identity.object, identity.observer, round]))
+
+
 @dataclass(frozen=True, eq=False)
 class ImportPreview:
     template: Template
     example: LandmarkFile | None
     """One of the files, for its format's conventions."""
-    found: dict[str, Annotation]
-    """By case."""
+    found: dict[Marking, Annotation]
     problems: list[str]
     notes: list[str]
     wanted: frozenset[str] = frozenset()
     """The settings that these files need, or have a use for."""
+
+    @property
+    def noun(self) -> str:
+        return "Cases" if len({marking.case for marking in self.found}) == len(self.found) else "Markings"
 
 
 def read_for_import(
@@ -44,30 +69,40 @@ def read_for_import(
 ) -> ImportPreview:
     files = [file.resolve() for file in files]
     template = snapshot.template if snapshot.template.landmarks else guess_template(files)
+    is_new = not snapshot.template.landmarks
+    if template and is_new:
+        template = template.changed(objects_per_image=snapshot.template.objects_per_image)
     examples, failure = [], InputError("There are no landmarks in these files.")
     for path in files[:_FILES_SAMPLED]:
         try:
             examples.append(read_file(path))
         except InputError as error:
             failure = error
-    cases = {(snapshot.folder / summary.image, summary.frame): id for id, summary in snapshot.summaries.items()}
+    cases = {(snapshot.folder / summary.image, summary.frame): summary.case for summary in snapshot.summaries.values()}
     loaded = Annotations(problems=[failure])
     if template:
         images, reference = dict.fromkeys(image for image, _ in cases), _reference(snapshot)
-        loaded = load_annotations(
+        load = partial(
+            load_annotations,
             files,
             images,
-            template,
-            conventions,
+            conventions=conventions,
             root=snapshot.folder,
             spacing=spacing,
             reference=reference,
             advice="check it on the image",
             progress=progress,
         )
+        loaded = load(template)
+        if is_new and template.objects_per_image == "one":
+            template = template.changed(objects_per_image=objects_per_image(loaded.found))
+            if template.objects_per_image == "pair":  # Only then do records that name no side get one.
+                loaded = load(template)
     if not loaded.found and not loaded.problems:
         loaded.problems.append(failure)
-    found = {cases[key]: each for each in loaded.found if (key := (each.image, each.frame)) in cases}
+    found = {
+        Marking(cases[key], each.identity): each for each in loaded.found if (key := (each.image, each.frame)) in cases
+    }
     folders = sorted([Path(os.path.commonpath([file.parent for file in files])), snapshot.folder])  # outermost first
     problems = [with_form_advice(_with_short_path(problem, folders)) for problem in loaded.problems]
     notes = loaded.notes

@@ -1,6 +1,7 @@
 """The Landmarks dock: draw and edit the template, and place its landmarks by hand."""
 
 import napari
+from qtpy.QtGui import QAction
 from qtpy.QtWidgets import QFileDialog, QMenu
 
 from napari_patchaam.formats.template import Template, starter_templates
@@ -14,6 +15,7 @@ from .drawing_panel import DrawingPanel
 from .landmark_list import LandmarkList
 
 _FILES = "Templates (*.json)"
+_OBJECTS = {"one": "One", "pair": "A pair: right and left", "many": "Many"}
 
 
 class LandmarksDock(CaseDock):
@@ -28,6 +30,15 @@ class LandmarksDock(CaseDock):
         self.menu = menu
         for title, template in starter_templates().items():
             menu.addAction(f"Use: {title}", lambda template=template: self._use(template))
+        menu.addSeparator()
+        self.objects_menu = QMenu("Objects in an image", menu)
+        self._kinds = {kind: QAction(title, menu) for kind, title in _OBJECTS.items()}
+        for kind, action in self._kinds.items():
+            action.setCheckable(True)
+            action.triggered.connect(lambda *_, kind=kind: self._set_objects(kind))
+            self.objects_menu.addAction(action)
+        self.objects_menu.aboutToShow.connect(self._tick_objects)
+        menu.addMenu(self.objects_menu)
         menu.addSeparator()
         menu.addAction("Load from a file…", self._load)
         menu.addAction("Save as…", self._save)
@@ -53,11 +64,28 @@ class LandmarksDock(CaseDock):
     def _use(self, template: Template) -> None:
         if project := self.state.project:
             dropped = len(set(project.template.landmarks) - set(template.landmarks))
+            if "objects_per_image" not in template.model_fields_set:
+                template = template.changed(objects_per_image=project.template.objects_per_image)
             self.workspace.tools.use_default()
             project.set_template(template)
             if dropped:
                 text = f"Landmarks that this template lacks are set aside ({dropped}). Undo brings them back."
                 self.messages.say(text)
+
+    def _tick_objects(self) -> None:
+        if project := self.state.project:
+            for kind, action in self._kinds.items():
+                action.setChecked(kind == project.template.objects_per_image)
+
+    def _set_objects(self, kind: str) -> None:
+        if project := self.state.project:
+            with self.messages.reporting():
+                self.state.case_closing.emit()
+                template = project.template.keeping_valid_measurements(objects_per_image=kind)
+                dropped = len(project.template.measurements) - len(template.measurements)
+                project.set_template(template)
+                if dropped:
+                    self.messages.say(f"Measurements of both sides are removed ({dropped}). Undo brings them back.")
 
     def _load(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Load a template", "", _FILES)[0]:

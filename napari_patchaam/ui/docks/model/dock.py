@@ -8,7 +8,6 @@ from qtpy.QtWidgets import QFileDialog, QSizePolicy
 
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.model.presets import PRESETS, settle_options
-from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.drawings import TrainingSet, training_set
 from napari_patchaam.project.model import Model, build_model, load_model
 from napari_patchaam.ui.controllers.training import wait_until_warm
@@ -83,7 +82,7 @@ class ModelDock(Panel):
             with self.messages.reporting():
                 self.method.show_method(*method)
         self.save.setEnabled(model is not None)
-        self.build_button.setEnabled(project is None or project.counts()[Status.ACCEPTED] > 0)
+        self.build_button.setEnabled(project is None or bool(project.accepted_ids()))
         if model:
             cases = "1 case" if model.case_count == 1 else f"{model.case_count} cases"
             self.summary.setText(f"{PRESETS[model.preset].title}: {len(model.template.landmarks)} landmarks, {cases}.")
@@ -178,9 +177,11 @@ class ModelDock(Panel):
             show_frame(self.workspace.viewer, name)
         elif self.state.case and self.state.case.id == name:
             self.state.select(landmark)
-        elif name in self.state.project.ids:
+        elif self.state.project.is_listed(name):
             self._to_select = name, landmark
             self.workspace.browser.show(name)
+        else:
+            self.messages.say("That marking is of another observer or round, and only they can change it.")
 
     def _select_suspect(self) -> None:
         to_select, self._to_select = self._to_select, None

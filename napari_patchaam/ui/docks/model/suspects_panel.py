@@ -8,7 +8,6 @@ from qtpy.QtWidgets import QListWidget
 
 from napari_patchaam.core.errors import Progress
 from napari_patchaam.core.shape.outliers import FEWEST_CASES, Suspect, find_suspects
-from napari_patchaam.formats.template import Template
 from napari_patchaam.ui.state.jobs import Job, cancel
 from napari_patchaam.ui.widgets.basics import Panel, fill, text_label
 from napari_patchaam.ui.workspace import Workspace
@@ -45,32 +44,40 @@ class SuspectsPanel(Panel):
         self.list.hide()
 
     def refresh(self) -> None:
-        cases = self._training_cases()
-        if cases and cases.version == self._version and not (self._job and self._job.cancelled):
+        project, cases = self.state.project, self._training_cases()
+        version = cases and (cases.version, project and project.seat)
+        if cases and version == self._version and not (self._job and self._job.cancelled):
             return
         cancel(self._job)
+        if project and project.blind:
+            self._withhold("Nothing is said of other markings during a blind round.")
+            return
         if cases is None or cases.count < FEWEST_CASES:
-            self._version = None
-            self.list.hide()
-            self.verdict.setText(f"It takes {FEWEST_CASES} training cases to tell which one is odd.")
+            self._withhold(f"It takes {FEWEST_CASES} training cases to tell which one is odd.")
             return
 
         def work(progress: Progress) -> tuple[list[str], list[Suspect]]:
             shapes = cases.shapes()
             return list(shapes), find_suspects(np.array(list(shapes.values())), cases.template.topology, progress)
 
-        self._version = cases.version
+        self._version = version
         self.verdict.setText("Comparing the training cases…")
-        self._job = self.jobs.run(None, work, self.while_open(lambda found: self._show(cases.template, *found)))
+        self._job = self.jobs.run(None, work, self.while_open(lambda found: self._show(cases, *found)))
 
-    def _show(self, template: Template, names: list[str], suspects: list[Suspect]) -> None:
+    def _withhold(self, reason: str) -> None:
+        self._version = None
+        self.list.hide()
+        self.verdict.setText(reason)
+
+    def _show(self, cases: TrainingCases, names: list[str], suspects: list[Suspect]) -> None:
+        template = cases.template
         self.list.clear()
         self._places = []
         chains = template.topology.chains
         for suspect in suspects:
             parts = [template.contours[k].name for k in suspect.contours]
             parts += [template.landmarks[i] for i in suspect.landmarks]
-            self.list.addItem(f"{names[suspect.case]}: {_FAULTS[suspect.fault].format(*parts)}")
+            self.list.addItem(f"{cases.title(names[suspect.case])}: {_FAULTS[suspect.fault].format(*parts)}")
             landmarks = [*suspect.landmarks, *(chains[k].indices[0] for k in suspect.contours), None]
             self._places.append((names[suspect.case], landmarks[0]))
         self.list.setVisible(bool(suspects))

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.formats.template import Template
+from napari_patchaam.project.agreement.ratings import rater_name
 from napari_patchaam.project.drawings import TrainingSet
 from napari_patchaam.project.evaluation.cross_validation import evaluate, evaluate_project
 from napari_patchaam.project.evaluation.results import Evaluation
@@ -28,17 +29,24 @@ class TrainingCases:
     """By case, with mirrored ones flipped."""
     evaluate: Callable[..., Evaluation]
     """Takes the presets and keywords of `evaluate`."""
+    title: Callable[[str], str] = str
+    """Of one of the keys of `shapes`, for the user."""
 
     @classmethod
     def of_project(cls, project: Project) -> "TrainingCases":
-        snapshot = project.snapshot()
+        snapshot, seat = project.snapshot(), project.seat
         version = training_digests(snapshot)
 
         def shapes() -> dict[str, np.ndarray]:
             return {case.id: case.mirror().points(case.points) for case in snapshot.training_cases()}
 
+        def title(id: str) -> str:
+            whose = snapshot.summary(id).seat
+            owner = "" if whose == seat else f" ({rater_name(snapshot.observer_name(whose.observer), whose.round)})"
+            return snapshot.title(id) + owner
+
         run = partial(evaluate_project, snapshot)
-        return cls((version, snapshot.template.topology), len(version), snapshot.template, shapes, run)
+        return cls((version, snapshot.template.topology), len(version), snapshot.template, shapes, run, title)
 
     @classmethod
     def of_layers(cls, training: TrainingSet) -> "TrainingCases":

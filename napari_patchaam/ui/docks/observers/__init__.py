@@ -1,0 +1,1 @@
+"""The Observers tab of the Fit dock, and its dialogs."""
