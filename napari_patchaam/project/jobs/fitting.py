@@ -13,6 +13,7 @@ from napari_patchaam.core.fit import Fit, NotFound
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.formats.importing.markings import Place, overlap, place_of
+from napari_patchaam.formats.landmarks.identity import Identity, Side
 from napari_patchaam.formats.storage.project_file import Settings
 from napari_patchaam.project.model import Model
 from napari_patchaam.project.store import edits
@@ -51,6 +52,18 @@ class Proposer:
             mirrored=fit.mirrored != case.mirrored,
             point_doubts=_scattered(fit.point_doubts, rows, count, 0),
         )
+
+
+def find_objects(model: Model, image: Image) -> dict[Identity, Fit]:
+    """As many as the model's template says that an image has. Where none is found, the best guess stands in."""
+    kind, pyramid = model.template.objects_per_image, model.prepare(image)
+    if kind == "one":
+        return {Identity(): model.fit(pyramid)}
+    fits = model.find_all(pyramid) or [replace(model.fit(pyramid), found=False, problem=NotFound.ABSENT)]
+    if kind == "many":
+        return {Identity(object=str(number)): fit for number, fit in enumerate(fits, 1)}
+    best = {side: next((fit for fit in fits if fit.mirrored == (side is Side.LEFT)), None) for side in Side}
+    return {Identity(side=side): fit for side, fit in best.items() if fit}
 
 
 def follower(case: Case, index: int, proposer: Proposer | None) -> Mover:

@@ -20,11 +20,12 @@ from napari_patchaam.core.limits import MAX_PIXELS
 from napari_patchaam.core.shape.correspondence import mask_outlines
 from napari_patchaam.formats.images.pixels import grey
 from napari_patchaam.formats.importing.annotations import template_of
+from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.label_masks import MAX_LABELS
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.drawings import Drawing, Stroke
 
-from .metadata import FITTED_KEY, RECORDS_KEY, TEMPLATE_KEY, object_names
+from .metadata import FITTED_KEY, RECORDS_KEY, TEMPLATE_KEY, object_names, row_identities
 
 Frame = tuple[int, ...]
 """The indices along a stack's leading axes; empty for a single image."""
@@ -83,6 +84,7 @@ class LayerPair:
         self._objects = [] if isinstance(drawn, Labels) else deepcopy(drawn.data)
         self._kinds = list(drawn.shape_type) if isinstance(drawn, Shapes) else ["point"] * len(self._objects)
         self._names = object_names(drawn.features, len(self._objects)) if len(self._objects) else []
+        self._identities = row_identities(drawn.features, drawn.metadata, len(self._objects))
         self.template = _template(drawn)
 
     def drawings(self, progress: Progress) -> Iterator[Drawing]:
@@ -102,8 +104,15 @@ class LayerPair:
                 raise InputError(f"{self._name} marks several frames, but {self.stack.title(frame)} is one image")
             return drawn[frame], moved[:, -2:]
 
-        for name, vertices, kind in zip(self._names, self._objects, self._kinds, strict=True):
+        whose: dict[int, Identity] = {}
+        for name, vertices, kind, identity in zip(
+            self._names, self._objects, self._kinds, self._identities, strict=True
+        ):
             drawing, moved = locate(np.atleast_2d(vertices))
+            if whose.setdefault(id(drawing), identity) != identity:
+                raise InputError(
+                    "it has several markings of one image; save it, and import that in a project", self._name
+                )
             if kind == "point":
                 drawing["points"].append((name, moved[0]))
             else:

@@ -11,6 +11,7 @@ from napari.layers import Labels, Layer, Points, Shapes
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.fit import Fit
 from napari_patchaam.core.shape.procrustes import radius
+from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.label_masks import label_image
 from napari_patchaam.formats.landmarks.provenance import Provenance, Status
 from napari_patchaam.formats.landmarks.records import Record
@@ -20,7 +21,7 @@ from napari_patchaam.project.model import Model
 from napari_patchaam.ui.canvas.overlay import contour_colour
 
 from .cases import Frame, ImageStack
-from .metadata import FITTED_KEY, TEMPLATE_KEY, provenance_features
+from .metadata import FITTED_KEY, TEMPLATE_KEY, identity_features, provenance_features
 
 KINDS = ("Points", "Shapes", "Labels")
 
@@ -37,7 +38,9 @@ def placement(layer: ImageLayer) -> dict[str, Any]:
     return {name: getattr(layer, name) for name in names} | {"affine": layer.affine.affine_matrix}
 
 
-def result_layer(kind: str, model: Model, stack: ImageStack, fits: Mapping[Frame, Fit], place: dict[str, Any]) -> Layer:
+def result_layer(
+    kind: str, model: Model, stack: ImageStack, fits: Mapping[tuple[Frame, Identity], Fit], place: dict[str, Any]
+) -> Layer:
     """Make it in a worker: napari compiles for seconds when it makes its first Shapes layer."""
     template, topology = model.template, model.template.topology
     if kind not in kinds_for(template):
@@ -48,23 +51,25 @@ def result_layer(kind: str, model: Model, stack: ImageStack, fits: Mapping[Frame
         size = stack.shape[-2], stack.shape[-1]
         largest = max(contour.label or len(template.contours) for contour in template.contours)
         labels = np.zeros(stack.shape, np.min_scalar_type(largest))
-        for frame, fit in fits.items():
-            labels[frame] = label_image(replace(Record.of(fit.points, template), size=size))
+        for (frame, _), fit in fits.items():
+            mask = label_image(replace(Record.of(fit.points, template), size=size))
+            labels[frame] = np.where(mask, mask, labels[frame])
         return Labels(labels, opacity=0.4, **common)
 
-    points = {frame: signed(fit.points) for frame, fit in fits.items()}
-    placed = [np.hstack([np.broadcast_to(frame, (topology.count, len(frame))), points[frame]]) for frame in fits]
+    points = {key: signed(fit.points) for key, fit in fits.items()}
+    placed = [
+        np.hstack([np.broadcast_to(frame, (topology.count, len(frame))), each]) for (frame, _), each in points.items()
+    ]
     names = template.landmarks if kind == "Points" else [contour.name for contour in template.contours]
     features: dict[str, Any] = {
         "name": list(names) * len(fits),
         "doubt": np.repeat([fit.doubt for fit in fits.values()], len(names)),
         "found": np.repeat([fit.found for fit in fits.values()], len(names)),
+        **identity_features([identity for _, identity in fits for _ in names]),
     }
     dot = radius(next(iter(fits.values())).points) / 25
     if kind == "Points":
-        features |= provenance_features(
-            [(Provenance.of_fit(fit), points[frame][:, ::-1]) for frame, fit in fits.items()]
-        )
+        features |= provenance_features([(Provenance.of_fit(fit), points[key][:, ::-1]) for key, fit in fits.items()])
         colours = np.tile(landmark_colours(template), (len(fits), 1))
         return Points(np.vstack(placed), size=dot, face_color=colours, features=features, **common)
     features["status"] = [Status.PREDICTED.value] * len(features["name"])

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -16,9 +17,10 @@ from napari_patchaam.formats.importing.folders import ImageIndex, images_near
 from napari_patchaam.formats.importing.interpreting import Interpreted, Interpreter
 from napari_patchaam.formats.landmarks.conventions import Conventions
 from napari_patchaam.formats.landmarks.csv.reader import NAPARI_CSV
+from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.records import NotLandmarks, Record
 from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS, read_file
-from napari_patchaam.ui.layers.metadata import FITTED_KEY, RECORDS_KEY, provenance_features
+from napari_patchaam.ui.layers.metadata import FITTED_KEY, RECORDS_KEY, identity_features, provenance_features
 
 LayerData = tuple[Any, dict[str, Any], str]
 scaled_pixels: WeakValueDictionary[tuple[Path, Spacing], np.ndarray] = WeakValueDictionary()
@@ -73,11 +75,12 @@ def _points_layer(path: Path) -> LayerData:
     records = _as_napari_shows_them(path)
     one_image = len({record.image for record in records}) == 1
     framed = one_image and all(record.frame is not None for record in records)
-    planes = {record.frame or 0 if framed else place: record for place, record in enumerate(records)}
-    rows = [(plane, y, x) for plane, record in planes.items() for x, y in record.xy.tolist()]
-    data = np.array(rows)[:, 0 if framed or len(planes) > 1 else 1 :]
+    planes = _by_plane(records, framed)
+    rows = [(plane, y, x) for (plane, _), record in planes.items() for x, y in record.xy.tolist()]
+    data = np.array(rows)[:, 0 if framed or any(plane for plane, _ in planes) else 1 :]
     placed = np.isfinite(data).all(axis=1)
     features = {"name": np.array([name for record in planes.values() for name in record.labels], object)}
+    features |= identity_features([record.identity for record in planes.values() for _ in record.xy])
     metadata: dict[str, Any] = {RECORDS_KEY: planes}
     if not all(record.provenance.accepted for record in records):
         features |= provenance_features([(record.provenance, record.xy) for record in planes.values()])
@@ -91,6 +94,19 @@ def _points_layer(path: Path) -> LayerData:
         **_scale(records[0].image_path if one_image else None, data.shape[1]),
     }
     return data[placed], options, "points"
+
+
+def _by_plane(records: list[Record], framed: bool) -> dict[tuple[int, Identity], Record]:
+    """The markings of one image share a plane, if their identities tell them apart."""
+    planes: dict[tuple[int, Identity], Record] = {}
+    latest: dict[str, int] = {}
+    unused = count()
+    for record in records:
+        plane = record.frame or 0 if framed else latest.get(record.title)
+        if plane is None or (not framed and (plane, record.identity) in planes):
+            plane = latest[record.title] = next(unused)
+        planes[plane, record.identity] = record
+    return planes
 
 
 def _as_napari_shows_them(path: Path) -> list[Record]:

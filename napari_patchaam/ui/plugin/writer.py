@@ -17,10 +17,12 @@ from napari_patchaam.formats.files.atomic import write_whole
 from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.importing.folders import ImageIndex, images_near
+from napari_patchaam.formats.landmarks.identity import COLUMNS as IDENTITY_COLUMNS
+from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.provenance import COLUMNS, Declaration, Provenance
 from napari_patchaam.formats.landmarks.records import DrawnShape, Record
 from napari_patchaam.formats.landmarks.registry import FORMATS, format_for
-from napari_patchaam.ui.layers.metadata import FITTED_KEY, RECORDS_KEY, object_names
+from napari_patchaam.ui.layers.metadata import FITTED_KEY, RECORDS_KEY, object_names, row_identities
 
 from .reader import scaled_pixels
 
@@ -31,17 +33,17 @@ PLACEMENT = ("scale", "translate", "rotate", "shear", "affine")
 def write_points(path: str, data: np.ndarray, meta: dict[str, Any]) -> list[str]:
     known, features = meta.get("metadata", {}).get(RECORDS_KEY, {}), meta.get("features", {})
     data = _into_pixels(path, meta, data.shape[1])(np.asarray(data, float))
-    if _is_csv(path) and not (known and set(features) <= {"name", *COLUMNS}):
+    if _is_csv(path) and not (known and set(features) <= {"name", *COLUMNS, *IDENTITY_COLUMNS}):
         return _as_napari_would(napari_write_points(path, data, meta))
     rows_by_plane, all_names = defaultdict(list), np.array(object_names(features, len(data)), object)
-    for row, point in enumerate(data):
-        rows_by_plane[_plane(path, point)].append(row)
+    for row, identity in enumerate(row_identities(features, meta.get("metadata", {}), len(data))):
+        rows_by_plane[_plane(path, data[row]), identity].append(row)
     records = []
-    for plane, rows in sorted(rows_by_plane.items(), key=lambda item: item[0] or 0):
+    for (plane, identity), rows in sorted(rows_by_plane.items(), key=lambda item: item[0][0] or 0):
         names, xy = tuple(all_names[rows]), data[rows, :-3:-1]
         unique = len(set(names)) == len(names)  # napari gives a new point the name of the last one selected.
-        record = Record(xy, names if unique else (), frame=plane, declared=_declared(features, rows))
-        before = known.get(plane or 0)
+        record = Record(xy, names if unique else (), frame=plane, identity=identity, declared=_declared(features, rows))
+        before = known.get((plane or 0, identity))
         records.append(record if before is None else _as_it_was_read(record, before))
     return _write(Path(path), records)
 
@@ -51,14 +53,18 @@ def write_shapes(path: str, data: Sequence[np.ndarray], meta: dict[str, Any]) ->
     data = [in_pixels(np.asarray(vertices)) for vertices in data]
     if _is_csv(path) and FITTED_KEY not in meta.get("metadata", {}):
         return _as_napari_would(napari_write_shapes(path, data, meta))
-    planes: dict[int | None, dict[int, DrawnShape]] = defaultdict(dict)
+    planes: dict[tuple[int | None, Identity], dict[int, DrawnShape]] = defaultdict(dict)
+    identities = row_identities(features, meta.get("metadata", {}), len(data))
     for row, (name, kind) in enumerate(zip(object_names(features, len(data)), meta["shape_type"], strict=True)):
         if kind not in CLOSED_BY_TYPE:
             raise InputError(f"a {kind} has no landmarks; draw polygons, paths or lines", path)
-        planes[_plane(path, data[row][0])][row] = DrawnShape(name, data[row][:, :-3:-1], CLOSED_BY_TYPE[kind])
+        shape = DrawnShape(name, data[row][:, :-3:-1], CLOSED_BY_TYPE[kind])
+        planes[_plane(path, data[row][0]), identities[row]][row] = shape
     records = [
-        Record.of_shapes(list(shapes.values()), frame=plane, declared=_declared(features, list(shapes)))
-        for plane, shapes in planes.items()
+        Record.of_shapes(
+            list(shapes.values()), frame=plane, identity=identity, declared=_declared(features, list(shapes))
+        )
+        for (plane, identity), shapes in planes.items()
     ]
     return _write(Path(path), records)
 
@@ -133,11 +139,14 @@ def _write(path: Path, records: list[Record]) -> list[str]:
     with blaming(path):
         if not records:
             raise InputError("the layer is empty")
+        images = len({record.title for record in records})
+        one_image = images == 1 and len({record.identity for record in records}) == len(records)
         if len(records) > 1 and not chosen.many:
-            raise InputError(f"{chosen.title} holds one image, not {len(records)}; save as .csv, .tps or .json")
+            what = "marking" if one_image else "image"
+            raise InputError(f"{chosen.title} holds one {what}, not {len(records)}; save as .csv, .tps or .json")
         if not (chosen.declares or all(record.provenance.accepted for record in records)):
             raise InputError(f"{chosen.title} cannot say that these points are predictions; save as .csv or .ljson")
-        if chosen is FORMATS["csv"] and len(records) == 1 and records[0].frame is None:
+        if chosen is FORMATS["csv"] and one_image and records[0].frame is None:
             chosen = FORMATS["csv-single"]
         if not all(record.image and record.info for record in records):
             image, _ = ImageIndex(images_near(path)).beside(path) or (None, None)

@@ -190,3 +190,10 @@ def test_a_fitted_layer_is_a_prediction_however_it_is_saved(user, workspace, vie
     data, meta, _ = viewer.layers[-1].as_layer_data_tuple()
     with pytest.raises(InputError, match="cannot say that these points are predictions"):
         (write_points if kind == "Points" else write_shapes)(str(tmp_path / "a.pts"), data, meta)
+
+
+def test_two_sides_in_one_layer_are_not_learned_as_one_shape(tmp_path):
+    (tmp_path / "a.csv").write_text("name,x,y,side\nhead,9,5,R\nneck,20,9,R\nhead,70,5,L\nneck,60,9,L\n")
+    ((data, options, _),) = read_layers(str(tmp_path / "a.csv"))
+    with pytest.raises(InputError, match="several markings of one image"):
+        learned((blank(), Points(data, **options)))

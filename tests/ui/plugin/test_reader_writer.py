@@ -106,3 +106,18 @@ def test_points_lie_on_a_turned_picture_as_napari_shows_it_and_are_saved_upright
     assert image.data[tuple(points.data[0].astype(int))] == 255
     points.save(str(tmp_path / "b.csv"), plugin=PLUGIN)
     assert (tmp_path / "b.csv").read_bytes() == table.encode()
+
+
+@pytest.mark.parametrize("images", [["a.png"], ["a.png#0"], ["a.png", "b.png"]])
+def test_two_sides_of_an_image_share_its_plane_and_are_saved_apart(tmp_path, images):
+    points = [("head", 10, "right"), ("neck", 20, "right"), ("head", 90, "left"), ("neck", 80, "left")]
+    rows = [f"{image},{name},{x},5,{side}\n" for image in images for name, x, side in points]
+    (tmp_path / "all.csv").write_text("image,name,x,y,side\n" + "".join(rows))
+    (layer,) = ViewerModel().open(tmp_path / "all.csv", plugin=PLUGIN)
+    assert list(layer.features["side"]) == [side for _ in images for *_, side in points]
+    assert len(np.unique(layer.data[:, :-1], axis=0)) == len(images)
+    layer.data[2, -1] = 95
+    layer.save(str(tmp_path / "again.csv"), plugin=PLUGIN)
+    right, left, *_ = records = read_file(tmp_path / "again.csv").records
+    assert [record.identity.side for record in records] == ["right", "left"] * len(images)
+    assert (right.xy[:, 0].tolist(), left.xy[:, 0].tolist()) == ([10, 20], [95, 80])

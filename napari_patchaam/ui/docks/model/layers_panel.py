@@ -11,6 +11,8 @@ from superqt import QElidingLabel
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.fit import Fit
 from napari_patchaam.formats.files.text import listed
+from napari_patchaam.formats.landmarks.identity import Identity
+from napari_patchaam.project.jobs.fitting import find_objects
 from napari_patchaam.ui.controllers.training import wait_until_warm
 from napari_patchaam.ui.layers.cases import DRAWN, Frame, ImageStack, LayerPair, guess_pairs
 from napari_patchaam.ui.layers.results import KINDS, kinds_for, placement, result_layer
@@ -142,18 +144,23 @@ class FitLayerPanel(LayerPanel):
 
             def work(progress: Progress) -> tuple[Layer, list[str]]:
                 wait_until_warm(progress)
-                fits: dict[Frame, Fit] = {}
+                fits: dict[tuple[Frame, Identity], Fit] = {}
                 problems = []
                 for done, frame in enumerate(frames):
                     progress(done, len(frames))
                     try:
-                        fits[frame] = model.fit(stack.image(frame))
+                        objects = find_objects(model, stack.image(frame))
                     except InputError as error:
                         problems.append(f"{stack.title(frame)}: {error}")
+                        continue
+                    fits |= {(frame, identity): fit for identity, fit in objects.items()}
+                    (identity, fit), *others = objects.items()
+                    if identity.side and fit.found and not others:
+                        problems.append(f"{stack.title(frame)}: the {identity.side.opposite} side was not found.")
                 if not fits:
                     raise InputError(problems[0])
                 for reason in sorted({fit.problem for fit in fits.values() if not fit.found}):
-                    lost = [stack.title(frame) for frame, fit in fits.items() if fit.problem == reason]
+                    lost = [stack.title(frame) for (frame, _), fit in fits.items() if fit.problem == reason]
                     problems.insert(0, f"{listed(lost)}: {reason}, so the result there is only a guess.")
                 return result_layer(kind, model, stack, fits, place), problems
 
