@@ -131,3 +131,14 @@ def test_a_left_side_whose_image_was_flipped_beforehand_is_not_flipped_again(fol
 def test_a_side_column_that_describes_landmarks_splits_nothing(folder):
     (folder / "0.csv").write_text("name,side,x,y\norbit_r,R,50,60\norbit_l,L,250,60\nnose,,150,90\n")
     assert pa.Project.open(folder, read_only=True).case("0.png").placed.sum() == 3
+
+
+def test_redoing_the_change_to_a_pair_case_by_case_lists_each_side_once(folder):
+    with pa.Project.open(folder, TEMPLATE) as project:
+        for seed in range(2):
+            mark(project, f"{seed}.png", draw_pair(seed)[1][0])
+        project.set_template(PAIR)
+        project.undo()
+        while project.redo(limit=1):
+            pass
+        assert [project.summary(id).side for id in project.ids] == ["right", "left"] * 4

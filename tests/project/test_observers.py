@@ -3,11 +3,12 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from toy_cases import TEMPLATE, draw, write_folder, write_points
+from toy_cases import TEMPLATE, annotation, draw, write_folder, write_points
 from written_tables import read_table
 
 import napari_patchaam as pa
 from napari_patchaam.cli import main
+from napari_patchaam.project.agreement.disagreements import disagreements
 from napari_patchaam.project.export.folder import export_project
 
 MEASURED = TEMPLATE.changed(measurements=[{"name": "span", "kind": "distance", "landmarks": ["edge_0", "edge_4"]}])
@@ -156,3 +157,29 @@ def test_the_two_observers_of_the_cephalograms(shared, tmp_path):
     assert [float(sna[key]) for key in ("icc", "bias", "dahlberg")] == pytest.approx([0.469, -2.66, 3.43], rel=0.002)
     distances = [float(row["mean_distance"]) for row in read_table(tmp_path / "landmarks.csv")]
     assert np.mean(distances) == pytest.approx(2.36, abs=0.005)
+
+
+def test_the_first_observer_cannot_be_renamed_by_or_after_another(toy):
+    toy.work_as("Bo")
+    mark(toy, [0])
+    with pytest.raises(pa.InputError, match="only first observer"):
+        toy.name_first_observer("Cy")
+    toy.work_as("")
+    with pytest.raises(pa.InputError, match="another observer"):
+        toy.name_first_observer("bo")
+
+
+def test_an_unnamed_first_observer_is_known_by_their_signature(toy, monkeypatch):
+    monkeypatch.setattr("getpass.getuser", lambda: "al")
+    toy.import_landmarks({"3.png": annotation(draw(3)[1])})
+    assert not toy.has_others_work
+    monkeypatch.setattr("getpass.getuser", lambda: "bo")
+    assert toy.has_others_work and (toy.observer_called("Al"), toy.observer_called("Bo")) == ("", "Bo")
+
+
+def test_a_dispute_over_absence_is_the_worst_disagreement_and_has_no_mean(toy):
+    toy.work_as("Bo")
+    mark(toy, [0], shift=(3, 4))
+    toy.mark_absent(toy.ids[2])
+    found = [(each.ids[0], each.distance, each.has_mean) for each in disagreements(toy.snapshot())]
+    assert found == [("2.png", np.inf, False), ("0.png", pytest.approx(5), True)]

@@ -153,3 +153,30 @@ def test_the_dialog_asks_what_a_file_leaves_in_doubt_and_the_answer_lasts(user, 
     table.write_text(table.read_text().replace("a,50.0", "a,60.0"))
     user.choose(bar.menu, "Look for new")
     assert list(project.case(FIRST).points[0]) == [60, 120]
+
+
+@pytest.mark.parametrize("sides", [("L", "R"), ("", "")])
+def test_every_marking_of_an_image_comes_in_and_a_new_project_becomes_one_of_pairs(
+    user, unmarked, start, tmp_path, sides
+):
+    right = XY * (0.5, 1)
+    left = right * (-1, 1) + (511, 0)
+    rows = (
+        f"{FIRST},{observer},{side},p{index},{x + shift},{y}\n"
+        for observer, shift in (("A", 0), ("B", 3))
+        for side, shape in zip(sides, (left, right), strict=True)
+        for index, (x, y) in enumerate(shape)
+    )
+    (tmp_path / "all.csv").write_text("image,observer,side,name,x,y\n" + "".join(rows))
+    project = user.open(unmarked).project
+    project.configure(annotator="A", proposals=False)
+    dialog = start(tmp_path / "all.csv")
+    assert dialog.case.itemText(3) == f"{FIRST}, right, B" and dialog.summary.text() == "Markings to import: 4."
+    user.push(dialog.confirm)
+    assert project.template.objects_per_image == "pair" and "observers or rounds: 2" in user.workspace.messages.message
+    assert start(tmp_path / "all.csv").summary.text() == "Kept as they are: 4."
+    for observer, shift in ("A", 0), ("B", 3):
+        project.work_as(observer)
+        cases = [project.case(id) for id in project.objects_in(FIRST)]
+        assert [(case.side, case.mirrored) for case in cases] == [("right", False), ("left", True)]
+        assert np.array([case.points[:, ::-1] for case in cases]) == pytest.approx(np.add([right, left], (shift, 0)))
