@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 
 from napari_patchaam.core.errors import InputError
@@ -53,7 +53,10 @@ def convert(
     read = Interpreter(_images(file, Path(image) if image else None), spacing, image_height).interpret(
         file, conventions
     )
-    records = [_named(record, number, read, image_height, spacing) for number, record in enumerate(read.records, 1)]
+    # Records that name no image are of different ones, unless side, object, observer or round tell them apart.
+    one_image = len({record.identity for record in file.records}) == len(file.records)
+    numbers = repeat(None) if one_image else count(1)
+    records = [_named(record, next(numbers), read, image_height, spacing) for record in read.records]
     # Without names, only one order for all records keeps their points in correspondence.
     mixed = not chosen.named and len({record.names for record in records if any(record.names)}) > 1
     if template is None and records and (mixed or records[0].traced):
@@ -97,12 +100,14 @@ def _images(file: LandmarkFile, given: Path | None) -> ImageIndex | Path:
     return given
 
 
-def _named(record: Record, number: int, read: Interpreted, height: int | None, spacing: Spacing | None) -> Record:
+def _named(
+    record: Record, number: int | None, read: Interpreted, height: int | None, spacing: Spacing | None
+) -> Record:
     """The record with a name for its image, after noting what looks wrong. Converting it does no harm."""
     file, found, size = read.file, record.image_path, record.image_shape
     name = found.name if found and (not record.image or read.chosen.pair == "order") else record.image
     if not name:
-        name = f"{file.path.stem} {number}" if len(file.records) > 1 and record.frame is None else file.path.stem
+        name = f"{file.path.stem} {number}" if number and record.frame is None else file.path.stem
     remarks = []
     if height and size and size[0] != height:
         remarks.append(f"it is {size[0]} high, so {height} is not used")

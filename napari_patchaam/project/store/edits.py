@@ -51,7 +51,7 @@ def clear(case: Case) -> Case:
     if case.status is Status.NEW:
         return case
     thawed = case.changed(frozen=np.zeros_like(case.frozen))
-    emptied = _edit(thawed, np.ones_like(case.frozen), State.UNPLACED, case.points)
+    emptied = _with_landmarks(thawed, np.full_like(case.states, State.UNPLACED), case.points)
     return emptied.changed(status=Status.NEW, doubt=None, proposed_by=None, fingerprint=None, **_FOUND)
 
 
