@@ -142,3 +142,13 @@ def test_redoing_the_change_to_a_pair_case_by_case_lists_each_side_once(folder):
         while project.redo(limit=1):
             pass
         assert [project.summary(id).side for id in project.ids] == ["right", "left"] * 4
+
+
+def test_the_gap_between_two_sides_counts_once_in_a_study(folder):
+    slant = {"name": "slant", "kind": "distance", "landmarks": ["edge_0", "other:spot"]}
+    with pa.Project.open(folder, PAIR.changed(measurements=[ACROSS, slant])) as project:
+        for observer, scale in ("", 1), ("B", 1.01):
+            project.work_as(observer)
+            for index, id in enumerate(project.ids):
+                mark(project, id, draw_pair(index // 2)[1][index % 2] * scale)
+        assert [row["n"] for row in pa.agreement(project, model=False).measurements()] == [4, 8]

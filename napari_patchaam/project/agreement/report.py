@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from string import digits
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from napari_patchaam.core.shape.procrustes import mean_shape, placed, radius
 from napari_patchaam.core.statistics.agreement import agreement
 from napari_patchaam.formats.importing.folders import file_name
+from napari_patchaam.formats.template import Template
 from napari_patchaam.project.evaluation.report import figure_bytes, plain, tables_of, write_files
 
 from .study import AgreementStudy, Pair
@@ -41,6 +43,7 @@ def bland_altman(name: str, panels: list[tuple[str, Pair, np.ndarray]]) -> Figur
     """A panel for each unit and pair of raters, with their (objects, 2) values."""
     across, down = min(len(panels), PANELS_ACROSS), -(-len(panels) // PANELS_ACROSS)
     figure = Figure((PANEL[0] * across, PANEL[1] * down), layout="constrained")
+    figure.suptitle(plain(name), fontsize=11, wrap=True)
     for place, (unit, pair, values) in enumerate(panels, 1):
         axes, result = figure.add_subplot(down, across, place), agreement(*values.T)
         axes.plot(values.mean(axis=1), values[:, 0] - values[:, 1], "o", markersize=4, alpha=0.7)
@@ -50,7 +53,7 @@ def bland_altman(name: str, panels: list[tuple[str, Pair, np.ndarray]]) -> Figur
                 axes.axhline(level, color="0.2", linestyle=style, linewidth=1)
                 axes.annotate(f" {level:.3g}", (1, level), xycoords=axes.get_yaxis_transform(), va="center", fontsize=8)
         in_unit = f" ({unit})" if unit else ""
-        axes.set_title(plain(f"{name}, n = {result.n}"), fontsize=10)
+        axes.set_title(f"n = {result.n}", fontsize=10)
         axes.set(xlabel=f"Mean{in_unit}", ylabel=plain(f"{pair[0]} − {pair[1]}{in_unit}"))
     return figure
 
@@ -60,11 +63,12 @@ def scatter(study: AgreementStudy, unit: str, pair: Pair) -> Figure:
     shapes, offsets, topology = study.shapes(unit), study.offsets[unit, pair], study.template.topology
     sizes = [size for shape in shapes if (size := radius(shape)) > 0]
     mean = mean_shape(shapes, topology) * np.median(sizes) if sizes else np.zeros(shapes.shape[1:])
-    figure = Figure((7, 7), layout="constrained")
+    height, width = np.ptp(mean, axis=0) + 1e-9
+    figure = Figure((7, np.clip(1.5 + 6 * height / width, 3.5, 9)), layout="constrained")
     axes: Axes = figure.add_subplot(aspect="equal")
     for start, end in mean[topology.edges]:
         axes.plot([start[1], end[1]], [start[0], end[0]], color="0.7", linewidth=0.8)
-    for index, (name, (y, x)) in enumerate(zip(study.template.landmarks, mean, strict=True)):
+    for index, (name, (y, x)) in enumerate(zip(_short_names(study.template), mean, strict=True)):
         seen = offsets[placed(offsets[:, index]), index]
         axes.plot(x + seen[:, 1], y + seen[:, 0], ".", markersize=3, alpha=0.6)
         if len(mean) <= MOST_NAMES:
@@ -73,3 +77,14 @@ def scatter(study: AgreementStudy, unit: str, pair: Pair) -> Figure:
     axes.set(xlabel=f"x ({unit})", ylabel=f"y ({unit})", title=plain(f"{pair[0]} (dots) against {pair[1]} (+)"))
     axes.invert_yaxis()
     return figure
+
+
+def _short_names(template: Template) -> list[str]:
+    """After a contour's first landmark, only the numbers of those named like it, as whole names would overlap."""
+    names = list(template.landmarks)
+    for chain in template.topology.chains:
+        stem = template.landmarks[chain.indices[0]].rstrip(digits)
+        for index in chain.indices[1:]:
+            if (number := names[index].removeprefix(stem)).isdecimal():
+                names[index] = number
+    return names

@@ -14,8 +14,9 @@ from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.image import Spacing
 from napari_patchaam.core.statistics.agreement import agreement as agreement_of
 from napari_patchaam.formats.landmarks.conventions import AS_THE_FORMAT_HAS_IT, Conventions
+from napari_patchaam.formats.landmarks.identity import Side
 from napari_patchaam.formats.measurements import Value, measure
-from napari_patchaam.formats.template import Template, starter_templates
+from napari_patchaam.formats.template import OTHER_SIDE, Template, starter_templates
 from napari_patchaam.project.evaluation.results import as_text
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.mirroring import Mirror
@@ -81,12 +82,17 @@ class AgreementStudy:
     def values(self) -> dict[tuple[str, str, Pair], np.ndarray]:
         """(objects, 2) for each measurement, unit and pair."""
         measured = {rater: self._measured(ratings) for rater, ratings in self.ratings.by_rater.items()}
-        values = defaultdict(list)
+        values, two_sided = defaultdict(list), _two_sided(self.template)
         for index, measurement in enumerate(self.template.measurements):
             for (first, second), objects in self.pairs.items():
-                for one, other in ((measured[first][key][index], measured[second][key][index]) for key in objects):
-                    if one.unit == other.unit:
+                ratings, seen = self.ratings.by_rater[first], set()
+                for key in sorted(objects, key=lambda key: ratings[key].side is Side.LEFT):
+                    one, other = measured[first][key][index], measured[second][key][index]
+                    # From either side, the gap between the two is the same reading, and must not count twice.
+                    reading = ratings[key].case, f"{abs(one.value):.8g}", f"{abs(other.value):.8g}"
+                    if one.unit == other.unit and not (measurement.name in two_sided and reading in seen):
                         values[measurement.name, one.unit, (first, second)].append((one.value, other.value))
+                    seen.add(reading)
         return {key: np.array(rows) for key, rows in values.items()}
 
     @cached_property
@@ -144,6 +150,15 @@ class AgreementStudy:
             )
             for key, each in ratings.items()
         }
+
+
+def _two_sided(template: Template) -> set[str]:
+    """The measurements that use the other side of the body, directly or through another."""
+    names: set[str] = set()
+    for each in template.measurements:
+        if any(name.startswith(OTHER_SIDE) for name in each.landmarks) or names.intersection(each.of):
+            names.add(each.name)
+    return names
 
 
 def _scatter(offsets: np.ndarray) -> dict[str, float]:
