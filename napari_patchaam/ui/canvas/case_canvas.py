@@ -44,6 +44,7 @@ class CaseCanvas(QObject):
         self._shown: DisplayImage | None = None
         """What the image layer holds."""
         self._name = ""
+        self._others = OverlayData()
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
         self._leaving: list[Layer] = []
@@ -134,11 +135,12 @@ class CaseCanvas(QObject):
     def _objects(self, points: np.ndarray) -> OverlayData:
         """The image's other objects, and each one's side or number."""
         project, case = self._state.editing()
-        overlay = name_tag(project.object_name(case.id), points, self.zoom, current=True)
-        for other in self._state.other_objects:
-            overlay += dimmed(other.points, self._state.topology)
-            overlay += name_tag(project.object_name(other.id), other.points, self.zoom, current=False)
-        return overlay
+        if not self._state.dragging:  # they stay as they are meanwhile, and there may be many
+            self._others = OverlayData()
+            for other in self._state.other_objects:
+                self._others += dimmed(other.points, self._state.topology)
+                self._others += name_tag(project.object_name(other.id), other.points, self.zoom, current=False)
+        return self._others + name_tag(project.object_name(case.id), points, self.zoom, current=True)
 
     def _draw(self) -> None:
         self._draw_timer.stop()

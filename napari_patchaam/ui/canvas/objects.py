@@ -7,7 +7,7 @@ from napari_patchaam.core.shape.topology import Topology
 
 from .overlay import BLACK, WHITE, YELLOW, OverlayData, contour_colour, handles, paths
 
-_DIM = np.array([1, 1, 1, 0.55])
+_DIM = np.array([0.6, 0.6, 0.6, 0.8])
 # Lines through a grid that is 2 high and 1 wide, as row and column digits. napari's text would slow every frame.
 _LETTERS = {
     "R": "20 00 01 11 10 21",
@@ -28,7 +28,10 @@ _CELL, _ADVANCE, _RISE = np.array([7.0, 8.0]), 13.0, 26.0  # on screen
 
 def dimmed(points: np.ndarray, topology: Topology) -> OverlayData:
     known = placed(points)
-    overlay = handles(points[known], "disc", 5, contour_colour(0) * _DIM)
+    # Handles have a dark border that would stand out, so only landmarks that no line shows get one.
+    joined = topology.edges[known[topology.edges].all(axis=1)]
+    alone = np.setdiff1d(np.flatnonzero(known), joined)
+    overlay = handles(points[alone], "disc", 6, contour_colour(0) * _DIM)
     for number, chain in enumerate(topology.chains):
         overlay += paths(points[chain.edges[known[chain.edges].all(axis=1)]], contour_colour(number) * _DIM)
     return overlay

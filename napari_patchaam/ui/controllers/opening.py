@@ -134,6 +134,7 @@ class ProjectOpener(QObject):
 
     def _set_waiting(self, project: Project | None) -> None:
         self.waiting = project
+        self._messages.say("")  # It was meant for whoever worked before.
         self.waiting_changed.emit()
         self._state.refresh()
 

@@ -79,9 +79,13 @@ class CorrectTool(Tool):
             project.place(case.id, target, press.point)
             self._after = target
             self.state.select(target)
+            self._messages.withdraw(self)
             self.refit_if_complete()
         else:
             self.state.select(index)
+            if target is not None and index is not None:  # Unnoticed, it would shift every later click by one.
+                names = project.template.landmarks
+                self._messages.say(f"That click selected {names[index]}; it did not place {names[target]}.", owner=self)
 
     def _object_under(self, press: MousePress) -> Case | None:
         """Objects may touch, so halfway through placing one only a direct hit on another's landmark counts."""

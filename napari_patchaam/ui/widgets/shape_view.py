@@ -88,6 +88,11 @@ class ShapeView(QGraphicsView):
             self._stroke(segments, ink, 1.3)
             self._stroke(dots, ink, dot_size)
 
+    def add_ties(self, starts: np.ndarray, ends: np.ndarray, colour: QColor) -> None:
+        """A thin line from each landmark to the same one in another shape."""
+        ties = np.stack([starts, ends], axis=1)[placed(starts + ends)]
+        self._stroke([(QPointF(*start), QPointF(*end)) for start, end in ties[..., ::-1].tolist()], colour, 1)
+
     def _stroke(self, segments: list[tuple[QPointF, QPointF]], colour: QColor, width: float) -> None:
         path, pen = QPainterPath(), QPen(colour, width)
         for start, end in segments:

@@ -66,7 +66,7 @@ def test_both_sides_are_proposed_and_going_between_them_keeps_image_and_view(use
     user.open(pairs("pair", sides=(0, 1)))
     right, left = draw_pair(1)[1]
     assert title(user) == "1.png, right"
-    assert_allclose(user.workspace.canvas.handles.data, np.vstack([left, right]), atol=5)
+    assert_allclose(user.workspace.canvas.handles.data, np.vstack([left[8], right]), atol=5)
     assert user.workspace.canvas.handles.face_color[0, 3] < user.workspace.canvas.handles.face_color[-1, 3]
 
     monkeypatch.setattr(snapshot, "read_image", lambda *_, **__: pytest.fail("the image is read again"))
@@ -143,7 +143,7 @@ def test_objects_are_added_removed_and_found_by_fit_all(user, state, pairs):
     user.press("Enter")
     assert listed(user) == ["3.png, 2"] == [title(user)]
     user.press("Ctrl+Z")
-    assert title(user) == "3.png, 1" and project.objects("3.png") == ["3.png"]
+    assert title(user) == "3.png, 1" and project.redo_label == "Fit all"
 
 
 def test_more_objects_than_buttons_do_not_widen_the_dock(user, pairs):
@@ -181,3 +181,15 @@ def test_a_layer_gets_every_object_and_files_keep_them_apart(user, workspace, vi
     select(user, panel.kind, "Labels")
     user.push(panel.fit)
     assert [viewer.layers[-1].data[tuple(shape[8].astype(int))] for shape in shapes] == [1, 1]
+
+
+def test_a_click_while_placing_says_when_it_hits_a_landmark_instead(user, state, pairs):
+    user.open(pairs("pair", proposals=False))
+    right, left = draw_pair(0)[1]
+    user.click(left[0])
+    user.click(left[0])
+    assert user.workspace.messages.message == "That click selected edge_0; it did not place edge_1."
+    user.click(right[:2].mean(axis=0))  # On the other side's contour: objects may touch.
+    assert state.case.placed.sum() == 2 and not user.workspace.messages.message
+    user.click(right[4])
+    assert title(user) == "0.png, right"

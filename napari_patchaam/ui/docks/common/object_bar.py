@@ -9,7 +9,7 @@ from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.widgets.basics import Panel, button, fill, row, text_label
 from napari_patchaam.ui.workspace import Workspace
 
-CONVENTION = "Sides are the patient's: right is on the image's left."
+CONVENTION = "The patient's right is on the image's left."
 _MOST_BUTTONS = 7
 _CHECKED_STYLE = "QPushButton:checked { background: #ffe14d; color: black; }"
 
@@ -35,7 +35,8 @@ class ObjectBar(Panel):
         project, case = self.state.project, self.state.case
         if project is None:
             return False
-        return project.template.objects_per_image != "one" or bool(case and len(project.objects(case.id)) > 1)
+        unusual = case is not None and (case.absent or len(project.objects(case.id)) > 1)
+        return project.template.objects_per_image != "one" or unusual
 
     def refresh(self) -> None:
         project, case = self.state.project, self.state.case

@@ -63,6 +63,7 @@ def _corner_label(workspace: Workspace) -> QLabel:
     """A label that lies on the canvas. napari's text overlay stalls on each new letter, and slows every frame."""
     label = QLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setMinimumWidth(1)  # or a long name would widen the window
     label.setAlignment(Qt.AlignmentFlag.AlignRight)
     label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
     label.setStyleSheet("QLabel { background: rgba(0, 0, 0, 150); color: white; padding: 3px; }")

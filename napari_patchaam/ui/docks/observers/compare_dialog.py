@@ -1,6 +1,7 @@
 """An object's accepted markings over each other, worst disagreement first, and choosing its reference."""
 
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from qtpy.QtCore import Qt
@@ -21,8 +22,9 @@ from napari_patchaam.ui.widgets.shape_view import ShapeView
 from napari_patchaam.ui.workspace import Workspace
 
 _LONGEST_SIDE = 3000
-_COLOURS = ("#00c8ff", "#ff8c1a", "#ff5ce1", "#4ddb4d", "#ffee33", "#a080ff", "#ff4d4d", "#00e0b8")
-_MEAN_COLOUR = "white"
+_COLOURS = ("#00c8ff", "#ff8c1a", "#ff5ce1", "#4ddb4d", "#ffee33", "#a080ff", "#00e0b8")
+_MEAN_COLOUR = "#ff2020"
+_TIE_COLOUR = "#303030"
 _MARGIN = 0.15  # of the object's size
 
 
@@ -96,7 +98,7 @@ class CompareDialog(QDialog):
 
     def _show_object(self) -> None:
         each, snapshot = self._found[self._row], self._snapshot
-        self.title.setText(f"{self._project.title(each.ids[0])}. The wheel zooms.")
+        self.title.setText(f"{self._project.title(each.ids[0])}. Dark lines join the same landmark. The wheel zooms.")
         self._fill_legend(each)
         self.view.clear_shapes()
         self.view.set_pictures([], 1)
@@ -145,6 +147,9 @@ class CompareDialog(QDialog):
         self.view.clear_shapes()
         for number, marking in enumerate(each.markings):
             self.view.add_shape(marking.points, topology, 6, QColor(_COLOURS[number % len(_COLOURS)]))
+        # Two contours can coincide while their landmarks lie one place apart.
+        for first, second in combinations(each.markings, 2):
+            self.view.add_ties(first.points, second.points, QColor(_TIE_COLOUR))
         if len(reference := self._reference(each)) > 1:
             mean = mean_of([marking for marking in each.markings if marking.id in reference])
             self.view.add_shape(mean.points, topology, 4, QColor(_MEAN_COLOUR))
