@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 
 from napari_patchaam.core.errors import InputError
@@ -53,7 +53,10 @@ def convert(
     read = Interpreter(_images(file, Path(image) if image else None), spacing, image_height).interpret(
         file, conventions
     )
-    records = [_named(record, number, read, image_height, spacing) for number, record in enumerate(read.records, 1)]
+    # Records that name no image are of different ones, unless side, object, observer or round tell them apart.
+    one_image = len({record.identity for record in file.records}) == len(file.records)
+    numbers = repeat(None) if one_image else count(1)
+    records = [_named(record, next(numbers), read, image_height, spacing) for record in read.records]
     # Without names, only one order for all records keeps their points in correspondence.
     mixed = not chosen.named and len({record.names for record in records if any(record.names)}) > 1
     if template is None and records and (mixed or records[0].traced):
@@ -97,12 +100,14 @@ def _images(file: LandmarkFile, given: Path | None) -> ImageIndex | Path:
     return given
 
 
-def _named(record: Record, number: int, read: Interpreted, height: int | None, spacing: Spacing | None) -> Record:
+def _named(
+    record: Record, number: int | None, read: Interpreted, height: int | None, spacing: Spacing | None
+) -> Record:
     """The record with a name for its image, after noting what looks wrong. Converting it does no harm."""
     file, found, size = read.file, record.image_path, record.image_shape
     name = found.name if found and (not record.image or read.chosen.pair == "order") else record.image
     if not name:
-        name = f"{file.path.stem} {number}" if len(file.records) > 1 and record.frame is None else file.path.stem
+        name = f"{file.path.stem} {number}" if number and record.frame is None else file.path.stem
     remarks = []
     if height and size and size[0] != height:
         remarks.append(f"it is {size[0]} high, so {height} is not used")
@@ -125,7 +130,7 @@ def _in_template(file: LandmarkFile, records: list[Record], template: Template, 
             placed[record] = place(record, template, match, file.ends_abruptly and record is records[-1])
             file.notes += [f"{file.path}: {record.title}: {note}" for note in placed[record].notes]
     space_outlines(list(placed.values()), template)
-    kept = ("image", "frame", "size", "scale", "remarks", "info", "calibration")
+    kept = ("image", "frame", "size", "scale", "remarks", "identity", "info", "calibration")
     return [
         Record.of(
             case.points,
@@ -141,20 +146,23 @@ def _oddities(records: list[Record], chosen: Format) -> Iterator[str]:
     usual = Counter(len(record.xy) for record in records).most_common(1)[0][0]
     if odd := [f"{record.title} has {len(record.xy)}" for record in records if len(record.xy) != usual]:
         yield f"most records have {usual} landmarks, but {listed(odd)}"
-    if repeated := [title for title, count in Counter(record.title for record in records).items() if count > 1]:
+    if repeated := dict.fromkeys(record.title for record in records if (record.identity.round or 1) > 1):
         yield f"marked more than once: {listed(repeated)}"
     if chosen is not FORMATS["tps"] and any(record.scale for record in records):
         yield "the output is in pixels and has no place for SCALE; `patchaam export` gives sizes in its unit"
 
 
 def _outputs(records: list[Record], target: Path, chosen: Format) -> dict[Path, list[Record]]:
-    if chosen.many or len(records) == 1:
+    if chosen.many or len(records) == 1 or (chosen.several and len({record.title for record in records}) == 1):
         return {target: records}
     outputs: dict[str, tuple[Path, list[Record]]] = {}
     for number, record in enumerate(records, 1):
         image = Path(str(record.image).replace("\\", "/"))
         stem = image.stem if image.suffix.lower() in IMAGE_ENDINGS else image.name
         stem = file_name(stem) + ("" if record.frame is None else f"_frame{record.frame}")
+        if chosen.several and stem.casefold() in outputs and outputs[stem.casefold()][1][0].title == record.title:
+            outputs[stem.casefold()][1].append(record)
+            continue
         stem += f" ({number})" * (stem.casefold() in outputs)
         outputs[stem.casefold()] = target.with_suffix("") / f"{stem}{target.suffix}", [record]
     return dict(outputs.values())

@@ -35,7 +35,7 @@ class MeasurementOverlay(QObject):
     def _overlay(self, points: np.ndarray) -> OverlayData:
         project, image = self._state.project, self._state.image
         assert project is not None and image is not None
-        self._report(measure(project.template, points, image.calibration))
+        self._report(measure(project.template, points, image.calibration, self._state.other_side))
         overlay = OverlayData()
         for value in self.values if self.shown else []:
             overlay += paths(value.lines, _RED)
@@ -44,7 +44,7 @@ class MeasurementOverlay(QObject):
         return overlay
 
     def _on_change(self) -> None:
-        if self._state.image is None:
+        if self._state.image is None or self._state.case is None:
             self._report([])
 
     def _report(self, values: list[Value]) -> None:
@@ -63,6 +63,7 @@ def _corner_label(workspace: Workspace) -> QLabel:
     """A label that lies on the canvas. napari's text overlay stalls on each new letter, and slows every frame."""
     label = QLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setMinimumWidth(1)  # or a long name would widen the window
     label.setAlignment(Qt.AlignmentFlag.AlignRight)
     label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
     label.setStyleSheet("QLabel { background: rgba(0, 0, 0, 150); color: white; padding: 3px; }")
