@@ -16,6 +16,9 @@ from .project.evaluation.report import write_report as write_report
 from .project.evaluation.results import Evaluation as Evaluation
 from .project.model import Model as Model
 from .project.model import build_model as build_model
+from .project.model import describe_case as describe_case
 from .project.model import load_model as load_model
+from .project.model import rank_cases as rank_cases
+from .project.model import suggest_cases as suggest_cases
 from .project.project import Project as Project
 from .project.samples import sample_folder as sample_folder

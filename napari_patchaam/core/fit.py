@@ -29,3 +29,7 @@ class Fit:
     """False if the image does not seem to show the object as it was trained; the points are then a guess."""
     problem: NotFound | Literal[""] = ""
     """Why not; empty if it was found."""
+    expected_error: float = 0.0
+    """The mean distance from the true contours and lone points that is to be expected, in the pixel's shorter side."""
+    alternatives: tuple["Fit", ...] = ()
+    """Up to three other readings of the same object, best first."""

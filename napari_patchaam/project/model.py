@@ -2,11 +2,12 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from importlib.metadata import version
+from itertools import count as count_from
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,9 @@ from napari_patchaam.core.limits import MAX_ELONGATION, MAX_PIXELS
 from napari_patchaam.core.model.engine import Engine
 from napari_patchaam.core.model.mean_patches import FEWEST_FOR_MEAN_PATCH, MEAN_PATCH_SIDE
 from napari_patchaam.core.model.presets import PRESETS, settle_options
-from napari_patchaam.core.model.training import Training
+from napari_patchaam.core.model.self_training import sample_unmarked, self_train, step_count
+from napari_patchaam.core.model.suggestion import case_descriptor, rank_descriptors
+from napari_patchaam.core.model.training import Base, Training
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.prior import Pins
 from napari_patchaam.core.shape.procrustes import mean_shape, placed, radius
@@ -102,11 +105,7 @@ class Model:
 
         @one_blas_thread()
         def in_pixels(step: Callable[[], Fit]) -> Fit:
-            fit = step()
-            points = fit.points / aspect
-            for index, pin in fixed.items():
-                points[index] = pin
-            return replace(fit, points=points, covariances=fit.covariances / np.outer(aspect, aspect))
+            return _in_pixels(step(), aspect, fixed)
 
         while True:
             with one_blas_thread():
@@ -192,24 +191,41 @@ def build_model(
     template: Template,
     preset: str = "asm",
     *,
+    unmarked: Sequence[AnyImage] = (),
+    base: Model | None = None,
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Model:
     """Learn from images and their (N, 2) shapes, in which NaN marks a missing point.
 
     Images are taken one at a time, so a generator keeps memory flat. A case with fewer than two points is left out.
+    With few cases the default preset also learns from a sample of the `unmarked` images, which may load by index.
+    With a `base` the result knows what that model knows, and needs no case of its own.
     """
     settled = settle_options(preset, options)
     method, topology = PRESETS[preset].method, template.topology
     checked = [_checked_shape(shape, template, f"shape {n}") for n, shape in enumerate(shapes, 1)]
     usable = [_usable(shape, f"shape {n}") for n, shape in enumerate(checked, 1)]
-    if not any(usable):
+    flexibility = dict(settled).get("flexibility", 1.0)
+    training = None
+    if base:
+        _check_base(base, template, preset)
+        known = Base(base._arrays, base.case_count)
+        training = Training(known.arrays["reference"], topology, sum(usable), None, flexibility, known)
+    elif not any(usable):
         raise InputError("a model needs a case with at least two landmarks placed")
-    if (apart := np.flatnonzero(usable & ~comparable(np.array(checked)))).size:
+    elif (apart := np.flatnonzero(usable & ~comparable(np.array(checked)))).size:
         raise InputError(NOTHING_IN_COMMON, f"shape {apart[0] + 1}")
-    training, waiting = None, iter(images)
+    sample = [] if method else sample_unmarked(len(unmarked), sum(usable) + (base.case_count if base else 0))
+    total, done = len(checked) + step_count(sample), count_from(1)
+
+    def step() -> None:
+        if progress:
+            progress(next(done), total)
+
+    waiting = iter(images)
     with one_blas_thread():
-        for done, shape in enumerate(checked, 1):
+        for number, shape in enumerate(checked, 1):
             try:
                 pyramid = Model.prepare(next(waiting))
             except StopIteration:
@@ -217,17 +233,40 @@ def build_model(
             if training is None:
                 reference = mean_shape(np.array(checked)[usable] * pyramid.aspect, topology)
                 trainer = method.trainer(reference, topology, settled) if method else None
-                training = Training(reference, topology, sum(usable), trainer)
-            if usable[done - 1]:
-                _check_on_image(shape, pyramid, f"shape {done}")
+                training = Training(reference, topology, sum(usable), trainer, flexibility)
+            if usable[number - 1]:
+                _check_on_image(shape, pyramid, f"shape {number}")
                 training.add(pyramid, shape * pyramid.aspect)
             del pyramid  # before the next image is decoded
-            if progress:
-                progress(done, len(checked))
+            step()
         if next(waiting, None) is not None:
             raise InputError(f"there are {len(checked)} shapes, but more images")
         assert training is not None
+        training = self_train(training, sample, partial(_prepared_if_usable, unmarked), step)
         return _finish(training, Header(template=template, preset=preset, options=dict(settled), case_count=0))
+
+
+def describe_case(image: AnyImage) -> np.ndarray:
+    """A small vector by which `rank_cases` compares images. It may be kept for as long as the release is the same."""
+    with one_blas_thread():
+        return case_descriptor(Model.prepare(image))
+
+
+def rank_cases(descriptors: Sequence[np.ndarray], count: int, *, marked: Iterable[int] = ()) -> list[int]:
+    """`suggest_cases`, for the images that `describe_case` gave these descriptors."""
+    marked = list(marked)
+    if count < 0:
+        raise InputError(f"cannot suggest {count} cases")
+    for index in marked:
+        if not isinstance(index, int | np.integer) or not 0 <= index < len(descriptors):
+            raise InputError(f"image {index!r} cannot be marked: there are {len(descriptors)}, numbered from 0")
+    with one_blas_thread():
+        return rank_descriptors(descriptors, count, marked)
+
+
+def suggest_cases(images: Iterable[AnyImage], count: int, *, marked: Iterable[int] = ()) -> list[int]:
+    """The indices of up to `count` images that are best marked next, best first. None is among those `marked`."""
+    return rank_cases([describe_case(image) for image in images], count, marked=marked)
 
 
 def load_model(path: str | Path) -> Model:
@@ -254,11 +293,34 @@ def _check_on_image(shape: np.ndarray, pyramid: Pyramid, name: str) -> None:
         raise error.within(name) from None
 
 
+def _check_base(base: Model, template: Template, preset: str) -> None:
+    if PRESETS[preset].method:
+        raise InputError(f"only the default preset can build on another model, and {preset} cannot")
+    if base.template.landmarks != template.landmarks:
+        raise InputError("the base model has other landmarks than the template, or has them in another order")
+
+
+def _prepared_if_usable(images: Sequence[AnyImage], index: int) -> Pyramid | None:
+    try:
+        return Model.prepare(images[index])
+    except InputError:
+        return None
+
+
+def _in_pixels(fit: Fit, aspect: np.ndarray, pins: Pins) -> Fit:
+    points = fit.points / aspect
+    for index, pin in pins.items():
+        points[index] = pin
+    alternatives = tuple(_in_pixels(other, aspect, pins) for other in fit.alternatives)
+    return replace(
+        fit, points=points, covariances=fit.covariances / np.outer(aspect, aspect), alternatives=alternatives
+    )
+
+
 def _finish(training: Training, header: Header) -> Model:
-    count = len(training.shapes)
-    arrays = training.arrays(header.options.get("flexibility", 1.0))
-    keep = not PRESETS[header.preset].method and count >= FEWEST_TO_LEARN_FROM
-    return Model(header.model_copy(update={"case_count": count}), arrays, training if keep else None)
+    keep = not PRESETS[header.preset].method and len(training.shapes) >= FEWEST_TO_LEARN_FROM
+    header = header.model_copy(update={"case_count": training.case_count})
+    return Model(header, training.arrays(), training if keep else None)
 
 
 def _checked_shape(shape: ArrayLike, template: Template, name: str) -> np.ndarray:

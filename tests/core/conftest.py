@@ -3,7 +3,6 @@ import pytest
 from toy_cases import TEMPLATE, draw
 
 from napari_patchaam.core.image.pyramid import Pyramid
-from napari_patchaam.core.method import Options
 from napari_patchaam.core.model.engine import Engine
 from napari_patchaam.core.model.training import Training
 from napari_patchaam.core.shape.procrustes import mean_shape
@@ -16,4 +15,4 @@ def engine():
     training = Training(mean_shape(np.array(shapes), TEMPLATE.topology), TEMPLATE.topology, len(shapes), None)
     for image, shape in zip(images, shapes, strict=True):
         training.add(Pyramid(image), shape)
-    return Engine.from_arrays(training.arrays(1.0), TEMPLATE.topology, None, Options())
+    return Engine.from_arrays(training.arrays(), TEMPLATE.topology)

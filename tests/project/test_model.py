@@ -6,6 +6,7 @@ import subprocess
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from skimage.transform import SimilarityTransform, resize, warp
 
 import napari_patchaam as pa
 from napari_patchaam.core.errors import Cancelled
+from napari_patchaam.core.model.self_training import ENOUGH_MARKED, MOST_UNMARKED
 from napari_patchaam.core.shape.metrics import point_errors, shape_error
 from napari_patchaam.formats.storage import model_file
 from napari_patchaam.project.model import FEWEST_TO_LEARN_FROM
@@ -55,7 +57,7 @@ def held_out_error(model):
 
 
 def assert_same(first, second):
-    np.testing.assert_equal(vars(first), vars(second))
+    np.testing.assert_equal(asdict(first), asdict(second))
 
 
 @pytest.fixture(scope="module")
@@ -240,6 +242,93 @@ def test_a_model_that_cannot_learn_says_so(toy_model):
         toy_model.learn(TOY_IMAGE, TOY_TRUE)
 
 
+class Folder:
+    """So many toy images, drawn when they are asked for."""
+
+    def __init__(self, count):
+        self.count, self.asked = count, set()
+
+    def __len__(self):
+        return self.count
+
+    def __getitem__(self, index):
+        self.asked.add(index)
+        if index == 0:
+            raise pa.InputError("it cannot be read")
+        return toy_cases.draw(100 + index)[0]
+
+
+def test_unmarked_images_improve_a_model_of_one_case():
+    taught = build(1, unmarked=IMAGES[1:TRAINED])
+    assert taught.case_count == 1
+    assert held_out_error(taught) < 0.95 * held_out_error(build(1))
+
+
+def test_a_bounded_sample_of_the_unmarked_images_is_read_and_always_the_same():
+    folder = Folder(5000)
+    first, second = (build_toy(TOY_IMAGES[:1], TOY_SHAPES[:1], unmarked=folder) for _ in range(2))
+    assert len(folder.asked) == MOST_UNMARKED
+    assert first.id == second.id
+
+
+def test_with_enough_cases_no_unmarked_image_is_read():
+    build(ENOUGH_MARKED, unmarked=(folder := Folder(9)))
+    assert not folder.asked
+
+
+def test_unmarked_images_without_the_object_teach_nothing():
+    useless = [np.zeros((99, 99)), np.zeros((9, 9, 3)), IMAGE, 255 - TOY_IMAGE]
+    assert (
+        build_toy(TOY_IMAGES[:1], TOY_SHAPES[:1], unmarked=useless).id == build_toy(TOY_IMAGES[:1], TOY_SHAPES[:1]).id
+    )
+
+
+def test_learning_from_unmarked_images_reports_progress_and_can_be_cancelled():
+    reports, folder = [], Folder(5)
+    build_toy(unmarked=Folder(5), progress=lambda *report: reports.append(report))
+    assert reports == [(done, len(reports)) for done in range(1, len(reports) + 1)]
+
+    def cancel(done, total):
+        if done == len(TOY_IMAGES) + 2:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        build_toy(unmarked=folder, progress=cancel)
+    assert len(folder.asked) == 2
+
+
+def test_a_loaded_model_goes_on_learning(tmp_path):
+    build(1).save(tmp_path / "base.paam")
+    base = pa.load_model(tmp_path / "base.paam")
+    grown = pa.build_model(IMAGES[1:6], SHAPES[1:6], TEMPLATE, base=base)
+    assert grown.case_count == 6
+    assert held_out_error(grown) < min(0.9 * held_out_error(base), 1.1 * held_out_error(build(6)))
+    alone = pa.build_model([], [], TEMPLATE, base=base, unmarked=IMAGES[1:TRAINED])
+    assert held_out_error(alone) < held_out_error(base)
+
+
+def test_a_base_is_not_forgotten(model):
+    assert pa.build_model([], [], TEMPLATE, base=model).id == model.id
+    partial = SHAPES[0].copy()
+    partial[40:] = np.nan
+    assert held_out_error(pa.build_model(IMAGES[:1], [partial], TEMPLATE, base=model)) < 1.1 * held_out_error(model)
+
+
+@pytest.mark.parametrize("name", ["version-1", "version-1-aam"])
+def test_a_version_1_file_serves_as_a_base(name):
+    base = pa.load_model(VERSION_1.with_stem(name))
+    grown = pa.build_model(TOY_IMAGES[:1], [TOY_SHAPES[0][[0, 3, 8]]], base.template, base=base)
+    assert (grown.preset, grown.case_count) == ("asm", 5)
+    assert point_errors(grown.fit(TOY_IMAGE).points, TOY_TRUE[[0, 3, 8]]).max() < 1.5
+
+
+def test_a_base_must_suit_the_template_and_the_preset(model, toy_model):
+    with pytest.raises(pa.InputError, match="other landmarks"):
+        build_toy(base=model)
+    with pytest.raises(pa.InputError, match="only the default preset"):
+        build_toy(preset="aam", base=toy_model)
+
+
 def squashed(pixels, points, factors):
     small = resize(pixels, np.divide(pixels.shape, factors))
     return pa.Image(small, tuple(0.7 * np.array(factors))), (points + 0.5) / factors - 0.5
@@ -316,6 +405,7 @@ def test_an_image_without_the_object_is_flagged(model, fit, pixels):
     assert not guess.found
     assert guess.problem
     assert guess.doubt > fit.doubt
+    assert (guess.point_doubts > 1).all()
     assert np.isfinite(guess.points).all()
     assert np.isfinite(guess.covariances).all()
 

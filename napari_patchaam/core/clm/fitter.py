@@ -89,9 +89,12 @@ class ConstrainedLocalModel:
             for search in self._refit_passes(start, pins):
                 yield hypotheses[0].estimate
                 hypotheses = self.advance(pyramid, hypotheses, search, pins)
-        best = hypotheses[0]
-        pinned = self.prior.deform(best.estimate.points, best.evidence.precision * TEMPERING, pins)
-        yield ScoredEstimate(pinned, best.estimate.mahalanobis_sq, best.maps)
+        yield self.finish(hypotheses[0], pins)
+
+    def finish(self, hypothesis: Hypothesis, pins: Pins) -> ScoredEstimate:
+        """Exactly on the pins, and with covariances that allow for neighbours erring together."""
+        pinned = self.prior.deform(hypothesis.estimate.points, hypothesis.evidence.precision * TEMPERING, pins)
+        return ScoredEstimate(pinned, hypothesis.estimate.mahalanobis_sq, hypothesis.maps)
 
     def hypothesis_at(self, points: np.ndarray, pins: Pins, sd: float, detection_score: float = 0.0) -> Hypothesis:
         """Before any pass. `sd` is how far `points` may be off, in radii."""

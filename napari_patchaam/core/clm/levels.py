@@ -80,6 +80,7 @@ class Level:
         topology: Topology,
         augmentation: Augmentation,
         earlier: PatchStatistics | None,
+        weight: float = 1.0,
     ) -> PatchStatistics:
         """Add one training patch for each node that `shape` has."""
         pose = align(self.reference, shape)
@@ -88,10 +89,16 @@ class Level:
         frames = turns[self.nodes] @ self.frames(shape, pose)
         side = (WIDE_PATCH_SIZE if self.is_sparse else PATCH_SIZE) + 2 * BORDER
         tiles = describe_within(pyramid, np.nan_to_num(centres), frames, (side, side))
-        return accumulate(tiles[:, BORDER:-BORDER, BORDER:-BORDER], placed(centres), earlier, TAPER)
+        return accumulate(tiles[:, BORDER:-BORDER, BORDER:-BORDER], placed(centres), earlier, TAPER, weight)
 
     def filters(self, statistics: PatchStatistics) -> np.ndarray:
         return statistics.filters(WIDE_EXTRA_TAPER if self.is_sparse else 0)
+
+
+def stored_levels(arrays: dict[str, np.ndarray]) -> tuple[Level, ...]:
+    """Those of a finished model."""
+    spacings = enumerate(arrays["spacings"])
+    return tuple(Level(arrays["reference"], float(spacing), arrays[f"nodes_{index}"]) for index, spacing in spacings)
 
 
 def plan_levels(reference: np.ndarray) -> tuple[Level, ...]:

@@ -177,12 +177,14 @@ def spacing_for(first_framing: np.ndarray) -> float:
     return max(SPACING, float(np.exp(-first_framing[2])) / LARGEST_USUAL_MAP)
 
 
-def accumulate_views(pyramid: Pyramid, pose: Pose, spacing: float, earlier: PatchStatistics | None) -> PatchStatistics:
+def accumulate_views(
+    pyramid: Pyramid, pose: Pose, spacing: float, earlier: PatchStatistics | None, weight: float = 1.0
+) -> PatchStatistics:
     """Add one training object, in every view, to the statistics from which the filters are solved."""
     frames = pose.matrix @ np.linalg.inv(VIEWS) * spacing
     tiles = pyramid.sample(np.tile(pose.offset, (len(VIEWS), 1)), frames, (PATCH_SIZE + 2 * MARGIN,) * 2)
     tiles[[flip is Flip.INVERTED for flip in FLIPS]] *= -1
-    return accumulate(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, TAPER)
+    return accumulate(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, TAPER, weight)
 
 
 def suppress_non_maxima(detections: list[Detection], beam: Beam) -> list[Detection]:

@@ -41,9 +41,9 @@ class Finder:
     detector: Detector
     clm: ConstrainedLocalModel
 
-    def find(self, pyramid: Pyramid, pins: Pins) -> tuple[SearchResult, NotFound | None]:
+    def find(self, pyramid: Pyramid, pins: Pins, thorough: bool = True) -> tuple[SearchResult, NotFound | None]:
         """Where the object is or, with the reason why it was not found, the best guess."""
-        hypotheses, problem = self._search(pyramid, pins)
+        hypotheses, problem = self._search(pyramid, pins, thorough)
         mean = self.clm.prior.mean
         points = align(mean, hypotheses[0].estimate.points)(mean)
         # It takes the fine levels to tell close rivals apart, and a match from chance.
@@ -63,12 +63,12 @@ class Finder:
         chance = CHANCE_BASE + CHANCE_FEW_NODES / nodes**0.5 - CHANCE_FEW_CASES / cases**0.5
         return hypothesis.visible_score + DETECTION_WEIGHT * hypothesis.detection_score - chance
 
-    def _search(self, pyramid: Pyramid, pins: Pins) -> tuple[list[Hypothesis], NotFound | None]:
+    def _search(self, pyramid: Pyramid, pins: Pins, thorough: bool) -> tuple[list[Hypothesis], NotFound | None]:
         """The hypotheses after the coarse passes, and whether the image looks flipped."""
         detections = self.detector.quick_scan(pyramid)
         coarsest = self._first_pass(pyramid, detections, pins, QUICK_BEAM)
         hypotheses = self._second_pass(pyramid, coarsest, pins)
-        if self.margin_over_chance(hypotheses[0]) < CONVINCING_MARGIN:
+        if thorough and self.margin_over_chance(hypotheses[0]) < CONVINCING_MARGIN:
             further = self.detector.full_scan(pyramid)
             rivals = self._second_pass(pyramid, self._first_pass(pyramid, detections + further, pins, FULL_BEAM), pins)
             if rivals[0].score > hypotheses[0].score + FULL_SCAN_HANDICAP:

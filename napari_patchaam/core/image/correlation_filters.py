@@ -33,7 +33,7 @@ class PatchStatistics:
         `extra_taper` narrows the window, and fades as more patches are seen.
         """
         count, channels, size = self.total.shape[:3]
-        seen = np.maximum(self.count, 1)
+        seen = np.where(self.count > 0, self.count, np.float32(1))
         mean = self.total / seen[:, None, None, None]
         power = self.power * (1 / seen[:, None, None])
         # Few patches say little about what surrounds one landmark, so the others lend theirs.
@@ -55,7 +55,9 @@ class PatchStatistics:
         return np.ascontiguousarray((filters / typical).transpose(0, 2, 3, 1))
 
 
-def accumulate(patches: np.ndarray, seen: np.ndarray, earlier: PatchStatistics | None, taper: float) -> PatchStatistics:
+def accumulate(
+    patches: np.ndarray, seen: np.ndarray, earlier: PatchStatistics | None, taper: float, weight: float = 1.0
+) -> PatchStatistics:
     """Add one (P, P, C) patch for each filter that is `seen` to `earlier`, in place: the sums are large."""
     count, channels = len(patches), patches.shape[3]
     patches = patches.transpose(0, 3, 1, 2).copy()
@@ -64,12 +66,12 @@ def accumulate(patches: np.ndarray, seen: np.ndarray, earlier: PatchStatistics |
     size = patches.shape[-1]
     line = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** taper
     window = np.outer(line, line).astype(np.float32)
-    spectra = fft.rfft2(patches * window).reshape(count, channels, -1)
+    spectra = fft.rfft2(patches * (window * np.float32(weight**0.5))).reshape(count, channels, -1)
     if earlier is None:
         power = np.zeros((count, channels * (channels + 1) // 2, spectra.shape[2]), np.complex64)
         earlier = PatchStatistics(np.zeros(count, np.float32), np.zeros_like(patches), power, window)
-    earlier.count[:] += seen
-    earlier.total[:] += patches
+    earlier.count[:] += weight * seen
+    earlier.total[:] += np.float32(weight) * patches
     _add_cross_power(spectra, earlier.power)
     return earlier
 

@@ -20,12 +20,14 @@ DOUBT_SHAPE_POWER = 0.25  # an unusual shape has larger errors than its covarian
 MOST_LOG_WIDENING = 4  # keeps the ellipses of a hopeless match finite
 DOUBT_SHAPE_OFFSET = 3  # added to the squared Mahalanobis distance, since the mean shape too may be wrong
 DOUBT_SCALE = 2  # changes no ranking
+ERROR_PER_DOUBT = 0.2  # radii
 
 # A landmark is doubtful if it passes any of these.
 POOR_SCORE = 1.2
 VAGUE_SD = 0.15  # radii
 VAGUE_OVER_MEDIAN = 1.5  # in a fit that is vague all over it must also stand out, or the mark would point nowhere
 MOST_OCCLUDED = 0.35  # share of its surroundings
+LOST_POINT_DOUBT = 2.0  # the least, in a fit that is not found
 
 
 def assess(
@@ -49,14 +51,16 @@ def assess(
     # A slide along a contour is hardly an error, so only the spread across it counts.
     errors = np.sqrt(variances_across) / size * np.exp(DOUBT_SHORTFALL * shortfall)
     doubt = DOUBT_SCALE * errors.mean() * (estimate.mahalanobis_sq + DOUBT_SHAPE_OFFSET) ** DOUBT_SHAPE_POWER
+    expected_error = float(ERROR_PER_DOUBT * min(doubt, 1) * size)
     # A fit that is not found ranks after all that are.
     doubt = float(min(doubt, 1)) + bool(problem)
 
     sd = np.sqrt(np.trace(covariances, axis1=1, axis2=2)) / size
     vagueness = sd / max(VAGUE_SD, VAGUE_OVER_MEDIAN * np.median(sd))
     mismatch = np.exp(fine_shortfall - TYPICAL_SCORE + POOR_SCORE)
-    point_doubts = np.max([vagueness, mismatch, occlusion / MOST_OCCLUDED], axis=0) * free
-    return Fit(points, covariances, doubt, point_doubts, not problem, problem or "")
+    point_doubts = np.max([vagueness, mismatch, occlusion / MOST_OCCLUDED], axis=0)
+    point_doubts = (np.maximum(point_doubts, LOST_POINT_DOUBT) if problem else point_doubts) * free
+    return Fit(points, covariances, doubt, point_doubts, not problem, problem or "", expected_error)
 
 
 def split_along_contours(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from napari_patchaam.core.clm.fitter import ConstrainedLocalModel
-from napari_patchaam.core.clm.levels import Level
+from napari_patchaam.core.clm.levels import stored_levels
 from napari_patchaam.core.detection.detector import Detector
 from napari_patchaam.core.detection.finder import Finder
 from napari_patchaam.core.fit import Fit, NotFound
@@ -19,8 +19,8 @@ from napari_patchaam.core.shape.topology import Topology
 
 from .doubt import assess
 from .presets import Method
-from .training import METHOD_PREFIX
 
+METHOD_PREFIX = "method_"  # sets a `Trainer`'s arrays apart from those that every model has
 DRAG_SD = 0.02  # radii by which a landmark gives way to a drag: the smaller, the fewer follow
 LEAST_REFIT_SCORE = 2.0  # about what chance matches score; a refit need do no better, as a user vouches for its start
 
@@ -34,13 +34,14 @@ class Engine:
 
     @classmethod
     def from_arrays(
-        cls, arrays: dict[str, np.ndarray], topology: Topology, method: Method | None, options: Options
+        cls,
+        arrays: dict[str, np.ndarray],
+        topology: Topology,
+        method: Method | None = None,
+        options: Options | None = None,
     ) -> "Engine":
         """From those of `Training.arrays`."""
-        levels = tuple(
-            Level(arrays["reference"], float(spacing), arrays[f"nodes_{index}"])
-            for index, spacing in enumerate(arrays["spacings"])
-        )
+        levels = stored_levels(arrays)
         filters = tuple(arrays[f"filters_{index}"] for index in range(len(levels)))
         prior = ShapePrior(arrays["mean"], arrays["modes"], arrays["noise"])
         clm = ConstrainedLocalModel(prior, levels, filters, topology)
@@ -72,6 +73,12 @@ class Engine:
         if given is not None and np.mean([each.scores_at(estimate.points).mean() for each in maps]) < LEAST_REFIT_SCORE:
             problem = NotFound.ABSENT
         yield partial(assess, estimate, topology, pins, maps, problem)
+
+    def quick_fit(self, pyramid: Pyramid) -> Fit:
+        """The default fitter's result, if the object lies about as it did in training."""
+        found, problem = self.finder.find(pyramid, {}, thorough=False)
+        best = found.hypotheses[0]
+        return assess(self.clm.finish(best, {}), self.clm.topology, {}, best.maps, problem)
 
     def meet_pins(self, points: np.ndarray, pins: Pins) -> np.ndarray:
         """`points` with NaN filled in from the prior, and deformed onto the pins without regard to the image."""

@@ -224,11 +224,26 @@ def complete(shapes: np.ndarray, reference: np.ndarray, topology: Topology) -> n
     return np.array([align(reference, shape).undo(shape) for shape in filled])
 
 
-def learn_prior(aligned: np.ndarray, topology: Topology) -> ShapePrior:
-    """The prior of (cases, N, 2) shapes as `complete` returns them."""
-    cases, count = aligned.shape[:2]
-    mean = aligned.mean(axis=0)
-    deviations = (aligned - mean).reshape(cases, -1) / np.sqrt(max(cases - 1, 1))
+def mix_priors(first: ShapePrior, second: ShapePrior, share: float) -> ShapePrior:
+    """The Gaussian with the moments of a mixture, of which `second` has that `share`."""
+    mean = (1 - share) * first.mean + share * second.mean
+    factors = [
+        first.modes[..., SIMILARITY_MODES:] * np.sqrt(1 - share),
+        second.modes[..., SIMILARITY_MODES:] * np.sqrt(share),
+        (second.mean - first.mean)[..., None] * np.sqrt(share * (1 - share)),
+    ]
+    axes, spreads, _ = np.linalg.svd(np.concatenate(factors, axis=-1).reshape(mean.size, -1), full_matrices=False)
+    deformations = (axes * spreads).reshape(len(mean), 2, -1)
+    modes = np.concatenate([first.modes[..., :SIMILARITY_MODES], deformations], axis=-1).astype(np.float32)
+    return ShapePrior(mean, modes, (1 - share) * first.noise + share * second.noise).truncated(MOST_MODES)
+
+
+def learn_prior(aligned: np.ndarray, topology: Topology, weights: np.ndarray | None = None) -> ShapePrior:
+    """The prior of (cases, N, 2) shapes as `complete` returns them. Each counts as one case, or as its weight."""
+    weights = np.ones(len(aligned)) if weights is None else weights
+    cases, count = max(weights.sum(), 1), aligned.shape[1]
+    mean = np.average(aligned, axis=0, weights=weights)
+    deviations = (aligned - mean).reshape(len(aligned), -1) * np.sqrt(weights / max(cases - 1, 1))[:, None]
     # The covariance is known through its columns at some anchor landmarks (Nyström), so cost is linear in N.
     anchors = spread_out(mean, -1, min(count, MOST_ANCHORS)) if count > MOST_ANCHORS else np.arange(count)
     columns = (2 * anchors[:, None] + [0, 1]).ravel()

@@ -1,0 +1,45 @@
+"""Building on a finished model, whose training sums are gone: its arrays are averaged with those of the new cases."""
+
+import numpy as np
+
+from napari_patchaam.core.shape.prior import ShapePrior, mix_priors, principal_modes
+
+MOST_BASE_CASES = 30  # filters gain little from more, and a larger weight would drown what is new in the new cases
+
+
+def blend(
+    base: dict[str, np.ndarray], base_cases: int, new: dict[str, np.ndarray], cases: float
+) -> dict[str, np.ndarray]:
+    """Both have the same reference shape and levels."""
+    share = float(cases / (cases + min(base_cases, MOST_BASE_CASES)))
+    blended = dict(new)
+    for name in new:
+        if "filters" in name:
+            # A landmark that only one side has seen has a filter of zeros on the other.
+            blended[name] = _average_where_known(*_same_side(base[name], new[name]), share)
+    blended["portraits"] = _average_where_known(base["portraits"], new["portraits"], share)
+    blended["framings"] = np.concatenate([base["framings"], new["framings"]])
+    first, second = (ShapePrior(each["mean"], each["modes"], each["noise"]) for each in (base, new))
+    prior = mix_priors(first, second, share)
+    factors = [
+        base["principal_modes"] * np.sqrt(1 - share),
+        new["principal_modes"] * np.sqrt(share),
+        (second.mean - first.mean)[None] * np.sqrt(share * (1 - share)),
+    ]
+    blended["principal_modes"] = principal_modes(np.concatenate(factors))
+    return blended | {"mean": prior.mean, "modes": prior.modes, "noise": prior.noise}
+
+
+def _same_side(*filters: np.ndarray) -> list[np.ndarray]:
+    """Padded with zeros, since an earlier release's filters may be larger."""
+    side = max(each.shape[1] for each in filters)
+    rims = [(side - each.shape[1]) // 2 for each in filters]
+    return [np.pad(each, [(0, 0), (rim, rim), (rim, rim), (0, 0)]) for each, rim in zip(filters, rims, strict=True)]
+
+
+def _average_where_known(base: np.ndarray, new: np.ndarray, share: float) -> np.ndarray:
+    axes = tuple(range(1, base.ndim))
+    base_weight = (1 - share) * base.any(axis=axes, keepdims=True)
+    new_weight = share * new.any(axis=axes, keepdims=True)
+    average = (base_weight * base + new_weight * new) / np.maximum(base_weight + new_weight, 1e-9)
+    return average.astype(new.dtype)
