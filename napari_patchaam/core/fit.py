@@ -33,3 +33,5 @@ class Fit:
     """The mean distance from the true contours and lone points that is to be expected, in the pixel's shorter side."""
     alternatives: tuple["Fit", ...] = ()
     """Up to three other readings of the same object, best first."""
+    mirrored: bool = False
+    """From `find_all`: it is of the other side of the body than the model was built from."""

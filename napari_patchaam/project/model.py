@@ -93,6 +93,13 @@ class Model:
         """The same fit, step by step."""
         return (step() for step in self._steps(image, start, pins))
 
+    def find_all(self, image: AnyImage) -> list[Fit]:
+        """A fit for each object that the image shows, best first, on either side of the body."""
+        pyramid = self.prepare(image)
+        with one_blas_thread():
+            fits = [_in_pixels(fit, pyramid.aspect, {}) for fit in self._engine.find_all(pyramid)]
+        return fits
+
     def _steps(
         self, image: AnyImage, start: ArrayLike | None, pins: Mapping[int, ArrayLike] | None
     ) -> Iterator[Callable[[], Fit]]:
@@ -119,11 +126,11 @@ class Model:
         before = _checked_shape(points, self.template, "points")
         held = [index for index in pinned if index != dragged]
         with one_blas_thread():
-            whole = self._engine.meet_pins(before, {}) if radius(before) > 0 else self.mean_shape
+            whole = self._engine.clm.meet_pins(before, {}) if radius(before) > 0 else self.mean_shape
             still = {index: whole[index] for index in held}
             # Following is linear in the drag, so two solves serve every mouse move.
             drags = [still | {dragged: whole[dragged] + step} for step in np.eye(2)]
-            moves = [self._engine.meet_pins(whole, pins) - whole for pins in drags]
+            moves = [self._engine.clm.meet_pins(whole, pins) - whole for pins in drags]
         influence = np.stack(moves, axis=-1)
 
         def move(place: ArrayLike) -> np.ndarray:
@@ -242,6 +249,7 @@ def build_model(
         if next(waiting, None) is not None:
             raise InputError(f"there are {len(checked)} shapes, but more images")
         assert training is not None
+        training.calibrate()
         training = self_train(training, sample, partial(_prepared_if_usable, unmarked), step)
         return _finish(training, Header(template=template, preset=preset, options=dict(settled), case_count=0))
 

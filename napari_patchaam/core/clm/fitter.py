@@ -12,12 +12,14 @@ from napari_patchaam.core.matrices import apply, invert
 from napari_patchaam.core.method import Start
 from napari_patchaam.core.shape.prior import Estimate, Evidence, Pins, ShapePrior
 from napari_patchaam.core.shape.procrustes import align, radius
+from napari_patchaam.core.shape.rows import Row
 from napari_patchaam.core.shape.topology import Topology
 
 from .belief_propagation import LOOSE, STIFF, SpringGraph
 from .expectation_propagation import GaussianSites
 from .hypotheses import Hypothesis, prune
 from .levels import Level
+from .numbering import Numbering, Reading
 from .response_maps import ResponseMaps, narrow_maps, wide_maps
 
 
@@ -42,12 +44,15 @@ COARSE_PASSES = (
 )
 FINE_PASSES = (
     SearchPass(level=2, map_size=8, modes=112, memory=0.9, beam_margin=0.15),
-    SearchPass(level=3, map_size=8, modes=160, memory=0.9, beam_margin=0.0),
+    SearchPass(level=3, map_size=8, modes=160, memory=0.9, beam_margin=0.15),
 )
+SCREENING_PASS = SearchPass(level=1, map_size=8, modes=64, memory=0.9, beam_margin=0.0)
+LEAST_SAMPLES_PER_STEP = 7  # from one part of a row to the next, for a level to tell them apart
 EP_ITERATIONS = 2  # of expectation propagation in each pass; each costs a solve
 SLIDE_SD = 0.07  # radii by which a match may lie along a smooth contour from its landmark
 SMOOTH_BEND = 0.5  # radians: at a sharper bend the corner holds its landmark
 PIN_SD = 0.02  # radii: during the passes a pin is a good observation, and only the last step makes it exact
+DRAG_SD = 0.02  # radii by which a landmark gives way to a drag: the smaller, the fewer follow
 REFIT_SD = 0.1  # radii by which a caller's start is taken to be off
 FAR_PIN = 0.15  # radii: a pin that is further from the start suggests that a whole part is in the wrong place
 TEMPERING = 0.1  # neighbouring landmarks err together, so their evidence is worth this share of its face value
@@ -55,20 +60,25 @@ TEMPERING = 0.1  # neighbouring landmarks err together, so their evidence is wor
 
 @dataclass(frozen=True, eq=False)
 class SearchResult(Start):
-    """A start that comes with the hypotheses by which the object was found. They have been through all passes."""
+    """A start that comes with the readings of the object that was found. They have been through all passes."""
 
-    hypotheses: list[Hypothesis]
+    readings: list[Reading]
     """Best first."""
     history: list[Estimate]
     """The best estimate before each fine pass."""
 
+    @property
+    def hypotheses(self) -> list[Hypothesis]:
+        return [reading.hypothesis for reading in self.readings]
+
 
 class ScoredEstimate(Estimate):
-    """An estimate with the response maps by which its match can be assessed."""
+    """An estimate with the response maps by which its match can be assessed, and its rivals."""
 
-    def __init__(self, estimate: Estimate, mahalanobis_sq: float, maps: tuple[ResponseMaps, ...]) -> None:
-        super().__init__(estimate.points, estimate.covariances, mahalanobis_sq)
-        self.maps = maps
+    def __init__(self, estimate: Estimate, reading: Reading) -> None:
+        super().__init__(estimate.points, lambda: estimate.covariances, reading.hypothesis.estimate.mahalanobis_sq)
+        self.maps, self.log_odds = reading.hypothesis.maps, reading.log_odds
+        self.rivals: list[ScoredEstimate] = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,22 +89,61 @@ class ConstrainedLocalModel:
     levels: tuple[Level, ...]
     filters: tuple[np.ndarray, ...]
     topology: Topology
+    numbering: Numbering
 
     def steps(self, pyramid: Pyramid, start: Start, pins: Pins) -> Iterator[Estimate]:
         if isinstance(start, SearchResult):
             yield from start.history
-            hypotheses = start.hypotheses
+            readings = start.readings
         else:
             hypotheses = [self.hypothesis_at(start.points, pins, REFIT_SD)]
             for search in self._refit_passes(start, pins):
                 yield hypotheses[0].estimate
                 hypotheses = self.advance(pyramid, hypotheses, search, pins)
-        yield self.finish(hypotheses[0], pins)
+            assert start.given is not None
+            given = np.where(np.isnan(start.given), start.points, start.given)
+            dragged = {row: given for row in self.numbering.rows if row.is_dragged(given, pins)}
+            readings = self.readings(pyramid, hypotheses, pins, dragged)
+        yield self.finish(readings, pins)
 
-    def finish(self, hypothesis: Hypothesis, pins: Pins) -> ScoredEstimate:
+    def readings(
+        self, pyramid: Pyramid, hypotheses: list[Hypothesis], pins: Pins, sources: dict[Row, np.ndarray]
+    ) -> list[Reading]:
+        """Hypotheses that have been through all passes, ranked with other numberings of the rows in `sources`."""
+        best = hypotheses[0]
+
+        def screen(row: Row, points: np.ndarray) -> Hypothesis:
+            start = self.hypothesis_at(self.meet_pins(points, pins), pins, REFIT_SD, best.detection_score)
+            return self.advance(pyramid, [start], self._screening_pass(row), pins)[0]
+
+        def refine(hypothesis: Hypothesis) -> Hypothesis:
+            screened = hypothesis.maps[-1]
+            passes = [search for search in FINE_PASSES if self.levels[search.level] is not screened.level]
+            # The wide maps reach far enough to serve every numbering.
+            maps = (*best.maps[: -len(FINE_PASSES)], screened)[: len(best.maps) - len(passes)]
+            beam = [replace(hypothesis, maps=maps)]
+            for search in passes:
+                beam = self.advance(pyramid, beam, search, pins)
+            return beam[0]
+
+        return self.numbering.readings(hypotheses, pyramid.extent, pins, sources, screen, refine)
+
+    def finish(self, readings: list[Reading], pins: Pins) -> ScoredEstimate:
         """Exactly on the pins, and with covariances that allow for neighbours erring together."""
-        pinned = self.prior.deform(hypothesis.estimate.points, hypothesis.evidence.precision * TEMPERING, pins)
-        return ScoredEstimate(pinned, hypothesis.estimate.mahalanobis_sq, hypothesis.maps)
+        estimates = []
+        for reading in readings:
+            points, precision = reading.hypothesis.estimate.points, reading.hypothesis.evidence.precision
+            estimates.append(ScoredEstimate(self.prior.deform(points, precision * TEMPERING, pins), reading))
+        estimates[0].rivals = estimates[1:]
+        return estimates[0]
+
+    def meet_pins(self, points: np.ndarray, pins: Pins) -> np.ndarray:
+        """`points` with NaN filled in from the prior, and deformed onto the pins without regard to the image."""
+        if not np.isfinite(points).all():
+            points = self.prior.posed(align(self.prior.mean, points)).fill_in(points)
+        if not pins:
+            return points
+        return self.prior.deform(points, Evidence.isotropic(points, DRAG_SD * radius(points)).precision, pins).points
 
     def hypothesis_at(self, points: np.ndarray, pins: Pins, sd: float, detection_score: float = 0.0) -> Hypothesis:
         """Before any pass. `sd` is how far `points` may be off, in radii."""
@@ -125,11 +174,16 @@ class ConstrainedLocalModel:
 
     @cached_property
     def _priors(self) -> dict[SearchPass, ShapePrior]:
-        return {search: self.prior.truncated(search.modes) for search in COARSE_PASSES + FINE_PASSES}
+        return {search: self.prior.truncated(search.modes) for search in (*COARSE_PASSES, SCREENING_PASS, *FINE_PASSES)}
 
     @cached_property
     def _graphs(self) -> dict[SearchPass, SpringGraph]:
         return {search: SpringGraph.of(self.prior, self.levels[search.level]) for search in COARSE_PASSES}
+
+    def _screening_pass(self, row: Row) -> SearchPass:
+        """The cheapest that tells the parts of a row apart."""
+        samples = row.step(self.prior.mean) / self.levels[SCREENING_PASS.level].spacing
+        return SCREENING_PASS if samples >= LEAST_SAMPLES_PER_STEP else FINE_PASSES[0]
 
     def _refit_passes(self, start: Start, pins: Pins) -> tuple[SearchPass, ...]:
         given, wide = start.given, COARSE_PASSES[-1]

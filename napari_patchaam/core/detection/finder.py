@@ -1,6 +1,7 @@
 """Finding the object: detections start hypotheses, and the best of those is tested against chance and its mirror."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,19 +10,20 @@ from napari_patchaam.core.clm.hypotheses import Hypothesis
 from napari_patchaam.core.fit import NotFound
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.shape.prior import Pins
-from napari_patchaam.core.shape.procrustes import MIRROR, Pose, align, asymmetry, radius
+from napari_patchaam.core.shape.procrustes import MIRROR, Pose, align, radius
+from napari_patchaam.core.shape.symmetry import counterparts
 
 from .detector import Beam, Detection, Detector, Flip, suppress_non_maxima
 
 # The score that other anatomy reaches: a logistic regression, which benchmarks/constants.py fits again.
-CHANCE_BASE = 3.3
-CHANCE_FEW_NODES = 5.3  # few nodes find chance matches more easily
-CHANCE_FEW_CASES = 1.12  # filters from few cases score less, on anything
-DETECTION_WEIGHT = 0.7  # what the detection's score counts for beside the nodes'
+CHANCE_BASE = 6.35
+CHANCE_FEW_NODES = 0.32  # for each unit of the logarithm: few nodes find chance matches more easily
+CHANCE_FEW_CASES = 2.05  # filters from few cases score less, on anything
+DETECTION_WEIGHT = 2.2  # what the detection's score counts for beside the nodes'
 
 LEAST_VISIBLE = 0.4  # an object of which a smaller share is visible is not found
 CONVINCING_MARGIN = 0.5  # over chance; with less, the full scan is made
-QUICK_BEAM, FULL_BEAM = Beam(width=5, margin=0.2), Beam(width=25, margin=0.3)
+QUICK_BEAM, FULL_BEAM = Beam(width=5, margin=0.2), Beam(width=12, margin=0.3)
 FULL_SCAN_HANDICAP = 0.1  # among so many places some match well by chance
 DETECTION_SD = 1.0  # radii by which a detection is taken to be off
 LEAST_PIN_RADIUS = 0.3  # of the shape's: pins that lie closer together say little about its size and tilt
@@ -31,9 +33,7 @@ INVERTED_MARGIN = 0.1  # by which the inverted filter must respond more than the
 MIRROR_TOLERANCE = 0.08  # by which the mirrored filter may respond less, and the mirror image still be fitted
 USUAL_MAHALANOBIS_SQ = 20  # a fit of so usual a shape is seldom a mirrored one, so the tolerance is halved
 MIRRORED_MARGIN = 0.12  # by which the mirror image's hypothesis must score more
-SYMMETRIC = 0.07  # radii of `asymmetry`, below which the mirror image may fit better by luck
-CLEAR_MARGIN = 0.9  # over chance: so good a match is not luck
-SYMMETRIC_MIRRORED_MARGIN = 4 * MIRRORED_MARGIN  # where it may be luck
+MIRRORED_LUCK = 0.4  # added for one case, which a mirror image may resemble by luck; it falls with their square
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,24 +44,40 @@ class Finder:
     def find(self, pyramid: Pyramid, pins: Pins, thorough: bool = True) -> tuple[SearchResult, NotFound | None]:
         """Where the object is or, with the reason why it was not found, the best guess."""
         hypotheses, problem = self._search(pyramid, pins, thorough)
+        found = self.refined(pyramid, hypotheses, pins)
+        if not problem and max(map(self.margin_over_chance, found.hypotheses)) < 0:
+            problem = NotFound.ABSENT
+        return found, problem
+
+    def refined(self, pyramid: Pyramid, hypotheses: list[Hypothesis], pins: Pins) -> SearchResult:
+        """It takes the fine levels to tell close rivals apart, and a match from chance."""
         mean = self.clm.prior.mean
         points = align(mean, hypotheses[0].estimate.points)(mean)
-        # It takes the fine levels to tell close rivals apart, and a match from chance.
         history = []
         for search in FINE_PASSES:
             history.append(hypotheses[0].estimate)
             hypotheses = self.clm.advance(pyramid, hypotheses, search, pins)
-        if not problem and self.margin_over_chance(hypotheses[0]) < 0:
-            problem = NotFound.ABSENT
-        return SearchResult(points, None, hypotheses, history), problem
+        sources = dict.fromkeys(self.clm.numbering.rows, hypotheses[0].estimate.points)
+        readings = self.clm.readings(pyramid, hypotheses, pins, sources)
+        return SearchResult(points, None, readings, history)
 
-    def margin_over_chance(self, hypothesis: Hypothesis) -> float:
-        """By how much its visible part beats other anatomy, which scores well above 0: a fit seeks out matches."""
+    def margin_over_chance(self, hypothesis: Hypothesis, twin: Hypothesis | None = None) -> float:
+        """By how much it beats other anatomy, which scores well above 0: a fit seeks out matches.
+
+        With a twin on the other side of the body, chance would have had to match the nodes of both.
+        """
         nodes, cases = hypothesis.visible_nodes, len(self.detector.framings)
         if nodes < LEAST_VISIBLE * hypothesis.nodes:
             return -np.inf
-        chance = CHANCE_BASE + CHANCE_FEW_NODES / nodes**0.5 - CHANCE_FEW_CASES / cases**0.5
-        return hypothesis.visible_score + DETECTION_WEIGHT * hypothesis.detection_score - chance
+        if twin:
+            nodes += twin.visible_nodes
+        chance = CHANCE_BASE - CHANCE_FEW_NODES * np.log(nodes) - CHANCE_FEW_CASES / cases**0.5
+        return hypothesis.match + DETECTION_WEIGHT * hypothesis.detection_score - chance
+
+    @cached_property
+    def _is_symmetric(self) -> bool:
+        """Then the mirror image fits better as often as not."""
+        return counterparts(self.clm.prior.mean, self.clm.topology) is not None
 
     def _search(self, pyramid: Pyramid, pins: Pins, thorough: bool) -> tuple[list[Hypothesis], NotFound | None]:
         """The hypotheses after the coarse passes, and whether the image looks flipped."""
@@ -102,7 +118,7 @@ class Finder:
         """A chest is so nearly symmetric that only a fit can tell. None as soon as that falls behind the plain one."""
         usual = plain.estimate.mahalanobis_sq <= USUAL_MAHALANOBIS_SQ
         tolerance = MIRROR_TOLERANCE / 2 if usual else MIRROR_TOLERANCE
-        if _advantage(Flip.MIRRORED, detections) <= -tolerance:
+        if self._is_symmetric or _advantage(Flip.MIRRORED, detections) <= -tolerance:
             return None
         mirror = pyramid.mirrored()
         in_mirror = [
@@ -117,10 +133,9 @@ class Finder:
         here, there = plain.estimate.points, pyramid.reflection(mirrored.estimate.points)
         elsewhere = np.linalg.norm((here - there).mean(axis=0)) > radius(here)
         # A good match somewhere else is the other side of the body: the other hip, the other clavicle.
-        if elsewhere and self.margin_over_chance(plain) >= CONVINCING_MARGIN:
+        if elsewhere and self.margin_over_chance(plain) >= 0:
             return False
-        may_be_luck = self.margin_over_chance(mirrored) < CLEAR_MARGIN and asymmetry(self.clm.prior.mean) < SYMMETRIC
-        return mirrored.score > plain.score + (SYMMETRIC_MIRRORED_MARGIN if may_be_luck else MIRRORED_MARGIN)
+        return mirrored.score > plain.score + MIRRORED_MARGIN + MIRRORED_LUCK / len(self.detector.framings) ** 2
 
 
 def move_to_pins(detections: list[Detection], mean: np.ndarray, pins: Pins) -> list[Detection]:

@@ -27,6 +27,11 @@ class PatchStatistics:
     window: np.ndarray
     """(P, P) fades each patch out towards its edge."""
 
+    def __add__(self, other: "PatchStatistics") -> "PatchStatistics":
+        return PatchStatistics(
+            self.count + other.count, self.total + other.total, self.power + other.power, self.window
+        )
+
     def filters(self, extra_taper: float = 0.0) -> np.ndarray:
         """(n, P - 2, P - 2, C) filters that answer a typical patch with about 1, and a shifted one with about 0.
 

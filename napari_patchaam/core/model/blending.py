@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from napari_patchaam.core.shape.placement import Placement
 from napari_patchaam.core.shape.prior import ShapePrior, mix_priors, principal_modes
 
 MOST_BASE_CASES = 30  # filters gain little from more, and a larger weight would drown what is new in the new cases
@@ -19,6 +20,8 @@ def blend(
             blended[name] = _average_where_known(*_same_side(base[name], new[name]), share)
     blended["portraits"] = _average_where_known(base["portraits"], new["portraits"], share)
     blended["framings"] = np.concatenate([base["framings"], new["framings"]])
+    if "placement" in base:
+        blended["placement"] = np.array(Placement(*base["placement"]).mixed(Placement(*new["placement"]), share))
     first, second = (ShapePrior(each["mean"], each["modes"], each["noise"]) for each in (base, new))
     prior = mix_priors(first, second, share)
     factors = [
@@ -30,11 +33,11 @@ def blend(
     return blended | {"mean": prior.mean, "modes": prior.modes, "noise": prior.noise}
 
 
-def _same_side(*filters: np.ndarray) -> list[np.ndarray]:
+def _same_side(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Padded with zeros, since an earlier release's filters may be larger."""
-    side = max(each.shape[1] for each in filters)
-    rims = [(side - each.shape[1]) // 2 for each in filters]
-    return [np.pad(each, [(0, 0), (rim, rim), (rim, rim), (0, 0)]) for each, rim in zip(filters, rims, strict=True)]
+    rim = (first.shape[1] - second.shape[1]) // 2
+    around = np.array([(0, 0), (1, 1), (1, 1), (0, 0)])
+    return np.pad(first, around * max(-rim, 0)), np.pad(second, around * max(rim, 0))
 
 
 def _average_where_known(base: np.ndarray, new: np.ndarray, share: float) -> np.ndarray:

@@ -103,6 +103,15 @@ class ShapePrior:
         rest = np.square(self.modes[..., count:]).sum(axis=(1, 2)) / 2
         return ShapePrior(self.mean, np.ascontiguousarray(self.modes[..., :count]), self.noise + rest)
 
+    def with_deformations(self, factors: np.ndarray) -> "ShapePrior":
+        """With the covariance of these (N, 2, M) factors in place of all modes but those of similarity."""
+        flat = factors.reshape(self.mean.size, -1).astype(float)
+        _, vectors = eigh(flat.T @ flat, driver="evd")
+        modes = np.concatenate([self.modes[..., :SIMILARITY_MODES], factors @ vectors[:, ::-1]], axis=-1)
+        return ShapePrior(self.mean, modes.astype(np.float32), self.noise).truncated(
+            min(MOST_MODES, self.mean.size + SIMILARITY_MODES)
+        )
+
     def condition(self, evidence: Evidence, pins: Pins) -> Estimate:
         """The most probable shape and its uncertainty (Zhang's equation 8), in time linear in N."""
         count, size = len(self.mean), self.modes.shape[-1]
@@ -232,10 +241,8 @@ def mix_priors(first: ShapePrior, second: ShapePrior, share: float) -> ShapePrio
         second.modes[..., SIMILARITY_MODES:] * np.sqrt(share),
         (second.mean - first.mean)[..., None] * np.sqrt(share * (1 - share)),
     ]
-    axes, spreads, _ = np.linalg.svd(np.concatenate(factors, axis=-1).reshape(mean.size, -1), full_matrices=False)
-    deformations = (axes * spreads).reshape(len(mean), 2, -1)
-    modes = np.concatenate([first.modes[..., :SIMILARITY_MODES], deformations], axis=-1).astype(np.float32)
-    return ShapePrior(mean, modes, (1 - share) * first.noise + share * second.noise).truncated(MOST_MODES)
+    noise = (1 - share) * first.noise + share * second.noise
+    return ShapePrior(mean, first.modes, noise).with_deformations(np.concatenate(factors, axis=-1))
 
 
 def learn_prior(aligned: np.ndarray, topology: Topology, weights: np.ndarray | None = None) -> ShapePrior:

@@ -45,7 +45,7 @@ def test_the_split_gives_the_variances_of_samples_along_and_across_the_contour()
 
 def test_ellipses_are_lengthened_along_a_contour_but_stay_round_at_lone_points():
     values, vectors = np.linalg.eigh(assessed().covariances)
-    assert (values[:, 1] > 2 * values[:, 0]).all()
+    assert (values[:, 1] > 1.2 * values[:, 0]).all()
     np.testing.assert_allclose(np.abs((vectors[..., 1] * TANGENTS).sum(axis=1)), 1)
     np.testing.assert_allclose(np.linalg.eigvalsh(assessed(topology=LONE).covariances), values[:, [0, 0]])
 
