@@ -32,10 +32,13 @@ class Hypothesis:
         total += self.detection_score * self.maps[0].level.weights.sum() - SHAPE_PENALTY * self.estimate.mahalanobis_sq
         return float(total + OCCLUDED_CREDIT * self.occluded_nodes) / self.nodes
 
-    @property
-    def visible_score(self) -> float:
-        """The same mean over the visible nodes alone."""
-        return (self.score * self.nodes - OCCLUDED_CREDIT * self.occluded_nodes) / self.visible_nodes
+    @cached_property
+    def match(self) -> float:
+        """The mean over the passes of their nodes' mean score, where what is occluded scores 0."""
+        points = self.estimate.points
+        return float(
+            np.mean([np.average(maps.visible_scores_at(points), weights=maps.level.weights) for maps in self.maps])
+        )
 
     @cached_property
     def nodes(self) -> float:

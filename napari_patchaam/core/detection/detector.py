@@ -44,7 +44,7 @@ TURNED_SIZES, ALL_SIZES = range(-3, 3), range(-30, 30)  # all sizes at all turns
 LARGEST_RADIUS = 0.6  # of the image's longer side: a larger object would lie mostly outside
 FINEST_SPACING = 0.5  # pixels between samples: there is no finer detail
 LARGEST_USUAL_MAP, LARGEST_MAP = 128, 320  # samples along the longer side; the second sets the smallest object found
-LARGEST_CACHED_MAP = 160**2  # samples: the spectra for a larger map take too much memory to keep
+LARGEST_CACHED_MAP = 192**2  # samples: the spectra for a larger map take too much memory to keep
 
 SURE_SCORE = 0.85  # a better detection at a usual size spares the scan of the near sizes
 PRIOR_WEIGHT = 0.25  # what lying as the training objects did adds to a score; it tells repeated structures apart
@@ -126,8 +126,8 @@ class Detector:
         size = framing(pyramid, Pose(matrices[0], np.zeros(2)))[2]
         tilts = np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
         view_distances_sq = ((size - mean[2]) / sd[2]) ** 2 + ((tilts - mean[3]) / sd[3]) ** 2
-        place_distances_sq = np.square((places / pyramid.extent - mean[:2]) / sd[:2]).sum(axis=1)
-        return np.outer(np.exp(-view_distances_sq / 2), np.exp(-place_distances_sq / 2))
+        place_distances_sq = np.square(places - mean[:2] * pyramid.extent) @ (sd[:2] * pyramid.extent) ** -2
+        return np.outer(_likelihood(view_distances_sq), _likelihood(place_distances_sq))
 
     @cached_property
     def _framing_prior(self) -> tuple[np.ndarray, np.ndarray]:
@@ -206,12 +206,14 @@ def spacing_for(first_framing: np.ndarray) -> float:
     return max(SPACING, float(np.exp(-first_framing[2])) / LARGEST_USUAL_MAP)
 
 
-def accumulate_views(pyramid: Pyramid, pose: Pose, spacing: float, earlier: PatchStatistics | None) -> PatchStatistics:
+def accumulate_views(
+    pyramid: Pyramid, pose: Pose, spacing: float, earlier: PatchStatistics | None, weight: float = 1.0
+) -> PatchStatistics:
     """Add one training object, in every view, to the statistics from which the filters are solved."""
     frames = pose.matrix @ np.linalg.inv(VIEWS) * spacing
     tiles = pyramid.sample(np.tile(pose.offset, (len(VIEWS), 1)), frames, (PATCH_SIZE + 2 * MARGIN,) * 2)
     tiles[[flip is Flip.INVERTED for flip in FLIPS]] *= -1
-    return accumulate(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, TAPER)
+    return accumulate(oriented_gradients(tiles), np.ones(len(VIEWS), bool), earlier, TAPER, weight)
 
 
 def suppress_non_maxima(detections: list[Detection], beam: Beam) -> list[Detection]:
@@ -224,6 +226,11 @@ def suppress_non_maxima(detections: list[Detection], beam: Beam) -> list[Detecti
         if all(_differ(detection.pose, other.pose) for other in kept):
             kept.append(detection)
     return kept
+
+
+def _likelihood(distances_sq: np.ndarray) -> np.ndarray:
+    """It stops short of underflow, which is slow."""
+    return np.exp(np.minimum(distances_sq, 60, dtype=np.float32) / -2)
 
 
 def _differ(first: Pose, second: Pose) -> bool:

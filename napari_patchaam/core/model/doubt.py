@@ -1,35 +1,52 @@
 """How far a fit can be trusted: its covariances, its doubt, and the doubt of each landmark."""
 
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+from scipy.special import softmax
+
+from napari_patchaam.core.clm.fitter import ScoredEstimate
 from napari_patchaam.core.clm.response_maps import ResponseMaps
 from napari_patchaam.core.fit import Fit, NotFound
+from napari_patchaam.core.shape.metrics import shape_error
 from napari_patchaam.core.shape.prior import Estimate, Pins
 from napari_patchaam.core.shape.procrustes import radius
 from napari_patchaam.core.shape.topology import Topology
 
+from .calibration import UNCALIBRATED, Calibration
+
 TYPICAL_SCORE = 3.0  # of a landmark that is fitted rightly; its shortfall is how much less it scores
 
 # Fitted to held-out errors; benchmarks/constants.py fits them again.
-SLIDING = 1.8  # adds to the variance along a contour, where people place a landmark less alike than the fit suggests
-WIDENING = 1.7  # multiplies the covariance of a typical match
-WIDENING_OWN, WIDENING_MEAN = 0.6, 1.0  # its logarithm grows with the landmark's shortfall, and with the mean of all
+SLIDING = 0.5  # adds to the variance along a contour, where people place a landmark less alike than the fit suggests
+WIDENING = 2.2  # multiplies the covariance of a typical match
+WIDENING_OWN, WIDENING_MEAN = 0.6, 1.8  # its logarithm grows with the landmark's shortfall, and with the mean of all
 DOUBT_SHORTFALL = 0.5  # how the logarithm of the error grows with the shortfall
 DOUBT_SHAPE_POWER = 0.25  # an unusual shape has larger errors than its covariances show
+ERROR_PER_DOUBT = 0.24  # radii
 
 MOST_LOG_WIDENING = 4  # keeps the ellipses of a hopeless match finite
 DOUBT_SHAPE_OFFSET = 3  # added to the squared Mahalanobis distance, since the mean shape too may be wrong
+TYPICAL_STRAIN = 20  # of that sum, to which the covariances are proportional
 DOUBT_SCALE = 2  # changes no ranking
+RIVAL_SHARE = 0.5  # of the error that the rivals' odds imply, since readings are often wrong alike
 
 # A landmark is doubtful if it passes any of these.
 POOR_SCORE = 1.2
 VAGUE_SD = 0.15  # radii
 VAGUE_OVER_MEDIAN = 1.5  # in a fit that is vague all over it must also stand out, or the mark would point nowhere
 MOST_OCCLUDED = 0.35  # share of its surroundings
+CONTESTED = 0.04  # radii: the expected distance to its place in another reading
+LOST_POINT_DOUBT = 2.0  # the least, in a fit that is not found
 
 
 def assess(
-    estimate: Estimate, topology: Topology, pins: Pins, maps: tuple[ResponseMaps, ...], problem: NotFound | None
+    estimate: Estimate,
+    topology: Topology,
+    pins: Pins,
+    maps: tuple[ResponseMaps, ...],
+    problem: NotFound | None,
+    calibration: Calibration = UNCALIBRATED,
 ) -> Fit:
     """Without `maps`, as for the steps on the way, the match is taken to be typical and the covariances stay."""
     points, size = estimate.points, max(radius(estimate.points), 1e-9)
@@ -37,26 +54,54 @@ def assess(
     free[list(pins)] = False
     covariances = estimate.covariances * free[:, None, None]
     along, variances_across = split_along_contours(points, covariances, topology)
+    strain = estimate.mahalanobis_sq + DOUBT_SHAPE_OFFSET
+    rivals, shares = rivals_and_shares(estimate)
 
     fine_shortfall = shortfall = occlusion = np.zeros(len(points))
     if maps:
         fine_shortfall, shortfall = shortfalls(points, maps)
         occlusion = maps[-2].level.interpolation @ maps[-2].occlusion_at(points)
         log_widening = WIDENING_OWN * fine_shortfall + WIDENING_MEAN * fine_shortfall.mean()
-        widening = WIDENING * np.exp(np.minimum(log_widening, MOST_LOG_WIDENING))
+        if isinstance(estimate, ScoredEstimate):  # The papers' fitters have other priors.
+            log_widening += np.log(strain / TYPICAL_STRAIN)
+        widening = calibration.covariance * WIDENING * np.exp(np.minimum(log_widening, MOST_LOG_WIDENING))
         covariances = (covariances + SLIDING * along) * widening[:, None, None]
 
     # A slide along a contour is hardly an error, so only the spread across it counts.
     errors = np.sqrt(variances_across) / size * np.exp(DOUBT_SHORTFALL * shortfall)
-    doubt = DOUBT_SCALE * errors.mean() * (estimate.mahalanobis_sq + DOUBT_SHAPE_OFFSET) ** DOUBT_SHAPE_POWER
-    # A fit that is not found ranks after all that are.
-    doubt = float(min(doubt, 1)) + bool(problem)
+    doubt = DOUBT_SCALE * errors.mean() * strain**DOUBT_SHAPE_POWER
+    rival_error = shares @ [min(shape_error(points, rival.points, topology) / size, 1) for rival in rivals]
+    doubt = float(min(doubt + RIVAL_SHARE * rival_error / ERROR_PER_DOUBT, 1))
+    expected_error = float(calibration.error * ERROR_PER_DOUBT * doubt * size)
 
+    gaps = np.reshape([rival.points - points for rival in rivals], (-1, *points.shape))
+    contest = shares @ np.linalg.norm(gaps, axis=2) / size / CONTESTED
     sd = np.sqrt(np.trace(covariances, axis1=1, axis2=2)) / size
     vagueness = sd / max(VAGUE_SD, VAGUE_OVER_MEDIAN * np.median(sd))
     mismatch = np.exp(fine_shortfall - TYPICAL_SCORE + POOR_SCORE)
-    point_doubts = np.max([vagueness, mismatch, occlusion / MOST_OCCLUDED], axis=0) * free
-    return Fit(points, covariances, doubt, point_doubts, not problem, problem or "")
+    point_doubts = np.max([vagueness, mismatch, contest, occlusion / MOST_OCCLUDED], axis=0)
+    if problem:
+        doubt += 1  # It ranks after all that are found.
+        point_doubts = np.maximum(point_doubts, LOST_POINT_DOUBT)
+
+    covariances = covariances + np.einsum("r,rni,rnj->nij", shares, gaps, gaps)
+    alternatives = tuple(assess(rival, topology, pins, rival.maps, problem, calibration) for rival in rivals)
+    # No alternative is surer than the fit that beat it.
+    alternatives = tuple(_at_least(other, doubt, expected_error) for other in alternatives)
+    return Fit(
+        points, covariances, doubt, point_doubts * free, not problem, problem or "", expected_error, alternatives
+    )
+
+
+def _at_least(fit: Fit, doubt: float, expected_error: float) -> Fit:
+    return replace(fit, doubt=max(fit.doubt, doubt), expected_error=max(fit.expected_error, expected_error))
+
+
+def rivals_and_shares(estimate: Estimate) -> tuple[list[ScoredEstimate], np.ndarray]:
+    """The other readings, and the probability of each."""
+    if not isinstance(estimate, ScoredEstimate) or not estimate.rivals:
+        return [], np.zeros(0)
+    return estimate.rivals, softmax([each.log_odds for each in (estimate, *estimate.rivals)])[1:]
 
 
 def split_along_contours(

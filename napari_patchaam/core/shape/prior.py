@@ -103,6 +103,15 @@ class ShapePrior:
         rest = np.square(self.modes[..., count:]).sum(axis=(1, 2)) / 2
         return ShapePrior(self.mean, np.ascontiguousarray(self.modes[..., :count]), self.noise + rest)
 
+    def with_deformations(self, factors: np.ndarray) -> "ShapePrior":
+        """With the covariance of these (N, 2, M) factors in place of all modes but those of similarity."""
+        flat = factors.reshape(self.mean.size, -1).astype(float)
+        _, vectors = eigh(flat.T @ flat, driver="evd")
+        modes = np.concatenate([self.modes[..., :SIMILARITY_MODES], factors @ vectors[:, ::-1]], axis=-1)
+        return ShapePrior(self.mean, modes.astype(np.float32), self.noise).truncated(
+            min(MOST_MODES, self.mean.size + SIMILARITY_MODES)
+        )
+
     def condition(self, evidence: Evidence, pins: Pins) -> Estimate:
         """The most probable shape and its uncertainty (Zhang's equation 8), in time linear in N."""
         count, size = len(self.mean), self.modes.shape[-1]
@@ -224,11 +233,24 @@ def complete(shapes: np.ndarray, reference: np.ndarray, topology: Topology) -> n
     return np.array([align(reference, shape).undo(shape) for shape in filled])
 
 
-def learn_prior(aligned: np.ndarray, topology: Topology) -> ShapePrior:
-    """The prior of (cases, N, 2) shapes as `complete` returns them."""
-    cases, count = aligned.shape[:2]
-    mean = aligned.mean(axis=0)
-    deviations = (aligned - mean).reshape(cases, -1) / np.sqrt(max(cases - 1, 1))
+def mix_priors(first: ShapePrior, second: ShapePrior, share: float) -> ShapePrior:
+    """The Gaussian with the moments of a mixture, of which `second` has that `share`."""
+    mean = (1 - share) * first.mean + share * second.mean
+    factors = [
+        first.modes[..., SIMILARITY_MODES:] * np.sqrt(1 - share),
+        second.modes[..., SIMILARITY_MODES:] * np.sqrt(share),
+        (second.mean - first.mean)[..., None] * np.sqrt(share * (1 - share)),
+    ]
+    noise = (1 - share) * first.noise + share * second.noise
+    return ShapePrior(mean, first.modes, noise).with_deformations(np.concatenate(factors, axis=-1))
+
+
+def learn_prior(aligned: np.ndarray, topology: Topology, weights: np.ndarray | None = None) -> ShapePrior:
+    """The prior of (cases, N, 2) shapes as `complete` returns them. Each counts as one case, or as its weight."""
+    weights = np.ones(len(aligned)) if weights is None else weights
+    cases, count = max(weights.sum(), 1), aligned.shape[1]
+    mean = np.average(aligned, axis=0, weights=weights)
+    deviations = (aligned - mean).reshape(len(aligned), -1) * np.sqrt(weights / max(cases - 1, 1))[:, None]
     # The covariance is known through its columns at some anchor landmarks (Nyström), so cost is linear in N.
     anchors = spread_out(mean, -1, min(count, MOST_ANCHORS)) if count > MOST_ANCHORS else np.arange(count)
     columns = (2 * anchors[:, None] + [0, 1]).ravel()

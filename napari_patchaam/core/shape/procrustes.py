@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from .topology import Topology
 
 MIRROR = np.diag([1.0, -1.0])
 LEAST_ROUNDS = 4  # of generalised Procrustes analysis, which converges quickly
-SYMMETRY_TURNS = np.radians(np.arange(-12, 13, 3))  # of a mirror image, since the mean shape may lean a little
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,12 +108,6 @@ def _bridge_gaps(shape: np.ndarray, topology: Topology) -> np.ndarray:
         for axis in range(2):
             shape[indices, axis] = np.interp(np.arange(len(indices)), seen, shape[indices[seen], axis], period=period)
     return shape
-
-
-def asymmetry(shape: np.ndarray) -> float:
-    """The RMS distance from a centred shape's points to the nearest of its mirror image, about a near-upright axis."""
-    distances, _ = KDTree(shape).query([shape @ MIRROR @ rotation(turn) for turn in SYMMETRY_TURNS])
-    return float(np.sqrt(np.square(distances).mean(axis=1).min()))
 
 
 def similarity_modes(shape: np.ndarray) -> np.ndarray:

@@ -33,9 +33,9 @@ def test_an_unusual_shape_loses_and_a_strong_detection_gains():
     assert hypothesis(3, mahalanobis_sq=10).score < hypothesis(3).score < hypothesis(3, detection_score=0.5).score
 
 
-def test_an_occlusion_leaves_the_visible_score_and_beats_a_mismatch():
+def test_an_occlusion_is_no_match_but_beats_a_mismatch():
     covered = hypothesis(4, occluded=[0])
-    assert (covered.visible_nodes, covered.visible_score) == pytest.approx((3, 4))
+    assert (covered.visible_nodes, covered.match) == pytest.approx((3, 3))
     assert hypothesis([0, 4, 4, 4]).score < covered.score < hypothesis(4).score
 
 
