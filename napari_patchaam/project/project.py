@@ -17,8 +17,11 @@ from napari_patchaam.formats.importing.annotations import Annotation
 from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.template import Template
+from napari_patchaam.project.jobs.adopting import AdoptJob
 from napari_patchaam.project.jobs.fitting import FitAllJob, FitJob, FitResult, Mover, Proposer, follower
-from napari_patchaam.project.jobs.training import AdoptJob, BuildJob, Built, is_current
+from napari_patchaam.project.jobs.staleness import base_of, can_self_train, is_current
+from napari_patchaam.project.jobs.suggesting import SuggestJob
+from napari_patchaam.project.jobs.training import BuildJob, Built
 from napari_patchaam.project.store.case import Case, Trouble
 from napari_patchaam.project.store.edits import Indices
 from napari_patchaam.project.store.naming import renamed
@@ -190,13 +193,30 @@ class Project(SharedProject):
     @property
     def model_is_current(self) -> bool:
         record = self._content.model
-        return self.model is not None and record is not None and is_current(self._live(), record)
+        return self.model is not None and record is not None and is_current(self._live(), record, self.model)
 
-    def build_job(self, rebuild: bool = False) -> BuildJob | None:
-        """None if there is nothing to learn. With `rebuild`, always a full build from the accepted cases alone."""
-        if not rebuild and (self.model_is_current or not training_references(self._summaries)):
+    def build_job(self, rebuild: bool = False, unmarked: bool = True) -> BuildJob | None:
+        """None if there is nothing to learn. With `rebuild`, always a full build, which drops a loaded model.
+
+        Without `unmarked` it is quicker: it leaves the unmarked images to a later job.
+        """
+        model, record, store = self.model, self._content.model, not self.read_only
+        if rebuild:
+            return BuildJob(self.snapshot(), None, store, unmarked=unmarked)
+        base = base_of(self._live(), record, model) if model and record else None
+        if not (base or training_references(self._summaries)):
             return None
-        return BuildJob(self.snapshot(), None if rebuild else self.model, store=not self.read_only)
+        if not (model and record and self.model_is_current):
+            return BuildJob(self.snapshot(), model, store, base, unmarked)
+        if unmarked and can_self_train(self._live(), record, model):
+            return BuildJob(self.snapshot(), None, store, base)
+        return None
+
+    def suggest_job(self) -> SuggestJob | None:
+        """For the images that are best marked next. None where the order does not matter."""
+        if self.blind or not self.proposals_allowed:
+            return None
+        return SuggestJob.of(self.snapshot(), self.model.case_count if self.model else 0)
 
     def adopt_job(self, model: Model | str | Path) -> AdoptJob:
         return AdoptJob(self.snapshot(), model, store=not self.read_only)
@@ -210,7 +230,7 @@ class Project(SharedProject):
         self._use_model(built.model)
         self._commit({}, {"model": built.record}, None)
         if former:
-            self._remove_unused_models([self._home.model(former.id)])
+            self._remove_unused_models([self._home.model(each.id) for each in (former, former.base) if each])
 
     # Fits
 

@@ -50,6 +50,16 @@ class Naming(Stored):
         return self
 
 
+class BaseRecord(Stored):
+    """A model from elsewhere, on which the project's own builds."""
+
+    id: str
+    keys: tuple[str, ...]
+    case_count: int
+    recipe: str | None
+    """The project's, if the model had all of its landmarks and contours."""
+
+
 class ModelRecord(Stored):
     id: str
     keys: tuple[str, ...]
@@ -60,6 +70,9 @@ class ModelRecord(Stored):
     """The digest of each accepted case as it was when the model last learned."""
     built_from: int
     """The number of cases at its last full build."""
+    base: BaseRecord | None = None
+    self_trained: bool = False
+    """It has learned from the unmarked images too."""
 
 
 class Versioned(Stored):
@@ -126,6 +139,10 @@ class CaseDetails(Stored):
     reference: bool = False
     """Chosen to train and be measured; where several markings of an object are, their mean does."""
     doubt: float | None = None
+    expected_error: float | None = None
+    """In the pixel's shorter side."""
+    alternatives: int = 0
+    """The number of other readings that the fit had."""
     found: bool = True
     why_not_found: str = ""
     """One of `NotFound`; empty if it was found."""

@@ -202,9 +202,10 @@ class _Export:
 
     def _overlay(self, case: Case, name: str, drawn: _Drawn) -> None:
         image = self.snapshot.image(case)
-        doubt = "" if case.doubt is None or case.status is Status.ACCEPTED else f", doubt {case.doubt:.2f}"
+        error = self.snapshot.expected_error(case)
+        expected = f", about {error} off" if error else ""
         reason = "" if case.found else f": {case.why_not_found}"
-        caption = f"{self.snapshot.title(case.id)}\n{case.status.value}{doubt}{reason}"
+        caption = f"{self.snapshot.title(case.id)}\n{case.status.value}{expected}{reason}"
         draw = partial(draw_overlay, image, self.topology, case.points, whole_image=self.whole_image)
         drawn.files[name] = picture_bytes(draw(caption=caption))
         drawn.tiles.append((draw(side=TILE), caption))

@@ -51,6 +51,7 @@ class Proposer:
             covariances=_scattered(mirror.covariances(fit.covariances), rows, count, 0),
             mirrored=fit.mirrored != case.mirrored,
             point_doubts=_scattered(fit.point_doubts, rows, count, 0),
+            alternatives=tuple(self.to_case(other, case, width) for other in fit.alternatives),
         )
 
 
@@ -150,6 +151,16 @@ class FitJob:
         if self._chooses_among_objects(prepared):
             return self._among_objects(prepared)
         return self._result(self.proposer.model.fit(prepared.pyramid, **self._guides(prepared)), prepared)
+
+    def next_reading(self, prepared: PreparedImage | None = None) -> tuple[FitResult, int, int]:
+        """The reading after the one nearest to the case's points, its number from 1, and how many there are."""
+        best = self.run(prepared)
+        readings = [best.fit, *best.fit.alternatives]
+        distances = [np.nansum(np.abs(each.points - self.case.points)) for each in readings]
+        index = (int(np.argmin(distances)) + 1) % len(readings) if self.case.placed.any() else 0
+        fit = replace(readings[index], alternatives=(*readings[index + 1 :], *readings[:index]))
+        result = FitResult(edits.take_fit(best.case, fit, self.proposer.model.id), fit)
+        return result, index + 1, len(readings)
 
     def _chooses_among_objects(self, prepared: PreparedImage) -> bool:
         return self.objects_per_image != "one" and all(guide is None for guide in self._guides(prepared).values())

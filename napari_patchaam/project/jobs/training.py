@@ -1,24 +1,26 @@
 """Bringing a project's model up to date with its accepted cases. These jobs may run on any thread."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
+from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.landmarks.provenance import Status
-from napari_patchaam.formats.storage.project_file import ModelRecord
+from napari_patchaam.formats.storage.project_file import BaseRecord, ModelRecord
 from napari_patchaam.project.model import NOTHING_IN_COMMON, Model, build_model, load_model
-from napari_patchaam.project.store.case import Case, Summary, digest_of
-from napari_patchaam.project.store.naming import renamed, restricted
+from napari_patchaam.project.store.case import Case, Summary
+from napari_patchaam.project.store.naming import restricted
 from napari_patchaam.project.store.references import digest_of_reference, mean_of, training_references
 from napari_patchaam.project.store.snapshot import Snapshot, check_image, oriented_points
+
+from .staleness import recipe, training_digests, unmarked_ids
 
 REBUILD_GROWTH = 1.5
 """Learning keeps the frame of the last full build, so there is another each time the cases have grown this much."""
@@ -32,35 +34,15 @@ class Built:
     """One message for each accepted case that could not be used."""
 
 
-def recipe(snapshot: Snapshot) -> str:
-    template, settings = snapshot.template, snapshot.settings
-    contours = [(contour.name, contour.landmarks, contour.closed) for contour in template.contours]
-    pixel_aspect = settings.spacing[0] / settings.spacing[1] if settings.spacing else 1.0
-    options = json.dumps(settings.options, sort_keys=True)
-    several = [template.objects_per_image] * (template.objects_per_image != "one")
-    keys = snapshot.content.naming.keys
-    return digest_of(template.landmarks, keys, contours, settings.preset, options, pixel_aspect, *several)
-
-
-def training_digests(snapshot: Snapshot) -> dict[str, str]:
-    summaries, references = snapshot.summaries, training_references(snapshot.summaries)
-    return {first: digest_of_reference([summaries[id].digest for id in ids]) for first, ids in references.items()}
-
-
-def is_current(snapshot: Snapshot, record: ModelRecord) -> bool:
-    wanted = training_digests(snapshot)
-    if record.recipe is None:
-        # A model from elsewhere gives way only to one that knows at least as many cases.
-        return record.seen == wanted or len(wanted) < record.built_from
-    return record.recipe == recipe(snapshot) and record.seen == wanted
-
-
 @dataclass(frozen=True, eq=False)
 class BuildJob:
     snapshot: Snapshot
     model: Model | None
     """The model to learn on, where that is possible; None for a full build."""
     store: bool
+    base: BaseRecord | None = None
+    unmarked: bool = True
+    """Whether to learn from the unmarked images too, where that helps."""
 
     def run(self, progress: Progress | None = None) -> Built:
         built = self._learn(progress) or self._build(progress)
@@ -73,20 +55,19 @@ class BuildJob:
         if model is None or record is None or not model.can_learn:
             return None
         only_added = record.seen.items() <= wanted.items() and record.recipe == recipe(self.snapshot)
-        if not only_added or len(wanted) >= REBUILD_GROWTH * record.built_from:
+        if not only_added or record.base != self.base or len(wanted) >= REBUILD_GROWTH * record.built_from:
             return None
 
         skipped: list[str] = []
         cases = self._usable([id for id in wanted if id not in record.seen], wanted, skipped)
-        known = np.isin(self.snapshot.content.naming.keys, record.keys)
-        if any(case.placed[~known].any() for case in cases):
+        if any(case.placed[~np.isin(case.keys, record.keys)].any() for case in cases):
             return None
         for done, case in enumerate(cases):
             if progress:
                 progress(done, len(cases))
             try:
                 image, points = self.snapshot.oriented(case)
-                model = model.learn(image, points[known])
+                model = model.learn(image, _in_order(points, case.keys, record.keys))
             except (InputError, OSError) as error:
                 skipped.append(str(InputError.of(error, case.path)))
         return Built(model, record.model_copy(update={"id": model.id, "seen": wanted}), skipped)
@@ -95,29 +76,55 @@ class BuildJob:
         wanted = training_digests(self.snapshot)
         skipped: list[str] = []
         cases = self._usable(list(wanted), wanted, skipped)
-        while cases := _comparable(cases, skipped):
+        base = self._load_base(skipped)
+        while (cases := _comparable(cases, skipped)) or base:
             try:
-                model, keys = self._build_from(cases, progress)
+                model, keys = self._build_from(cases, base, progress)
             except _Unreadable as error:
                 skipped.append(error.message)
                 cases.remove(error.case)
             else:
                 record = ModelRecord(
-                    id=model.id, keys=keys, recipe=recipe(self.snapshot), seen=wanted, built_from=len(cases)
+                    id=model.id,
+                    keys=keys,
+                    recipe=recipe(self.snapshot),
+                    seen=wanted,
+                    built_from=len(cases),
+                    base=self.base if base else None,
+                    self_trained=self.unmarked,
                 )
                 return Built(model, record, skipped)
         raise InputError(skipped[0] if skipped else f"{self.snapshot.folder}: no accepted case to build a model from")
 
-    def _build_from(self, cases: list[Case], progress: Progress | None) -> tuple[Model, tuple[str, ...]]:
-        # A landmark that was added to the template joins the model once an accepted case has it.
-        known = np.flatnonzero(np.any([case.placed for case in cases], axis=0))
+    def _load_base(self, skipped: list[str]) -> Model | None:
+        try:
+            return load_model(self.snapshot.home.model(self.base.id)) if self.base else None
+        except (InputError, OSError) as error:
+            skipped.append(f"the loaded model no longer counts: {error}")
+            return None
+
+    def _build_from(
+        self, cases: list[Case], base: Model | None, progress: Progress | None
+    ) -> tuple[Model, tuple[str, ...]]:
         template, settings = self.snapshot.template, self.snapshot.settings
-        template = restricted(template, {template.landmarks[i] for i in known})
-        shapes = [oriented_points(case)[known] for case in cases]
+        if base and self.base:
+            template, keys = base.template.changed(objects_per_image=template.objects_per_image), self.base.keys
+        else:
+            # A landmark that was added to the template joins the model once an accepted case has it.
+            known = np.flatnonzero(np.any([case.placed for case in cases], axis=0))
+            template = restricted(template, {template.landmarks[i] for i in known})
+            keys = tuple(cases[0].keys[i] for i in known)
         model = build_model(
-            self._images(cases), shapes, template, settings.preset, progress=progress, **settings.options
+            self._images(cases),
+            [_in_order(oriented_points(case), case.keys, keys) for case in cases],
+            template,
+            settings.preset,
+            unmarked=_UnmarkedImages(self.snapshot) if self.unmarked else (),
+            base=base,
+            progress=progress,
+            **settings.options,
         )
-        return model, tuple(cases[0].keys[i] for i in known)
+        return model, keys
 
     def _images(self, cases: list[Case]) -> Iterator[Pyramid]:
         for case in cases:
@@ -147,6 +154,27 @@ class BuildJob:
         return cases
 
 
+class _UnmarkedImages(Sequence[Any]):
+    """Each is read when it is asked for, since a build asks for few."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._ids = snapshot, unmarked_ids(snapshot)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, index: Any) -> Any:
+        id = self._ids[index]
+        with blaming(id):
+            return self._snapshot.oriented(self._snapshot.case(id))[0]
+
+
+def _in_order(points: np.ndarray, keys: tuple[str, ...], wanted: tuple[str, ...]) -> np.ndarray:
+    """NaN for a landmark that the template no longer has."""
+    by_key = dict(zip(keys, points, strict=True))
+    return np.array([by_key.get(key, (np.nan, np.nan)) for key in wanted])
+
+
 def _comparable(cases: list[Case], skipped: list[str]) -> list[Case]:
     joined = comparable(np.array([case.points for case in cases])) if cases else ()
     skipped += [f"{case.path}: {NOTHING_IN_COMMON}" for case, kept in zip(cases, joined, strict=True) if not kept]
@@ -156,30 +184,3 @@ def _comparable(cases: list[Case], skipped: list[str]) -> list[Case]:
 class _Unreadable(Exception):
     def __init__(self, case: Case, message: str) -> None:
         self.case, self.message = case, message
-
-
-@dataclass(frozen=True, eq=False)
-class AdoptJob:
-    snapshot: Snapshot
-    source: Model | str | Path
-    store: bool
-
-    def run(self, progress: Progress | None = None) -> Built:
-        model = load_model(self.source) if isinstance(self.source, str | Path) else self.source
-        naming = self.snapshot.content.naming
-        if not naming.keys:
-            naming = renamed(naming, model.template)
-        keys = dict(zip(naming.template.landmarks, naming.keys, strict=True))
-        if unknown := [name for name in model.template.landmarks if name not in keys]:
-            name = self.source if isinstance(self.source, str | Path) else "the model"
-            raise InputError(f"its landmark {unknown[0]!r} is not in the project's template", name)
-        if self.store:
-            model.save(self.snapshot.home.model(model.id))
-        record = ModelRecord(
-            id=model.id,
-            keys=tuple(keys[name] for name in model.template.landmarks),
-            recipe=None,
-            seen=training_digests(self.snapshot),
-            built_from=model.case_count,
-        )
-        return Built(model, record, [])

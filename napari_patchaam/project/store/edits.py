@@ -17,6 +17,7 @@ from .case import Case, Trouble
 
 Indices = int | Sequence[int] | np.ndarray
 _FOUND = {"found": True, "why_not_found": ""}
+NO_FIT = {"doubt": None, "expected_error": None, "alternatives": 0, **_FOUND}
 
 
 def place(case: Case, index: int, point: ArrayLike) -> Case:
@@ -52,7 +53,7 @@ def clear(case: Case) -> Case:
         return case
     thawed = case.changed(frozen=np.zeros_like(case.frozen))
     emptied = _with_landmarks(thawed, np.full_like(case.states, State.UNPLACED), case.points)
-    return emptied.changed(status=Status.NEW, doubt=None, proposed_by=None, fingerprint=None, **_FOUND)
+    return emptied.changed(status=Status.NEW, proposed_by=None, fingerprint=None, **NO_FIT)
 
 
 def accept(case: Case, annotator: str) -> Case:
@@ -139,6 +140,8 @@ def take_fit(case: Case, fit: Fit, model_id: str) -> Case:
         covariances=np.where(free[:, None, None], fit.covariances, case.covariances),
         status=case.status if case.has_hand_work else Status.PREDICTED,
         doubt=float(fit.doubt),
+        expected_error=float(fit.expected_error),
+        alternatives=len(fit.alternatives),
         found=bool(fit.found),
         why_not_found=str(fit.problem),
         proposed_by=model_id,

@@ -204,7 +204,7 @@ class OpenFolder(ProjectState):
         if record is None or self.read_only or self.unsaved:
             return
         for file in files:
-            if file.stem != record.id:
+            if file.stem not in (record.id, record.base and record.base.id):
                 with suppress(OSError):
                     file.unlink()
 

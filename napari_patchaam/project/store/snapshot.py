@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from napari_patchaam.formats.images.reading import image_info, read_image
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
 from napari_patchaam.formats.storage.migration import on_upright_image
-from napari_patchaam.formats.storage.project_file import CaseFile, ProjectFile, Settings
+from napari_patchaam.formats.storage.project_file import CaseDetails, CaseFile, ProjectFile, Settings
 from napari_patchaam.formats.template import Template
 
 from .case import Case, Summary, Trouble, blank_record
@@ -101,6 +102,17 @@ class Snapshot:
         in_file = Calibration() if case.spacing or case.problem else image_info(case.path, case.frame).calibration
         return _applying(case, in_file, self.settings)
 
+    def expected_error(self, marking: CaseDetails) -> str:
+        """Of its last fit, with the unit. Empty if that says nothing, as for an accepted marking or a mere guess."""
+        if marking.expected_error is None or marking.status is Status.ACCEPTED or not marking.found:
+            return ""
+        try:
+            in_file = _stated_calibration(self.folder / marking.image, marking.frame, marking.fingerprint)
+        except (InputError, OSError):
+            return ""
+        calibration = _applying(marking, in_file, self.settings)
+        return f"{marking.expected_error * min(calibration.pixel):.1f} {calibration.unit}"
+
     def image(self, case: Case) -> Image:
         return load_image(case, self.settings)
 
@@ -127,7 +139,13 @@ def check_image(case: Case) -> None:
         raise InputError(Trouble.REPLACED, case.path)
 
 
-def _applying(case: Case, in_file: Calibration, settings: Settings) -> Calibration:
+@lru_cache(maxsize=1024)
+def _stated_calibration(path: Path, frame: int, fingerprint: str | None) -> Calibration:
+    """A list asks at every repaint. The fingerprint tells a replaced image from the one before."""
+    return image_info(path, frame).calibration
+
+
+def _applying(case: CaseDetails, in_file: Calibration, settings: Settings) -> Calibration:
     if case.calibration:
         return case.calibration
     if in_file.spacing or not settings.spacing:

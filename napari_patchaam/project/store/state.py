@@ -102,6 +102,9 @@ class ProjectState:
     def title(self, id: str) -> str:
         return self._live().title(id)
 
+    def expected_error(self, marking: Summary) -> str:
+        return self._live().expected_error(marking)
+
     def object_name(self, id: str) -> str:
         return self._live().object_name(id)
 

@@ -1,6 +1,6 @@
 """Going through the cases: their order, the one on show, and the next one, which is loaded ahead."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
-from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage.project_file import Seat
 from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas
 from napari_patchaam.ui.state.display_image import DisplayImage
-from napari_patchaam.ui.state.jobs import Jobs, single_shot_timer
+from napari_patchaam.ui.state.jobs import Job, Jobs, cancel, single_shot_timer
 from napari_patchaam.ui.state.listing import shown_summary
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.not_found import is_flagged
 from napari_patchaam.ui.state.view_state import LoadedCase, ViewState
 
 from .fitting import FitController
+from .training import wait_until_warm
 
 
 def _has_status(status: Status, summary: Summary) -> bool:
@@ -38,6 +39,7 @@ FILTERS: dict[str, Callable[[Summary], bool]] = {
 
 _BLANK = DisplayImage.of(Image(np.zeros((64, 64), np.uint8)))
 _PAINT_FIRST_MS = 60  # a worker that starts at once would hold up the new case's first frame
+_PATIENCE_MS = 3000  # for the choice of a typical first image
 _RELIST_MS = 200  # Fit all may find further objects in every image
 
 
@@ -62,6 +64,10 @@ class CaseBrowser(QObject):
         """All that the project listed when the order was worked out."""
         self._from_top = False
         """The list has just been sorted, so the worst case comes next, wherever the one on show has ended up."""
+        self._suggested: list[str] = []
+        """The images that teach most and have not been shown yet, best first."""
+        self._suggest_job: Job | None = None
+        self._patience_timer = single_shot_timer(self, _PATIENCE_MS, self._show_first)
         self._prefetch_timer = single_shot_timer(self, _PAINT_FIRST_MS, self._prefetch)
         self._relist_timer = single_shot_timer(self, _RELIST_MS, self._relist)
         state.changed.connect(self._keep_up)
@@ -73,15 +79,20 @@ class CaseBrowser(QObject):
         assert project is not None
         self._seat, self._wanted = project.seat, None
         self.arrange()
+        self._suggest()
+        untouched = project.model is None and project.counts()[Status.NEW] == len(project.ids)
         if case_id and project.is_listed(case_id):
             self.show(case_id)
-        elif project.ids:
-            self.show(self.next_to_do() or project.ids[0])
+        elif project.ids and not (untouched and self._suggest_job):
+            self._show_first()
         else:
+            # To swap the image later could put a click on the wrong one.
             self._state.set_shown(None)
             self._canvas.clear()
+            self._patience_timer.start()
 
     def reset(self) -> None:
+        self._forget_suggestions()
         self._state.set_shown(None)
         self._wanted = None
         self.order, self.rows = [], {}
@@ -113,12 +124,10 @@ class CaseBrowser(QObject):
         self.show(objects[(objects.index(case.id) + 1) % len(objects)])
 
     def next_to_do(self, other_image: bool = False) -> str | None:
-        """The first marking after this one, round the list, that is not yet accepted."""
+        """The first of the markings to come that is not yet accepted."""
         self._relist_if_due()
         if project := self._state.project:
-            row = -1 if self._from_top else self.rows.get(self._wanted or "", -1)
-            for offset in range(1, len(self.order) + 1):
-                id = self.order[(row + offset) % len(self.order)]
+            for id in self._to_come():
                 summary = project.summary(id)
                 here = summary.case == self._wanted_case if other_image else id == self._wanted
                 if not here and summary.status != Status.ACCEPTED and not summary.problem:
@@ -132,11 +141,54 @@ class CaseBrowser(QObject):
             return
         self._from_top &= case_id == self._wanted
         self._wanted, self._wanted_case = case_id, project.summary(case_id).case
+        self._suggested = [case for case in self._suggested if case != self._wanted_case]
         with self._messages.reporting():
             if not self._holds(self._state.shown, case_id):
                 loaded = self._load(case_id)
                 if loaded.display:
                     self._present(loaded)
+
+    def _to_come(self) -> Iterator[str]:
+        """Those of the suggested images, unless the list is sorted; then those after this one, round the list."""
+        project = self._state.project
+        assert project is not None
+        if self._suggested and not self.worst_first:
+            cases = [self._wanted_case] * bool(self._wanted) + self._suggested
+            yield from (id for case in cases for id in project.objects_in(case) if id in self.rows)
+        row = -1 if self._from_top else self.rows.get(self._wanted or "", -1)
+        for offset in range(1, len(self.order) + 1):
+            yield self.order[(row + offset) % len(self.order)]
+
+    def _show_first(self) -> None:
+        project = self._state.project
+        if project and project.ids and self._wanted is None:
+            self.show(self.next_to_do() or project.ids[0])
+
+    def _suggest(self) -> None:
+        project = self._state.project
+        assert project is not None
+        self._forget_suggestions()
+        if (suggest := project.suggest_job()) is None:
+            return
+
+        def work(progress: Progress) -> list[str]:
+            wait_until_warm(progress)
+            return suggest.run(progress)
+
+        def done(cases: list[str]) -> None:
+            self._suggested = [case for case in cases if not self._wanted or case != self._wanted_case]
+            self._prefetch_timer.start()
+
+        def ended() -> None:
+            if self._suggest_job is job:
+                self._show_first()
+
+        job = self._suggest_job = self._jobs.run("Choosing the images that teach most", work, done, ended=ended)
+
+    def _forget_suggestions(self) -> None:
+        cancel(self._suggest_job)
+        self._suggested, self._suggest_job = [], None
+        self._patience_timer.stop()
 
     def _matching(self, ids: Iterable[str]) -> dict[str, Summary]:
         project, keep, text = self._state.project, FILTERS[self.filter], self.search.casefold()

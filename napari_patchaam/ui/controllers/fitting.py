@@ -19,6 +19,7 @@ from .training import TrainingController, wait_until_warm
 # A whole fit takes about one frame, so its first steps are held long enough to be seen.
 _HELD_STEPS = 12
 _STEP_SECONDS = 0.03
+_ACCEPTED = "This case is accepted, so no fit moves it. Drag a landmark to change it."
 
 
 class FitController(QObject):
@@ -73,7 +74,7 @@ class FitController(QObject):
         project, case = state.editing()
         assert loaded is not None
         if case.status == Status.ACCEPTED:
-            self._messages.say("This case is accepted, so no fit moves it. Drag a landmark to change it.")
+            self._messages.say(_ACCEPTED)
             return
         if not project.can_fit and project.proposals_allowed and project.repeatable_cases:
             self._awaited = loaded
@@ -113,6 +114,30 @@ class FitController(QObject):
 
         animation = self._jobs.stream("Fitting", steps, show, done, ended=ended)
         self._animation = loaded.fit_job = animation
+
+    def next_reading(self) -> None:
+        """Such as the same row of vertebrae, numbered from one further down."""
+        project, case = self._state.editing()
+        loaded = self._state.shown
+        assert loaded is not None
+        self.require_model()
+        job = project.fit_job(case.id)
+        if job is None:
+            self._messages.say(_ACCEPTED)
+            return
+        self.stop()
+
+        def work(progress: Progress) -> tuple[FitResult, int, int]:
+            wait_until_warm(progress)
+            return job.next_reading(_prepared(loaded, job))
+
+        def show(result: FitResult, number: int, count: int) -> None:
+            if count == 1:
+                self._messages.say("The model sees no other reading. Drag a landmark, or press R.")
+            elif project.apply_fit(result, undoable=True):
+                self._messages.say(f"Reading {number} of {count}.")
+
+        loaded.fit_job = self._jobs.run(None, work, lambda outcome: show(*outcome))
 
     def fit_all(self) -> None:
         project = self._state.project

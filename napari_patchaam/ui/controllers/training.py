@@ -47,6 +47,7 @@ class TrainingController(QObject):
         super().__init__()
         self._state, self._messages, self._jobs = state, messages, jobs
         self._job: Job | None = None
+        self._self_training: Job | None = None
         self._again = False
         self._accepted: set[str] = set()
         self._timer = single_shot_timer(self, _PAUSE_MS, self._learn)
@@ -63,7 +64,7 @@ class TrainingController(QObject):
                 raise InputError("Accept at least one case first: only accepted cases train the model.")
             if preset or options:
                 project.configure(preset=preset or project.settings.preset, options=options)
-            if job := project.build_job(rebuild=True):
+            if job := project.build_job(rebuild=True, unmarked=False):
                 self._run("Building", job.run)
 
     def use_model(self, model: Model) -> None:
@@ -96,13 +97,17 @@ class TrainingController(QObject):
             self._again = True
         elif project and project.proposals_allowed:
             with self._messages.reporting():
-                if job := project.build_job():
+                if job := project.build_job(unmarked=False):
                     self._run("Learning", job.run, announce=False)
+                elif not is_active(self._self_training) and (job := project.build_job()):
+                    self._run("Learning from unmarked images", job.run, announce=False)
+                    # It gives way to a newly accepted case, so that no proposal waits for it.
+                    self._self_training, self._job = self._job, None
 
     def _run(self, title: str, work: Callable[[Progress], Built], announce: bool = True) -> None:
         project = self._state.project
         assert project is not None
-        cancel(self._job)
+        cancel(self._job, self._self_training)
         self._timer.stop()
         self._again = False
 
@@ -115,6 +120,8 @@ class TrainingController(QObject):
             self._messages.warn_of(built.skipped)
             if announce and project.model:
                 self._messages.say(f"The model is ready. Cases learned: {project.model.case_count}.")
+            if project.model_is_current:
+                self.learn_soon()  # from the unmarked images
 
         def ended() -> None:
             if self._job is job:

@@ -5,6 +5,7 @@ from napari_patchaam.formats.storage.project_file import Seat
 from napari_patchaam.project.agreement.ratings import rater_name
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.case import Summary
+from napari_patchaam.project.store.edits import NO_FIT
 
 from .not_found import not_found, short_reason
 
@@ -17,7 +18,7 @@ def shown_summary(project: Project, id: str) -> Summary:
     if project.proposals_allowed or (summary.doubt is None and summary.status is not Status.PREDICTED):
         return summary
     status = Status.NEW if summary.status is Status.PREDICTED else summary.status
-    return summary.changed(status=status, doubt=None, found=True)
+    return summary.changed(status=status, **NO_FIT)
 
 
 def status_sign(summary: Summary) -> str:

@@ -156,6 +156,9 @@ ACTIONS = {
     "next object": Action(("O",), "Next object or side in this image", lambda ui: ui.browser.step_object()),
     "fit": Action(("F",), "Fit afresh, around the pins", lambda ui: ui.fitting.fit()),
     "fit all": Action(("Shift+F",), "Fit every case that has no hand work", lambda ui: ui.fitting.fit_all()),
+    "reading": Action(
+        ("A",), "Show another reading, such as a row numbered otherwise", lambda ui: ui.fitting.next_reading()
+    ),
     "reseat": Action(("R",), "Re-seat a bad proposal with two or three clicks", ActionHandler.reseat),
     "doubtful": Action(("D",), "Go to the most doubtful landmark, then the next most", ActionHandler.select_doubtful),
     "next landmark": Action((".",), "Select the next landmark", lambda ui: ui.select_next(1), repeats=True),

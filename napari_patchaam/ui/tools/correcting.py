@@ -51,7 +51,12 @@ class CorrectTool(Tool):
         if case.status == Status.ACCEPTED:
             return "Drag a landmark to change this accepted case."
         count = doubtful(case).sum()
-        return "Drag what is wrong, then press Enter." + (f" D goes through the {count} doubtful." if count > 1 else "")
+        sentences = ["Drag what is wrong, then press Enter."]
+        if count > 1:
+            sentences.append(f"D goes through the {count} doubtful.")
+        if case.alternatives and self.state.project and self.state.project.can_fit:
+            sentences.append("A shows another reading.")
+        return " ".join(sentences)
 
     def grab(self, press: MousePress) -> Callable[[], Drag] | None:
         _, case = self.state.editing()

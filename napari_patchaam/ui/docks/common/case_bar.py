@@ -135,7 +135,7 @@ class CaseBar(Panel):
         self.redo.setToolTip(": ".join(filter(None, [ACTIONS["redo"].tooltip, project.redo_label])))
         show_text(self.seat, self._describe_seat(project))
         self.name.setText(project.title(case.id) if case else "")
-        self.status.setText(_describe(shown_summary(project, case.id)) if case else "")
+        self.status.setText(_describe(project, shown_summary(project, case.id)) if case else "")
         self.mirrored.setVisible(project.template.objects_per_image != "pair")
         self.mirrored.setChecked(bool(case and case.mirrored))
         show_text(self.flag, self._flag())
@@ -189,8 +189,9 @@ class CaseBar(Panel):
             import_landmarks(self.workspace, self, self.state.project.undecided)
 
 
-def _describe(case: Summary) -> str:
+def _describe(project: Project, case: Summary) -> str:
     if case.status == Status.ACCEPTED:
         when = (case.accepted_at or "")[:16].replace("T", " ")
         return ", ".join(filter(None, ["Absent" if case.absent else "Accepted", case.accepted_by, when]))
-    return case.status.capitalize() + ("" if case.doubt is None else f", doubt {case.doubt:#.3g}")
+    error = project.expected_error(case)
+    return case.status.capitalize() + (f", expected error {error}" if error else "")

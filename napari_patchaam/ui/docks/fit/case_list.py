@@ -1,4 +1,4 @@
-"""The list of cases, with status and doubt. It asks only for the rows on screen."""
+"""The list of cases, with status and expected error. It asks only for the rows on screen."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ _Role = Qt.ItemDataRole
 
 
 class CaseTable(QAbstractTableModel):
-    COLUMNS = ("Case", "Status", "Doubt")
+    COLUMNS = ("Case", "Status", "Error")
 
     def __init__(self, state: ViewState, browser: CaseBrowser) -> None:
         super().__init__()
@@ -49,6 +49,8 @@ class CaseTable(QAbstractTableModel):
         return len(self.COLUMNS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if role == _Role.ToolTipRole and self.COLUMNS[section] == "Error":
+            return "How far from the truth the model expects its fit to be, on average"
         return self.COLUMNS[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
@@ -65,7 +67,7 @@ class CaseTable(QAbstractTableModel):
             return project.title(id) + (f" [{summary.group}]" if summary.group else "")
         if column == 1:
             return status_text(summary)
-        return "" if summary.doubt is None or summary.status == Status.ACCEPTED else f"{summary.doubt:#.3g}"
+        return project.expected_error(summary)
 
 
 class CaseList(Panel):
@@ -99,7 +101,7 @@ class CaseList(Panel):
         columns.setHighlightSections(False)
         columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         columns.resizeSection(1, 92)
-        columns.resizeSection(2, 56)
+        columns.resizeSection(2, 64)
         self.table.clicked.connect(self._on_click)
         self._marked: str | None = None
         browser.reordered.connect(self._on_reordered)
