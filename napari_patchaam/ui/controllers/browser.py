@@ -89,7 +89,8 @@ class CaseBrowser(QObject):
             # To swap the image later could put a click on the wrong one.
             self._state.set_shown(None)
             self._canvas.clear()
-            self._patience_timer.start()
+            if self._suggest_job:
+                self._patience_timer.start()
 
     def reset(self) -> None:
         self._forget_suggestions()
@@ -139,6 +140,7 @@ class CaseBrowser(QObject):
         project = self._state.project
         if project is None or not project.is_listed(case_id):
             return
+        self._patience_timer.stop()
         self._from_top &= case_id == self._wanted
         self._wanted, self._wanted_case = case_id, project.summary(case_id).case
         self._suggested = [case for case in self._suggested if case != self._wanted_case]

@@ -22,7 +22,8 @@ def flipped(points):
 
 def test_a_proposal_is_what_the_python_api_gives(trained):
     images, shapes = zip(*map(draw, range(3)), strict=True)
-    expected = pa.build_model(images, shapes, TEMPLATE).fit(draw(3)[0])
+    model = pa.build_model(images, shapes, TEMPLATE, unmarked=[draw(seed)[0] for seed in (3, 4, 5)])
+    expected = model.fit(draw(3)[0])
     case = fitted(trained, "3.png")
     assert_allclose(case.points, expected.points, atol=1e-3)
     assert_allclose(case.covariances, expected.covariances, rtol=1e-3, atol=1e-5)
@@ -84,7 +85,7 @@ def test_a_mirrored_case_fits_follows_and_trains_as_its_mirror_image(trained):
     trained.set_mirrored("left0.png", True)
     images, shapes = zip(*map(draw, (1, 2, 0)), strict=True)
     expected = pa.build_model(images, shapes, TEMPLATE).fit(draw(4)[0])
-    assert_allclose(trained.build_job().run().model.fit(draw(4)[0]).points, expected.points, atol=1e-2)
+    assert_allclose(trained.build_job(unmarked=False).run().model.fit(draw(4)[0]).points, expected.points, atol=1e-2)
 
 
 def test_with_proposals_off_nothing_of_the_model_shows_or_is_recorded(trained):
@@ -143,8 +144,9 @@ def test_the_model_serves_through_a_change_of_template(trained):
     assert fitted(trained, "4.png").placed.all()
 
 
-def test_a_model_from_elsewhere_gives_way_only_to_one_from_as_many_cases(trained, tmp_path):
-    trained.model.save(tmp_path / "given.paam")
+def test_a_loaded_model_of_another_method_gives_way_only_to_one_from_as_many_cases(trained, tmp_path):
+    trained.configure(preset="paper-asm")
+    trained.build_job().run().model.save(tmp_path / "given.paam")
     folder = write_folder(tmp_path / "other", annotated=0, blank=3)
     (folder / "template.json").unlink()
     with Project.open(folder) as project:
@@ -154,7 +156,7 @@ def test_a_model_from_elsewhere_gives_way_only_to_one_from_as_many_cases(trained
             assert project.build_job() is None
             fitted(project, f"{seed}.png")
             project.accept(f"{seed}.png")
-        assert project.build_job().run().model.id != trained.model.id
+        assert project.build_job().run().model.preset == "asm"
     trained.set_template(TEMPLATE.changed(landmarks=NAMES))
     with pytest.raises(InputError, match="'spot' is not in the project's template"):
         trained.adopt_job(tmp_path / "given.paam").run()
