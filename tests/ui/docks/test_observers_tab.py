@@ -217,7 +217,7 @@ def test_compare_lists_the_worst_first_and_a_chosen_reference_trains(user, state
     for choice, points in zip(compare.choices, (draw(1)[1], draw(1)[1] + (0, 4)), strict=False):
         swatch = choice.icon().pixmap(8).toImage().pixelColor(4, 4)
         at = compare.view.viewport().mapTo(compare.view, compare.view.mapFromScene(*points[8, ::-1]))
-        assert picture.pixelColor(at) == swatch
+        assert picture.pixelColor(at.x(), at.y() - 2) == swatch  # above the line that joins the two
 
     user.push(compare.choices[1])
     assert_allclose(project.snapshot().training_cases()[1].points, draw(1)[1] + (0, 4))
