@@ -14,6 +14,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -129,19 +130,39 @@ def megapixels(count, folder):
     }
 
 
+def open_and_list(images):
+    with Project.open(images) as project:
+        return [project.summary(id) for id in project.ids]
+
+
 def cases(count, folder):
     """A tenth of them come with a landmark file."""
 
-    def open_and_list():
-        with Project.open(images) as project:
-            return [project.summary(id) for id in project.ids]
-
     images = fill(folder / "images", count, annotated=count // 10)
-    times = {"first opening, with import": seconds(open_and_list), "open and list": seconds(open_and_list, 2)}
+    work = partial(open_and_list, images)
+    times = {"first opening, with import": seconds(work), "open and list": seconds(work, 2)}
     with Project.open(images) as project:
         rows = iter(range(99))
         times["one edit"] = seconds(lambda: project.place(project.ids[-1], 0, (next(rows), 1)), 10)
         times["start to relearn"] = seconds(project.build_job, 3)
+    return times
+
+
+def markings(count, folder):
+    """So many images, with every marking accepted: one of each, beside two sides by three observers."""
+    times = {}
+    for name, kind, observers in ("one marking", "one", [""]), ("six markings", "pair", ["", "B", "C"]):
+        images, shape = fill(folder / kind, count, annotated=0), sample_shapes()[0]
+        with Project.open(images) as project:
+            project.set_template(TEMPLATE.changed(objects_per_image=kind))
+            for observer in observers:
+                if observer:
+                    project.work_as(observer)
+                for id in project.ids:
+                    project.move(id, shape)
+                    project.accept(id)
+        open_and_list(images)
+        times[f"open and list, {name}"] = seconds(partial(open_and_list, images), 3)
     return times
 
 
@@ -233,6 +254,7 @@ PARTS = {
     training: ((123, 1230), (3, 12)),
     megapixels: ((4, 40), (0.25, 1)),
     cases: ((5000, 50000), (20, 200)),
+    markings: ((500, 5000), (5, 10)),
     tables: ((50, 500), (5, 10)),
     sitting: ((50, 500), (2, 4)),
     batch: ((100, 1000), (2, 50)),

@@ -63,7 +63,10 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
     rows = [row.cells for row in islice(_rows(text[:2_000_000], separator), 60)]
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     # Decimal commas split "1,5;2,5" evenly too, but leave cells such as "5;2".
-    torn = sum(any(re.fullmatch(r"\d+[\t; ]+-?\d+", cell) for cell in cells) for cells in rows)
+    # Under a header of as many columns, such a cell is a name, as in "12 3".
+    headers = {len(cells) for cells in rows if all(re.fullmatch(r"[^\W\d]\w*", cell) for cell in cells)}
+    unheaded = (cells for cells in rows if len(cells) not in headers)
+    torn = sum(any(re.fullmatch(r"\d+[\t; ]+-?\d+", cell) for cell in cells) for cells in unheaded)
     return widths.total() - 2 * torn - (len(rows) // 2 if separator == " " else 0), max(widths.values(), default=0)
 
 

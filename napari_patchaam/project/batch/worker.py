@@ -6,7 +6,6 @@ import os
 import threading
 import time
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,10 +13,7 @@ from typing import TYPE_CHECKING
 import psutil
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.fit import Fit, NotFound
-from napari_patchaam.core.image.image import Image
 from napari_patchaam.formats.images.reading import read_image
-from napari_patchaam.formats.landmarks.identity import Identity, Side
 from napari_patchaam.formats.landmarks.provenance import Provenance
 from napari_patchaam.formats.landmarks.records import Record
 from napari_patchaam.formats.landmarks.registry import FORMATS
@@ -51,10 +47,12 @@ def exit_quickly() -> None:
 
 
 def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[JournalEntry, bytes] | InputError]:
+    from napari_patchaam.project.jobs.fitting import find_objects  # The main process does without the fitter.
+
     model = worker_model(model_path, version)
     try:
         image_print = fingerprint(task.image)
-        fits = _objects(model, read_image(task.image, frame=task.frame))
+        fits = find_objects(model, read_image(task.image, frame=task.frame))
     except (InputError, OSError) as error:
         return task, InputError.of(error, task.image)
     except MemoryError:
@@ -75,18 +73,6 @@ def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[J
         problem=fit.problem,
     )
     return task, (entry, content)
-
-
-def _objects(model: "Model", image: Image) -> dict[Identity, Fit]:
-    """Where none is found, the best guess stands in."""
-    kind, pyramid = model.template.objects_per_image, model.prepare(image)
-    if kind == "one":
-        return {Identity(): model.fit(pyramid)}
-    fits = model.find_all(pyramid) or [replace(model.fit(pyramid), found=False, problem=NotFound.ABSENT)]
-    if kind == "many":
-        return {Identity(object=str(number)): fit for number, fit in enumerate(fits, 1)}
-    sides = {Identity(side=Side.LEFT if fit.mirrored else Side.RIGHT): fit for fit in reversed(fits)}
-    return dict(sorted(sides.items(), key=lambda item: item[1].mirrored))
 
 
 def model_id_of(path: Path, version: Stamp) -> str:

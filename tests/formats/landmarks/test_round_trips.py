@@ -52,3 +52,9 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back(tmp_path_factory, text)
     write_table(path, ["name", "value", "empty"], [[text, -1.5, np.nan], ["b", 2, None]])
     assert read_table(path)[0]["name"][0] not in "=+-@\t"
     assert split_rows(path.read_text("utf-8-sig"))[1].cells == [text, "-1.5", ""]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_name_of_two_numbers_does_not_pass_for_a_torn_decimal(separator):
+    rows = [["image", "name", "x", "y"], ["1 1", "a", "10", "20"], ["1 2", "a", "30", "25"]]
+    assert [row.cells for row in split_rows("\n".join(map(separator.join, rows)))] == rows

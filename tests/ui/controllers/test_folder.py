@@ -61,7 +61,9 @@ def test_fit_all_puts_what_was_not_found_first_and_flags_it(user, workspace, sta
     user.push(dock.buttons["fit all"])
     assert "z_torn.png" in dock.status.warning.text()
     assert (column(dock.cases, 0)[0], column(dock.cases, 1)[0]) == ("z_noise.png", "! not found")
-    doubts = [float(text) for text in column(dock.cases, 2)[1:4]]
+    summaries = [state.project.summary(id) for id in column(dock.cases, 0)[1:4]]
+    assert column(dock.cases, 2)[:4] == ["", *(f"{each.expected_error:.1f} px" for each in summaries)]
+    doubts = [each.doubt for each in summaries]
     assert doubts == sorted(doubts, reverse=True)
 
     user.pick(dock.cases.table, dock.cases.table.visualRect(dock.cases.cases.index(0, 0)))
@@ -157,6 +159,7 @@ def test_frames_of_a_stack_are_cases_with_sensible_contrast(user, workspace, sta
 def test_a_mirrored_case_is_fitted_by_the_same_model(user, workspace, state, few):
     iio.imwrite(few / "synthetic_18.png", iio.imread(few / "synthetic_17.png")[:, ::-1])
     user.open(few)
+    user.press("F")  # The first proposal did not wait for the unmarked images.
     expected = state.case.points * (1, -1) + (0, 511)
     user.press("N")
     user.push(user.docks["Fit"].bar.mirrored)

@@ -47,7 +47,7 @@ def test_a_goes_round_the_readings_and_is_undone(user, workspace, tmp_path, monk
 
     def with_two_rivals(*arguments, **keywords):
         best = fit(*arguments, **keywords)
-        return replace(best, alternatives=tuple(replace(best, points=best.points + (by, 0)) for by in (9, -9)))
+        return replace(best, alternatives=tuple(replace(best, points=np.add(best.points, (by, 0))) for by in (9, -9)))
 
     monkeypatch.setattr(pa.Model, "fit", with_two_rivals)
     state = user.open(write_folder(tmp_path / "images", annotated=6, blank=1))
@@ -55,6 +55,6 @@ def test_a_goes_round_the_readings_and_is_undone(user, workspace, tmp_path, monk
     assert "A shows" in workspace.tools.current.prompt
     for shift in 9, -9, 0:
         user.press("A")
-        np.testing.assert_allclose(state.case.points, best + (shift, 0), atol=1e-3)
+        np.testing.assert_allclose(state.case.points, np.add(best, (shift, 0)), atol=1e-3)
     user.press("Ctrl+Z")
     np.testing.assert_allclose(state.case.points, best - (9, 0), atol=1e-3)
