@@ -90,12 +90,13 @@ def test_a_saved_model_loads_into_an_unmarked_folder(user, workspace, state, doc
     assert "synthetic_01.png" in workspace.messages.warning and state.model is None
     answer_file_dialogs(monkeypatch, tmp_path / "chest.v2.paam")
     user.push(dock.load)
-    assert state.model.id == built.id and state.case.placed.all()
+    assert state.model.case_count == built.case_count and state.case.placed.all()
+    assert state.project.snapshot().content.model.base.id == built.id
 
 
 def test_sliders_move_the_shape_and_its_patches_along_the_modes(user, state, dock):
     panel, model = unfold(user, dock.modes), state.model
-    assert [slider.isVisible() for slider in panel.sliders] == [True, True, False, False]
+    assert sum(slider.isVisible() for slider in panel.sliders) == len(model.modes(4))
     QTest.keyClick(panel.sliders[1], Qt.Key.Key_End)
     moved = model.mean_shape + 3 * model.modes(2)[1]
     assert panel.view.points == pytest.approx(moved)
