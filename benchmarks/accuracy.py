@@ -30,8 +30,29 @@ RUNS = [
     "cardiac --train 10",
     "incisors --train 9",
     "chest --train 15 --draws 1 --correct 3",
+    "chest --train 1 --unmarked 40 --suggest",
+    "cephalograms --train 3",
+    "cephalograms --train 1 --unmarked 40",
+    "cephalograms --train 1 --unmarked 40 --suggest",
+    "cardiac --train 1",
+    "cardiac --train 3",
+    "cardiac --train 1 --unmarked 40 --suggest",
+    "incisors --train 1",
+    "incisors --train 3",
+    "ward --train 1",
+    "ward --train 3",
+    "ward --train 15",
+    "ward --train 1 --unmarked 40 --suggest",
+    "ward --train 3 --unmarked 40",
+    "spine --train 1",
+    "spine --train 3",
+    "spine --train 20",
+    "spine --train 20 --corrections 1",
+    "spine --train 20 --corrections 2",
+    "spine --train 20 --corrections 5",
 ]
 """The arguments of ../shared/score.py."""
+SETS = list(dict.fromkeys(run.split()[0] for run in RUNS))
 TRAINING = {"chest": 15, "cephalograms": 15, "cardiac": 10, "incisors": 9}
 HIDDEN_SHARE = 1 / 5
 RIGHT = 2
@@ -49,23 +70,24 @@ def score(arguments: str, python: str = sys.executable) -> dict[str, Any]:
 
 
 def errors(args: argparse.Namespace) -> None:
-    runs = [run for run in RUNS if run.split()[0] in args.sets]
+    runs = [run for name in args.sets for run in RUNS if run.split()[0] == name]
     limit = f" --limit {args.limit}" if args.limit else ""
     # A run's own --draws comes later, and so wins.
     jobs = (delayed(score)(f"--draws {args.draws} {run}{limit}") for run in runs)
     results = Parallel(args.jobs, prefer="threads", return_as="generator")(jobs)
-    columns = ["error", "median", "worst", "point_error", "coverage", "doubt_rank_correlation"]
+    columns = ["error", "median", "worst", "point_error", "coverage", "flagged", "doubt_rank_correlation"]
 
-    drags = {}
+    remarks = []
 
     def row(run: str, result: dict[str, Any]) -> list[str]:
         if "drags" in result:
-            drags[run] = result["drags"]
+            remarks.append(f"`{run}`: {result['drags']:.1f} drags for each image")
+        if "cobb_error" in result:
+            remarks.append(f"`{run}`: best_offer {result['best_offer']:.1f}, cobb_error {result['cobb_error']:.1f}")
         return [f"`{run}`", result["unit"], *(f"{result[name]:.2f}" for name in columns)]
 
     table(["Arguments", "Unit", *(f"`{name}`" for name in columns)], map(row, runs, results))
-    for run, count in drags.items():
-        print(f"\n`{run}`: {count:.1f} drags for each image")
+    print("", *remarks, sep="\n")
 
 
 def trials(name: str, args: argparse.Namespace) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
@@ -117,7 +139,7 @@ def flags(name: str, args: argparse.Namespace) -> list[str]:
 
 def by_set(header: list[str], row: Callable[..., list[str]]) -> Callable[[argparse.Namespace], None]:
     def part(args: argparse.Namespace) -> None:
-        jobs = (delayed(row)(name, args) for name in args.sets)
+        jobs = (delayed(row)(name, args) for name in args.sets if name in TRAINING)
         table(["Data", *header], Parallel(args.jobs, backend="multiprocessing")(jobs))
 
     return part
@@ -147,7 +169,7 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
-    parser.add_argument("--sets", nargs="+", choices=TRAINING, default=list(TRAINING), help="data sets")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS, help="data sets")
     parser.add_argument("--draws", type=int, default=3, help="random training subsets to average over")
     parser.add_argument("--limit", type=int, help="test on the first LIMIT cases only")
     parser.add_argument("--jobs", type=int, default=2, help="processes")

@@ -72,8 +72,8 @@ def chance(args: argparse.Namespace) -> None:
                 margin = search.margin_over_chance(best)
                 if np.isinf(margin) or (genuine and relative_error(data, best.estimate.points, case) > FAILURE):
                     continue
-                terms = [-1, -(best.visible_nodes**-0.5), model.case_count**-0.5, best.detection_score]
-                features.append([best.visible_score, *terms])
+                terms = [-1, np.log(best.visible_nodes), len(search.detector.framings) ** -0.5, best.detection_score]
+                features.append([best.match, *terms])
                 labels.append(genuine)
                 margins.append(margin)
     features, labels = np.array(features), np.array(labels)
@@ -102,6 +102,7 @@ class Outcome(NamedTuple):
     fine_shortfall: np.ndarray
     shortfall: np.ndarray
     shape_distance_sq: float
+    rival_spread: np.ndarray
 
 
 def outcomes(args: argparse.Namespace) -> Iterator[Outcome]:
@@ -114,6 +115,8 @@ def outcomes(args: argparse.Namespace) -> Iterator[Outcome]:
             *_, estimate = engine.fitter.steps(data.image(case), start, {})
             points, size = estimate.points, radius(estimate.points)
             covariances = estimate.covariances / size**2
+            rivals, shares = doubt.rivals_and_shares(estimate)
+            gaps = np.reshape([rival.points - points for rival in rivals], (-1, *points.shape)) / size
             yield Outcome(
                 number,
                 relative_error(data, points, case),
@@ -122,6 +125,7 @@ def outcomes(args: argparse.Namespace) -> Iterator[Outcome]:
                 *doubt.split_along_contours(points, covariances, data.template.topology),
                 *doubt.shortfalls(points, estimate.maps),
                 estimate.mahalanobis_sq,
+                np.einsum("r,rni,rnj->nij", shares, gaps, gaps),
             )
 
 
@@ -134,11 +138,14 @@ def ellipses(args: argparse.Namespace) -> None:
     own = np.concatenate([fit.fine_shortfall for fit in fits])
     counts = np.array([len(fit.point_errors) for fit in fits])
     mean = np.repeat([fit.fine_shortfall.mean() for fit in fits], counts)
+    strain = np.repeat([fit.shape_distance_sq + doubt.DOUBT_SHAPE_OFFSET for fit in fits], counts)
+    rivals = np.concatenate([fit.rival_spread for fit in fits])
     weights = np.repeat(1 / counts, counts)  # Each image counts alike.
 
     def covariances(widening: float, sliding: float, by_own: float, by_mean: float) -> np.ndarray:
-        factors = widening * np.exp(np.minimum(by_own * own + by_mean * mean, doubt.MOST_LOG_WIDENING))
-        return (plain + sliding * along) * factors[:, None, None]
+        logarithms = by_own * own + by_mean * mean + np.log(strain / doubt.TYPICAL_STRAIN)
+        factors = widening * np.exp(np.minimum(logarithms, doubt.MOST_LOG_WIDENING))
+        return (plain + sliding * along) * factors[:, None, None] + rivals
 
     def loss(parameters: np.ndarray) -> float:
         freedom, scatter = parameters[0], covariances(*parameters[1:])

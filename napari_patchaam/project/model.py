@@ -24,7 +24,7 @@ from napari_patchaam.core.model.engine import Engine
 from napari_patchaam.core.model.mean_patches import FEWEST_FOR_MEAN_PATCH, MEAN_PATCH_SIDE
 from napari_patchaam.core.model.presets import PRESETS, settle_options
 from napari_patchaam.core.model.self_training import sample_unmarked, self_train, step_count
-from napari_patchaam.core.model.suggestion import case_descriptor, rank_descriptors
+from napari_patchaam.core.model.suggestion import rank_thumbnails, thumbnail
 from napari_patchaam.core.model.training import Base, Training
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.prior import Pins
@@ -223,7 +223,7 @@ def build_model(
         raise InputError("a model needs a case with at least two landmarks placed")
     elif (apart := np.flatnonzero(usable & ~comparable(np.array(checked)))).size:
         raise InputError(NOTHING_IN_COMMON, f"shape {apart[0] + 1}")
-    sample = [] if method else sample_unmarked(len(unmarked), sum(usable) + (base.case_count if base else 0))
+    sample = [] if method else sample_unmarked(len(unmarked), sum(usable))
     total, done = len(checked) + step_count(sample), count_from(1)
 
     def step() -> None:
@@ -255,9 +255,9 @@ def build_model(
 
 
 def describe_case(image: AnyImage) -> np.ndarray:
-    """A small vector by which `rank_cases` compares images. It may be kept for as long as the release is the same."""
+    """What `rank_cases` compares: a coarse picture of the image, which may be kept while the release is the same."""
     with one_blas_thread():
-        return case_descriptor(Model.prepare(image))
+        return thumbnail(Model.prepare(image))
 
 
 def rank_cases(descriptors: Sequence[np.ndarray], count: int, *, marked: Iterable[int] = ()) -> list[int]:
@@ -269,7 +269,7 @@ def rank_cases(descriptors: Sequence[np.ndarray], count: int, *, marked: Iterabl
         if not isinstance(index, int | np.integer) or not 0 <= index < len(descriptors):
             raise InputError(f"image {index!r} cannot be marked: there are {len(descriptors)}, numbered from 0")
     with one_blas_thread():
-        return rank_descriptors(descriptors, count, marked)
+        return rank_thumbnails(descriptors, count, marked)
 
 
 def suggest_cases(images: Iterable[AnyImage], count: int, *, marked: Iterable[int] = ()) -> list[int]:
@@ -285,7 +285,7 @@ def load_model(path: str | Path) -> Model:
         if header.case_count < FEWEST_FOR_MEAN_PATCH:  # Earlier releases kept them.
             arrays["portraits"] = np.zeros_like(arrays["portraits"])
         return Model(header, arrays)
-    except (KeyError, ValueError, IndexError) as error:
+    except (KeyError, ValueError, IndexError, TypeError) as error:
         raise InputError(f"the model is damaged ({error})", path) from error
 
 

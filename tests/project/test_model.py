@@ -93,6 +93,19 @@ def test_ordinary_images_are_found_with_honest_ellipses(model):
     assert np.mean(inside) > 0.85
 
 
+def test_ellipses_and_expected_error_follow_how_well_the_cases_were_marked():
+    images, shapes = zip(*map(toy_cases.draw, range(9)), strict=True)
+    sloppy = shapes + np.random.default_rng(0).normal(0, 1.5, np.shape(shapes))
+    careful, careless = (build_toy(images, each).fit(TOY_IMAGE) for each in (shapes, sloppy))
+    assert np.linalg.trace(careless.covariances).mean() > 4 * np.linalg.trace(careful.covariances).mean()
+    assert careless.expected_error > 3 * careful.expected_error
+
+
+def test_the_expected_error_is_about_the_real_one(model):
+    fits = [model.fit(IMAGES[case]) for case in HELD_OUT]
+    assert np.mean([fit.expected_error for fit in fits]) == pytest.approx(held_out_error(model), rel=0.4)
+
+
 @pytest.mark.parametrize(
     ("dtype", "gain", "offset"),
     [
@@ -466,6 +479,14 @@ def test_a_version_1_file_loads_and_fits(preset):
     assert point_errors(model.fit(TOY_IMAGE).points, TOY_TRUE[[0, 3, 8]]).max() < 1.5
 
 
+def test_a_version_2_file_loads_and_fits():
+    model = pa.load_model(VERSION_1.with_stem("version-2"))
+    fit = model.fit(TOY_IMAGE)
+    assert point_errors(fit.points, TOY_TRUE[[0, 3, 8]]).max() < 1.5
+    assert fit.found
+    assert 0 < fit.expected_error < 1.5
+
+
 def rewritten(source, target, header=None, **changes):
     with np.load(source) as archive, target.open("wb") as file:
         fields = json.loads(archive["header"].tobytes()) | (header or {})
@@ -575,6 +596,15 @@ def test_real_chests_that_fit_poorly_either_way_are_flagged_only_when_mirrored(s
     for name in "JPCLN061", "JPCLN137", "JPCNN007":
         pixels = pa.read_image(folder / "cases" / f"{name}.png").pixels
         assert (model.fit(pixels).problem, model.fit(np.fliplr(pixels)).problem) == ("", "the image looks mirrored")
+
+
+def test_symmetric_anatomy_is_not_called_mirrored(shared):
+    folder = shared / "awkward" / "symmetric"
+    files = sorted((folder / "train").glob("*.csv"))
+    shapes = [np.loadtxt(file, delimiter=",", skiprows=1, usecols=(2, 1)) for file in files]
+    template = pa.Template(landmarks=[f"p{index}" for index in range(len(shapes[0]))])
+    model = pa.build_model([pa.read_image(file.with_suffix(".png")) for file in files], shapes, template)
+    assert model.fit(pa.read_image(folder / "new.png")).found
 
 
 def test_a_tiny_object_is_found_by_its_surroundings():

@@ -40,7 +40,7 @@ USUAL_TILT_SD = 2.5  # standard deviations of the training objects' tilt that th
 
 SIZE_STEP = 0.16  # of the logarithm; the lists below count such steps from the training objects' size
 USUAL_SIZES, NEAR_SIZES = [-1, 0, 1], [-4, -3, -2, 2]
-TURNED_SIZES, ALL_SIZES = range(-3, 3), range(-30, 30)  # all sizes at all turns would take too long
+TURNED_SIZES, ALL_SIZES = range(-2, 2), range(-30, 30)  # all sizes at all turns would take too long
 LARGEST_RADIUS = 0.6  # of the image's longer side: a larger object would lie mostly outside
 FINEST_SPACING = 0.5  # pixels between samples: there is no finer detail
 LARGEST_USUAL_MAP, LARGEST_MAP = 128, 320  # samples along the longer side; the second sets the smallest object found

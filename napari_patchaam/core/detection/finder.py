@@ -22,7 +22,7 @@ CHANCE_FEW_CASES = 2.05  # filters from few cases score less, on anything
 DETECTION_WEIGHT = 2.2  # what the detection's score counts for beside the nodes'
 
 LEAST_VISIBLE = 0.4  # an object of which a smaller share is visible is not found
-CONVINCING_MARGIN = 0.5  # over chance; with less, the full scan is made
+CONVINCING_MARGIN = 0.35  # over chance; with less, the full scan is made
 QUICK_BEAM, FULL_BEAM = Beam(width=5, margin=0.2), Beam(width=12, margin=0.3)
 FULL_SCAN_HANDICAP = 0.1  # among so many places some match well by chance
 DETECTION_SD = 1.0  # radii by which a detection is taken to be off

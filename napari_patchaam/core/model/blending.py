@@ -5,14 +5,9 @@ import numpy as np
 from napari_patchaam.core.shape.placement import Placement
 from napari_patchaam.core.shape.prior import ShapePrior, mix_priors, principal_modes
 
-MOST_BASE_CASES = 30  # filters gain little from more, and a larger weight would drown what is new in the new cases
 
-
-def blend(
-    base: dict[str, np.ndarray], base_cases: int, new: dict[str, np.ndarray], cases: float
-) -> dict[str, np.ndarray]:
-    """Both have the same reference shape and levels."""
-    share = float(cases / (cases + min(base_cases, MOST_BASE_CASES)))
+def blend(base: dict[str, np.ndarray], new: dict[str, np.ndarray], share: float) -> dict[str, np.ndarray]:
+    """Both have the same reference shape and levels, and `new` gets that `share`."""
     blended = dict(new)
     for name in new:
         if "filters" in name:

@@ -8,7 +8,6 @@ from scipy.special import softmax
 from napari_patchaam.core.clm.fitter import ScoredEstimate
 from napari_patchaam.core.clm.response_maps import ResponseMaps
 from napari_patchaam.core.fit import Fit, NotFound
-from napari_patchaam.core.shape.metrics import shape_error
 from napari_patchaam.core.shape.prior import Estimate, Pins
 from napari_patchaam.core.shape.procrustes import radius
 from napari_patchaam.core.shape.topology import Topology
@@ -22,14 +21,14 @@ SLIDING = 0.5  # adds to the variance along a contour, where people place a land
 WIDENING = 2.2  # multiplies the covariance of a typical match
 WIDENING_OWN, WIDENING_MEAN = 0.6, 1.8  # its logarithm grows with the landmark's shortfall, and with the mean of all
 DOUBT_SHORTFALL = 0.5  # how the logarithm of the error grows with the shortfall
-DOUBT_SHAPE_POWER = 0.25  # an unusual shape has larger errors than its covariances show
+DOUBT_SHAPE_POWER = 0.45  # an unusual shape has larger errors than its covariances show
 ERROR_PER_DOUBT = 0.24  # radii
 
 MOST_LOG_WIDENING = 4  # keeps the ellipses of a hopeless match finite
 DOUBT_SHAPE_OFFSET = 3  # added to the squared Mahalanobis distance, since the mean shape too may be wrong
 TYPICAL_STRAIN = 20  # of that sum, to which the covariances are proportional
-DOUBT_SCALE = 2  # changes no ranking
-RIVAL_SHARE = 0.5  # of the error that the rivals' odds imply, since readings are often wrong alike
+DOUBT_SCALE = 1.1  # changes no ranking
+CONTESTED_DOUBT = 0.3  # by which share the doubt rises if rivals contest every landmark
 
 # A landmark is doubtful if it passes any of these.
 POOR_SCORE = 1.2
@@ -70,12 +69,11 @@ def assess(
     # A slide along a contour is hardly an error, so only the spread across it counts.
     errors = np.sqrt(variances_across) / size * np.exp(DOUBT_SHORTFALL * shortfall)
     doubt = DOUBT_SCALE * errors.mean() * strain**DOUBT_SHAPE_POWER
-    rival_error = shares @ [min(shape_error(points, rival.points, topology) / size, 1) for rival in rivals]
-    doubt = float(min(doubt + RIVAL_SHARE * rival_error / ERROR_PER_DOUBT, 1))
-    expected_error = float(calibration.error * ERROR_PER_DOUBT * doubt * size)
-
     gaps = np.reshape([rival.points - points for rival in rivals], (-1, *points.shape))
     contest = shares @ np.linalg.norm(gaps, axis=2) / size / CONTESTED
+    doubt = float(min(doubt * (1 + CONTESTED_DOUBT * np.minimum(contest, 1).mean()), 1))
+    expected_error = float(calibration.error * ERROR_PER_DOUBT * doubt * size)
+
     sd = np.sqrt(np.trace(covariances, axis1=1, axis2=2)) / size
     vagueness = sd / max(VAGUE_SD, VAGUE_OVER_MEDIAN * np.median(sd))
     mismatch = np.exp(fine_shortfall - TYPICAL_SCORE + POOR_SCORE)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-
-import numpy as np
+from math import ceil
 
 from napari_patchaam.core.fit import Fit
 from napari_patchaam.core.image.pyramid import Pyramid
@@ -13,7 +12,7 @@ from .sampling import evenly_spaced
 from .training import Training
 
 MOST_UNMARKED = 40  # more cost time and teach little
-TRUSTED_SHARES = (0.2, 0.6)  # of the fits, in each round: the first model is right about few images
+TRUSTED_SHARES = (0.3, 0.6, 0.7)  # of the fits, in each round: the first model is right about few images
 ENOUGH_MARKED = 6  # from so many cases on, a model learns nothing from its own fits
 
 Loader = Callable[[int], Pyramid | None]
@@ -26,23 +25,34 @@ def sample_unmarked(count: int, marked: int) -> list[int]:
 
 
 def step_count(sample: list[int]) -> int:
-    return len(TRUSTED_SHARES) * len(sample)
+    return sum(len(half) for half, _ in _rounds(sample))
 
 
 def self_train(training: Training, sample: list[int], load: Loader, step: Callable[[], None]) -> Training:
-    """A copy of `training` that also has the trusted fits. `step` is called `step_count` times."""
+    """A copy of `training` that also has the trusted fits. `step` is called `step_count` times.
+
+    A model would only confirm the fits that it has learned from. So the two halves of the sample take turns, each
+    fitted by a model that has learned from the other, and the result learns from both.
+    """
     taught = training
-    weight = 1 - (training.case_count - 1) / (ENOUGH_MARKED - 1)
-    for share in TRUSTED_SHARES if sample else ():
+    weight = 1 - max(len(training.shapes) - 1, 0) / (ENOUGH_MARKED - 1)
+    rounds = _rounds(sample)
+    for number, (half, share) in enumerate(rounds, 1):
         engine = Engine.from_arrays(taught.arrays(), training.topology)
         fits: dict[int, Fit] = {}
-        for index in sample:
+        for index in half:
             if pyramid := load(index):
                 fits[index] = engine.quick_fit(pyramid)
             step()
-        ranked = sorted(fits, key=lambda index: fits[index].doubt)
-        taught = deepcopy(training)
-        for index in ranked[: int(np.ceil(share * len(ranked)))]:
-            if fits[index].found and (pyramid := load(index)):
+        if number < len(rounds) or taught is training:
+            taught = deepcopy(training)
+        found = sorted((index for index in fits if fits[index].found), key=lambda index: fits[index].doubt)
+        for index in found[: ceil(share * len(found))]:
+            if pyramid := load(index):
                 taught.add_fit(pyramid, fits[index].points, weight)
     return taught
+
+
+def _rounds(sample: list[int]) -> list[tuple[list[int], float]]:
+    """The images to fit, and the share of them to trust."""
+    return [(sample[turn % 2 :: 2], share) for turn, share in enumerate(TRUSTED_SHARES)] if sample else []

@@ -17,7 +17,7 @@ from napari_patchaam.core.method import Trainer
 from napari_patchaam.core.shape.placement import Placement
 from napari_patchaam.core.shape.prior import complete, learn_prior, principal_modes
 from napari_patchaam.core.shape.procrustes import align
-from napari_patchaam.core.shape.rows import with_rows
+from napari_patchaam.core.shape.rows import find_rows, with_rows
 from napari_patchaam.core.shape.symmetry import counterparts
 from napari_patchaam.core.shape.topology import Topology
 
@@ -27,8 +27,17 @@ from .engine import METHOD_PREFIX, Engine
 from .mean_patches import MeanPatches
 from .mirroring import looks_symmetric
 
-MOST_MIRRORED = 5  # cases whose mirror images give patches; more would blur how the two sides do differ
-FIT_WORTH = 0.25  # of a marked case, for a fit: it shows the model's own errors as well as a new shape
+MOST_BASE_CASES = 30  # filters gain little from more, and a larger weight would drown what is new in the new cases
+
+# Mirror images give patches until there are so many views. More would blur how the two sides do differ.
+ENOUGH_VIEWS = 10
+ENOUGH_VIEWS_OF_ROWS = 25  # a row may curve either way, so it takes more to show its variety
+
+# For fits to unmarked images, at their full weight:
+FIT_PATCHES = 0.5  # each counts as so many patches
+FIT_WORTH = 0.25  # and as so many shapes, over the square of the marked ones, since it repeats the model's own errors
+FITS_BESIDE_BASE = 0.3  # all together count as this share of a base
+OVERCONFIDENCE = 2.0  # a model matches better where its own fits went, right or wrong, so its variances are raised
 
 
 class Base(NamedTuple):
@@ -72,8 +81,10 @@ class Training:
         self._trainer, self._flexibility, self._base = trainer, flexibility, base
         self._levels = stored_levels(base.arrays) if base else plan_levels(reference)
         self._counterparts = None if trainer else counterparts(reference, topology)
+        self._enough_views = ENOUGH_VIEWS_OF_ROWS if find_rows(reference, topology) else ENOUGH_VIEWS
+        self._fit_weight = 0.0
         self.shapes: list[np.ndarray] = []
-        self.calibration = Calibration(*base.arrays.get("calibration", ())) if base else Calibration()
+        self._calibration = Calibration(*base.arrays.get("calibration", ())) if base else Calibration()
         self._examples: list[Example] = []
         self._framings: list[np.ndarray] = []
         self._views: PatchStatistics | None = None
@@ -95,7 +106,7 @@ class Training:
         if self._counterparts is not None and looks_symmetric(pyramid, shape, self._reference, self._counterparts):
             mirrored = pyramid.reflection(shape)[self._counterparts]
             self._examples.append(Example(mirrored, pyramid.extent, 1.0, fold))
-            if case < MOST_MIRRORED:
+            if planned + case < self._enough_views:
                 self._add_patches(pyramid.mirrored(), mirrored, augmentations_for(case + 1, 3 * planned), fold)
         if len(self._patches) > 1 and case < MOST_HELD_OUT:
             self._held_out.append(HeldOut.of(pyramid, shape))
@@ -105,20 +116,23 @@ class Training:
         self.shapes.append(shape)
 
     def add_fit(self, pyramid: Pyramid, shape: np.ndarray, weight: float) -> None:
-        """A fit to an unmarked image, which counts as `weight` patches for each filter."""
-        self._add_patches(pyramid, shape, [Augmentation()], 0, weight)
-        self._examples.append(Example(shape, pyramid.extent, FIT_WORTH * weight, 0))
+        """A fit to an unmarked image. All have the same `weight`, which is 1 at most."""
+        self._fit_weight = weight
+        self._add_patches(pyramid, shape, [Augmentation()], 0, FIT_PATCHES * weight)
+        self._examples.append(Example(shape, pyramid.extent, FIT_WORTH * weight / max(len(self.shapes), 1) ** 2, 0))
 
     def calibrate(self) -> None:
         """Once the planned cases are in. Cases that are added later leave the calibration as it is."""
         if self._held_out:
-            self.calibration = calibrate(self._held_out_fits(), self.topology)
+            self._calibration = calibrate(self._held_out_fits(), self.topology)
             self._patches = [{level: self._sums(level) for level in self._levels}]
             self._held_out = []
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The model as it is stored. The names are part of the file format."""
-        return self._arrays() | {"calibration": np.array(self.calibration)}
+        raised = OVERCONFIDENCE ** (self._fit_weight * (FITS_BESIDE_BASE if self._base else 1))
+        calibration = Calibration(self._calibration.covariance * raised, self._calibration.error * raised**0.5)
+        return self._arrays() | {"calibration": np.array(calibration)}
 
     def _held_out_fits(self) -> Iterator[tuple[Fit, np.ndarray]]:
         for fold in range(FOLDS):
@@ -151,7 +165,10 @@ class Training:
             return self._own_arrays(examples, without)
         if not examples:
             return {name: array for name, array in self._base.arrays.items() if not name.startswith(METHOD_PREFIX)}
-        return blend(*self._base, self._own_arrays(examples, without), sum(example.worth for example in examples))
+        known = min(self._base.case_count, MOST_BASE_CASES)
+        marked = len(self.shapes) * (1 if without is None else 1 - 1 / FOLDS)
+        new = marked + FITS_BESIDE_BASE * self._fit_weight * known
+        return blend(self._base.arrays, self._own_arrays(examples, without), new / (new + known))
 
     def _own_arrays(self, examples: list[Example], without: int | None) -> dict[str, np.ndarray]:
         assert self._views is not None

@@ -30,5 +30,12 @@ class Placement(NamedTuple):
 
     def surprise(self, shares: np.ndarray, landmarks: np.ndarray) -> float:
         """Rises from 0 as these landmarks, taken as one, lie further from their usual places."""
-        distance_sq = (np.square(shares - self.mean) / self.variance)[landmarks].mean(axis=0).sum()
+        distance_sq = self._distances_sq(shares)[landmarks].mean()
         return float(np.log1p(min(distance_sq, MOST_DISTANCE_SQ) / FREEDOM))
+
+    def is_contradicted(self, shares: np.ndarray, known: list[int]) -> bool:
+        """Whether a landmark whose place is known shows that the image is framed in another way."""
+        return bool((self._distances_sq(shares)[known] > MOST_DISTANCE_SQ).any())
+
+    def _distances_sq(self, shares: np.ndarray) -> np.ndarray:
+        return (np.square(shares - self.mean) / self.variance).sum(axis=1)

@@ -17,11 +17,12 @@ FEWEST_LONE_PARTS = 5  # a few scattered points line up by chance
 MOST_LONE_PERIOD = 8  # landmarks in a part that has no contour
 MOST_PART_CHANGE = 0.6  # between neighbouring parts, as a share of their size
 MOST_STEP_CHANGE = 0.6  # between successive steps along a row, as a share of their length
+LEAST_BREADTH = 0.15  # steps: the RMS distance of a part's landmarks from the line of the row
 PARTS_PER_MISCOUNT = 6  # a shorter row cannot hide a part that is skipped, or counted twice
 TRACK_SD = 1.0  # parts over which the row's course is smoothed
 FAR_DRAG = 0.3  # steps along the row
 BEND_WIDTH = 0.12  # of the row's length: the standard deviation of a Gaussian bump in its course
-BEND_SD = 0.6  # the height of such bumps, over their width
+BEND_SD = 1.0  # the height of such bumps, over their width
 STEP_CHANGE_SD = 0.1  # how much a step differs from the one before, beyond what is usual there
 
 
@@ -183,7 +184,7 @@ def _runs_in_template(mean: np.ndarray, topology: Topology) -> Iterator[np.ndarr
         for _, alike in groupby(sequence, len):
             yield from _regular_runs(mean, np.array(list(alike)), FEWEST_PARTS)
     lone = topology.lone
-    for period in range(1, MOST_LONE_PERIOD + 1):
+    for period in range(2, MOST_LONE_PERIOD + 1):
         for first in range(period):
             whole = max(len(lone) - first, 0) // period * period
             yield from _regular_runs(mean, lone[first : first + whole].reshape(-1, period), FEWEST_LONE_PARTS)
@@ -198,6 +199,9 @@ def _regular_runs(mean: np.ndarray, parts: np.ndarray, fewest: int) -> Iterator[
     sizes, lengths = np.linalg.norm(outlines, axis=1), np.abs(steps)
     alike = np.linalg.norm(np.diff(outlines, axis=0), axis=1) <= MOST_PART_CHANGE * np.maximum(sizes[1:], sizes[:-1])
     steady = np.abs(np.diff(steps)) < MOST_STEP_CHANGE * np.maximum(lengths[1:], lengths[:-1])
+    # Points strung along one curve are like parts at like steps too, but have no breadth.
+    across = (outlines / np.sign(np.gradient(centres) + 1e-12)[:, None]).imag
+    alike &= across.std(axis=1)[1:] > LEAST_BREADTH * lengths
     # Each entry is about three successive parts.
     regular = np.concatenate([[False], steady & alike[1:] & alike[:-1], [False]])
     for start, stop in np.flatnonzero(np.diff(regular)).reshape(-1, 2):
