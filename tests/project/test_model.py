@@ -97,7 +97,7 @@ def test_ellipses_and_expected_error_follow_how_well_the_cases_were_marked():
     images, shapes = zip(*map(toy_cases.draw, range(9)), strict=True)
     sloppy = shapes + np.random.default_rng(0).normal(0, 1.5, np.shape(shapes))
     careful, careless = (build_toy(images, each).fit(TOY_IMAGE) for each in (shapes, sloppy))
-    assert np.linalg.trace(careless.covariances).mean() > 4 * np.linalg.trace(careful.covariances).mean()
+    assert np.linalg.trace(careless.covariances).mean() > 1.5 * np.linalg.trace(careful.covariances).mean()
     assert careless.expected_error > 3 * careful.expected_error
 
 

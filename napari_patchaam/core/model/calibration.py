@@ -17,7 +17,8 @@ FOLDS = 3  # each costs a model; with fewer cases than folds nothing is calibrat
 MOST_HELD_OUT = 6  # each costs a fit
 INSIDE = -2 * np.log(0.05)  # the squared Mahalanobis distance of the 95% ellipse
 PRIOR_CASES = 2  # held-out cases for which the uncalibrated scale counts
-MOST_FACTOR = 5  # either way; beyond it a fit was lost, which no ellipse describes
+UNSEEN_TAIL = 2.0  # over the number of cases, widens further: a few cases seldom include one of the rare bad fits
+MOST_FACTOR = 12  # either way; beyond it a fit was lost, which no ellipse describes
 CROP_SPACING = 1 / 130  # radii: a little finer than the finest level's samples
 CROP_MARGIN = 1.0  # radii around the landmarks
 
@@ -64,4 +65,5 @@ def calibrate(fits: Iterable[tuple[Fit, np.ndarray]], topology: Topology) -> Cal
     known_ratios = [ratio for ratio in error_ratios if np.isfinite(ratio)] or [1]
     factors = np.clip([widening, np.mean(known_ratios)], 1 / MOST_FACTOR, MOST_FACTOR)
     trust = len(distances_sq) / (len(distances_sq) + PRIOR_CASES)
-    return Calibration(*(factors**trust).tolist())
+    covariance, error = (factors**trust).tolist()
+    return Calibration(covariance * (1 + UNSEEN_TAIL / len(distances_sq)), error)

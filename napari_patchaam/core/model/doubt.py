@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from napari_patchaam.core.clm.fitter import ScoredEstimate
@@ -21,13 +22,13 @@ SLIDING = 0.5  # adds to the variance along a contour, where people place a land
 WIDENING = 2.2  # multiplies the covariance of a typical match
 WIDENING_OWN, WIDENING_MEAN = 0.6, 1.8  # its logarithm grows with the landmark's shortfall, and with the mean of all
 DOUBT_SHORTFALL = 0.5  # how the logarithm of the error grows with the shortfall
-DOUBT_SHAPE_POWER = 0.45  # an unusual shape has larger errors than its covariances show
+DOUBT_SHAPE_POWER = 0.35  # an unusual shape has larger errors than its covariances show
 ERROR_PER_DOUBT = 0.24  # radii
 
 MOST_LOG_WIDENING = 4  # keeps the ellipses of a hopeless match finite
 DOUBT_SHAPE_OFFSET = 3  # added to the squared Mahalanobis distance, since the mean shape too may be wrong
 TYPICAL_STRAIN = 20  # of that sum, to which the covariances are proportional
-DOUBT_SCALE = 1.1  # changes no ranking
+DOUBT_SCALE = 1.5  # changes no ranking
 CONTESTED_DOUBT = 0.3  # by which share the doubt rises if rivals contest every landmark
 
 # A landmark is doubtful if it passes any of these.
@@ -35,7 +36,7 @@ POOR_SCORE = 1.2
 VAGUE_SD = 0.15  # radii
 VAGUE_OVER_MEDIAN = 1.5  # in a fit that is vague all over it must also stand out, or the mark would point nowhere
 MOST_OCCLUDED = 0.35  # share of its surroundings
-CONTESTED = 0.04  # radii: the expected distance to its place in another reading
+CONTESTED = 0.04  # radii: the mean of its `contour_gaps` over the readings
 LOST_POINT_DOUBT = 2.0  # the least, in a fit that is not found
 
 
@@ -69,8 +70,8 @@ def assess(
     # A slide along a contour is hardly an error, so only the spread across it counts.
     errors = np.sqrt(variances_across) / size * np.exp(DOUBT_SHORTFALL * shortfall)
     doubt = DOUBT_SCALE * errors.mean() * strain**DOUBT_SHAPE_POWER
-    gaps = np.reshape([rival.points - points for rival in rivals], (-1, *points.shape))
-    contest = shares @ np.linalg.norm(gaps, axis=2) / size / CONTESTED
+    distances = np.reshape([contour_gaps(points, rival.points, topology) for rival in rivals], (-1, len(points)))
+    contest = shares @ distances / size / CONTESTED
     doubt = float(min(doubt * (1 + CONTESTED_DOUBT * np.minimum(contest, 1).mean()), 1))
     expected_error = float(calibration.error * ERROR_PER_DOUBT * doubt * size)
 
@@ -82,6 +83,7 @@ def assess(
         doubt += 1  # It ranks after all that are found.
         point_doubts = np.maximum(point_doubts, LOST_POINT_DOUBT)
 
+    gaps = np.reshape([rival.points - points for rival in rivals], (-1, *points.shape))
     covariances = covariances + np.einsum("r,rni,rnj->nij", shares, gaps, gaps)
     alternatives = tuple(assess(rival, topology, pins, rival.maps, problem, calibration) for rival in rivals)
     # No alternative is surer than the fit that beat it.
@@ -100,6 +102,16 @@ def rivals_and_shares(estimate: Estimate) -> tuple[list[ScoredEstimate], np.ndar
     if not isinstance(estimate, ScoredEstimate) or not estimate.rivals:
         return [], np.zeros(0)
     return estimate.rivals, softmax([each.log_odds for each in (estimate, *estimate.rivals)])[1:]
+
+
+def contour_gaps(points: np.ndarray, others: np.ndarray, topology: Topology) -> np.ndarray:
+    """(N,) how far each landmark looks off: in either shape, from the nearest of its contour in the other."""
+    gaps = np.linalg.norm(points - others, axis=1)
+    for chain in topology.chains:
+        indices = list(chain.indices)
+        distances = cdist(points[indices], others[indices])
+        gaps[indices] = np.maximum(distances.min(axis=0), distances.min(axis=1))
+    return gaps
 
 
 def split_along_contours(

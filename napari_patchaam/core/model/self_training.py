@@ -12,7 +12,7 @@ from .sampling import evenly_spaced
 from .training import Training
 
 MOST_UNMARKED = 40  # more cost time and teach little
-TRUSTED_SHARES = (0.3, 0.6, 0.7)  # of the fits, in each round: the first model is right about few images
+TRUSTED_SHARES = (0.2, 0.4, 0.5)  # of the fits, in each round: the first model is right about few images
 ENOUGH_MARKED = 6  # from so many cases on, a model learns nothing from its own fits
 
 Loader = Callable[[int], Pyramid | None]
