@@ -45,7 +45,7 @@ class Finder:
         """Where the object is or, with the reason why it was not found, the best guess."""
         hypotheses, problem = self._search(pyramid, pins, thorough)
         found = self.refined(pyramid, hypotheses, pins)
-        if not problem and max(map(self.margin_over_chance, found.hypotheses)) < 0:
+        if not problem and not any(self._beats_chance(pyramid, each) for each in found.hypotheses):
             problem = NotFound.ABSENT
         return found, problem
 
@@ -73,6 +73,12 @@ class Finder:
             nodes += twin.visible_nodes
         chance = CHANCE_BASE - CHANCE_FEW_NODES * np.log(nodes) - CHANCE_FEW_CASES / cases**0.5
         return hypothesis.match + DETECTION_WEIGHT * hypothesis.detection_score - chance
+
+    def _beats_chance(self, pyramid: Pyramid, hypothesis: Hypothesis) -> bool:
+        """What is covered is taken to match as the rest does. What is beyond the image is not, or chance would win."""
+        covered = pyramid.occluded_share(hypothesis.estimate.points, np.eye(2)[None], (1, 1))
+        visible = 1 if covered is None else max(1 - float(covered.mean()), LEAST_VISIBLE)
+        return self.margin_over_chance(hypothesis) + hypothesis.match * (1 / visible - 1) >= 0
 
     @cached_property
     def _is_symmetric(self) -> bool:
