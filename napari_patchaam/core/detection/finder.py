@@ -22,7 +22,7 @@ CHANCE_FEW_CASES = 2.05  # filters from few cases score less, on anything
 DETECTION_WEIGHT = 2.2  # what the detection's score counts for beside the nodes'
 
 LEAST_VISIBLE = 0.4  # an object of which a smaller share is visible is not found
-CONVINCING_MARGIN = 0.5  # over chance; with less, the full scan is made
+CONVINCING_MARGIN = 0.35  # over chance; with less, the full scan is made
 QUICK_BEAM, FULL_BEAM = Beam(width=5, margin=0.2), Beam(width=12, margin=0.3)
 FULL_SCAN_HANDICAP = 0.1  # among so many places some match well by chance
 DETECTION_SD = 1.0  # radii by which a detection is taken to be off
@@ -45,7 +45,7 @@ class Finder:
         """Where the object is or, with the reason why it was not found, the best guess."""
         hypotheses, problem = self._search(pyramid, pins, thorough)
         found = self.refined(pyramid, hypotheses, pins)
-        if not problem and max(map(self.margin_over_chance, found.hypotheses)) < 0:
+        if not problem and not any(self._beats_chance(pyramid, each) for each in found.hypotheses):
             problem = NotFound.ABSENT
         return found, problem
 
@@ -73,6 +73,12 @@ class Finder:
             nodes += twin.visible_nodes
         chance = CHANCE_BASE - CHANCE_FEW_NODES * np.log(nodes) - CHANCE_FEW_CASES / cases**0.5
         return hypothesis.match + DETECTION_WEIGHT * hypothesis.detection_score - chance
+
+    def _beats_chance(self, pyramid: Pyramid, hypothesis: Hypothesis) -> bool:
+        """What is covered is taken to match as the rest does. What is beyond the image is not, or chance would win."""
+        covered = pyramid.occluded_share(hypothesis.estimate.points, np.eye(2)[None], (1, 1))
+        visible = 1 if covered is None else max(1 - float(covered.mean()), LEAST_VISIBLE)
+        return self.margin_over_chance(hypothesis) + hypothesis.match * (1 / visible - 1) >= 0
 
     @cached_property
     def _is_symmetric(self) -> bool:
