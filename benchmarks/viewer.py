@@ -44,7 +44,7 @@ FIRST_DOCKS = """
 import time, napari, numpy
 from qtpy.QtCore import QEventLoop, QTimer
 viewer, loop = napari.Viewer(), QEventLoop()
-for name in None, "Landmarks", "Model", "Fit":
+for name in None, "Landmarks", "Model", "Fit", "Study":
     ticks, entries = [], []
     def tick():
         ticks.append(time.perf_counter())
@@ -182,7 +182,7 @@ def blocks(user: User, folder: Path) -> None:
         "fitting all": lambda: user.press("Shift+F"),
         "undoing that": lambda: user.press("Ctrl+Z"),
         "redoing it": lambda: user.press("Ctrl+Shift+Z"),
-        "exporting": lambda: user.push(fit.export.export),
+        "exporting": lambda: user.push(user.docks["Study"].export.export),
         "showing the Model dock": lambda: user.reveal(model),
         "saving a model": lambda: with_file(saved, lambda: user.push(model.save)),
         "loading a model": lambda: with_file(saved, lambda: user.push(model.load)),

@@ -12,6 +12,9 @@ contributions:
     - id: napari-patchaam.fit
       title: Fit
       python_name: napari_patchaam.ui.plugin.entry:LazyFitDock
+    - id: napari-patchaam.study
+      title: Study
+      python_name: napari_patchaam.ui.plugin.entry:LazyStudyDock
     - id: napari-patchaam.sample_project
       title: Open the synthetic chests as a project
       python_name: napari_patchaam.ui.plugin.launch:sample_project
@@ -45,6 +48,7 @@ contributions:
     - {command: napari-patchaam.landmarks, display_name: Landmarks, tabify: true}
     - {command: napari-patchaam.model, display_name: Model, tabify: true}
     - {command: napari-patchaam.fit, display_name: Fit, tabify: true}
+    - {command: napari-patchaam.study, display_name: Study, tabify: true}
   sample_data:
     - {command: napari-patchaam.sample_project, key: project, display_name: Synthetic chests (project)}
     - {command: napari-patchaam.sample_layers, key: layers, display_name: Synthetic chests (layers)}

@@ -14,7 +14,7 @@ from napari_patchaam.formats.files.atomic import write_whole
 from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.files.text import json_bytes, read_json
 
-VERSION = 2
+VERSION = 3
 OTHER_SIDE = "other:"
 """Before a landmark's name in a measurement: that of the object on the other side of the body."""
 STARTERS = {"Chest": "chest.json", "Lateral cephalogram": "cephalogram.json"}
@@ -53,8 +53,14 @@ class Contour(_Definition):
     closed: bool = False
     keys: tuple[str, ...] = ()
     """Its anatomical key points; the other landmarks are spaced evenly between them."""
+    smooth: bool = False
+    """A curve through its landmarks, with corners only at its key points; otherwise a polygon."""
     label: int | None = Field(None, ge=0)
     """Its value in label masks; 0 for a hole."""
+
+    @property
+    def corners(self) -> tuple[int, ...] | None:
+        return tuple(i for i, name in enumerate(self.landmarks) if name in self.keys) if self.smooth else None
 
 
 class Measurement(_Definition):
@@ -122,7 +128,7 @@ class Template(_Definition):
     @property
     def topology(self) -> Topology:
         index = {name: i for i, name in enumerate(self.landmarks)}
-        chains = (Chain(tuple(index[name] for name in c.landmarks), c.closed) for c in self.contours)
+        chains = (Chain(tuple(index[name] for name in c.landmarks), c.closed, c.corners) for c in self.contours)
         return Topology(len(self.landmarks), tuple(chains))
 
     @classmethod
@@ -166,7 +172,7 @@ class Template(_Definition):
         with blaming(path):
             if not isinstance(fields, dict):
                 raise InputError('not a template: it should be an object with "landmarks"')
-            if (version := fields.pop("template_version", VERSION)) not in (1, "1", VERSION, str(VERSION)):
+            if str(version := fields.pop("template_version", VERSION)) not in map(str, range(1, VERSION + 1)):
                 raise InputError(f"template version {version} is newer than this program reads; update napari-patchaam")
             try:
                 return cls.checked(**fields)

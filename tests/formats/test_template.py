@@ -36,13 +36,13 @@ def load(tmp_path, content):
 
 def test_version_1_opens_whole(tmp_path):
     load(tmp_path, VERSION_1).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == VERSION_1 | {"template_version": 2}
+    assert json.loads((tmp_path / "again.json").read_text()) == VERSION_1 | {"template_version": 3}
 
 
 def test_version_2_opens_whole(tmp_path):
     version_2 = VERSION_1 | {"template_version": 2, "objects_per_image": "pair"}
     load(tmp_path, version_2).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == version_2
+    assert json.loads((tmp_path / "again.json").read_text()) == version_2 | {"template_version": 3}
 
 
 def test_keys_as_people_type_them(tmp_path):
@@ -69,7 +69,7 @@ def test_no_spacing_means_pixels_and_a_missing_point_no_value(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"template_version": 3}, "newer"),
+        ({"template_version": 4}, "newer"),
         ({"landmarks": ["a", "a"]}, "'a' is listed 2 times"),
         ({"landmarks": list(range(5001))}, "over the limit of 5000"),
         ({"landmarks": ["a", "b", "c"]}, "unknown landmark 'd'"),

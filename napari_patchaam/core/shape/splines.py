@@ -7,6 +7,7 @@ import numpy as np
 from scipy.interpolate import Akima1DInterpolator
 
 from .correspondence import arc_lengths, resample
+from .topology import Chain
 
 _SAMPLES_PER_STRETCH = 8  # between two vertices: enough to look smooth
 
@@ -18,6 +19,16 @@ def spans(vertices: np.ndarray, anchors: Sequence[int], closed: bool) -> list[np
     """
     stops = [*anchors, anchors[0] + len(vertices)] if closed else anchors
     return [_smooth(vertices[np.arange(start, end + 1) % len(vertices)]) for start, end in pairwise(stops)]
+
+
+def outline(chain: Chain, shape: np.ndarray) -> np.ndarray:
+    """(M, 2) vertices of a contour as it is drawn, filled and measured. A closed one does not repeat its first."""
+    vertices = shape[list(chain.indices)]
+    if chain.corners is None or not np.isfinite(vertices).all():
+        return vertices
+    anchors = (chain.corners or (0,)) if chain.closed else sorted({0, *chain.corners, len(vertices) - 1})
+    curves = spans(vertices, anchors, chain.closed)
+    return np.concatenate([*(curve[:-1] for curve in curves), vertices[:0] if chain.closed else vertices[-1:]])
 
 
 def share_out(curves: Sequence[np.ndarray], steps: int) -> list[int]:

@@ -1,6 +1,6 @@
 """How landmarks connect: a template without its names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,8 @@ class Chain:
 
     indices: tuple[int, ...]
     closed: bool
+    corners: tuple[int, ...] | None = field(default=None, compare=False)
+    """Where among `indices` a smooth contour may have a kink. None for a polygon."""
 
     @cached_property
     def edges(self) -> np.ndarray:

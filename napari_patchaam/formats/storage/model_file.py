@@ -13,7 +13,7 @@ from napari_patchaam.core.limits import MAX_MODEL_BYTES
 from napari_patchaam.formats.files.atomic import replacing
 from napari_patchaam.formats.template import Template
 
-VERSION = 2
+VERSION = 3
 
 
 class Stamp(BaseModel):

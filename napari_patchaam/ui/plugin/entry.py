@@ -52,3 +52,7 @@ class LazyModelDock(LazyDock):
 
 class LazyFitDock(LazyDock):
     DOCK = "napari_patchaam.ui.docks.fit.dock:FitDock"
+
+
+class LazyStudyDock(LazyDock):
+    DOCK = "napari_patchaam.ui.docks.study.dock:StudyDock"

@@ -1,4 +1,4 @@
-"""Starting the viewer with the three docks."""
+"""Starting the viewer with the docks."""
 
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ from napari_patchaam.ui.docks.common.case_bar import open_samples
 from napari_patchaam.ui.docks.fit import dock as fit_dock  # noqa: F401 (once loaded, the docks are filled at once)
 from napari_patchaam.ui.docks.landmarks import dock as landmarks_dock  # noqa: F401 (once loaded, the docks are filled at once)
 from napari_patchaam.ui.docks.model import dock as model_dock  # noqa: F401 (once loaded, the docks are filled at once)
+from napari_patchaam.ui.docks.study import dock as study_dock  # noqa: F401 (once loaded, the docks are filled at once)
 from napari_patchaam.ui.widgets.basics import focus_image
 from napari_patchaam.ui.workspace import Workspace
 
 PLUGIN = "napari-patchaam"
-DOCKS = ("Landmarks", "Model", "Fit")
+DOCKS = ("Landmarks", "Model", "Fit", "Study")
 _STAND_IN = "Opening the synthetic chests"
 
 

@@ -37,7 +37,7 @@ def test_accept_shows_the_next_case_at_once_and_the_model_relearns(user, workspa
 def test_enter_accepts_only_when_it_is_meant_to(user, state, few):
     user.open(few)
     options = user.docks["Fit"].options
-    for field in (user.docks["Fit"].spacing.findChildren(QLineEdit)[0], options.annotator):
+    for field in (user.docks["Study"].spacing.findChildren(QLineEdit)[0], options.annotator):
         user.reveal(field)
         QTest.mouseClick(field, LEFT)
         user.type("1")

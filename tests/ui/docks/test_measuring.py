@@ -13,7 +13,7 @@ def dock(user, few):
     user.open(few)
     user.workspace.browser.show(FIRST)
     user.settle()
-    return user.docks["Fit"]
+    return user.docks["Study"]
 
 
 def shown(panel):

@@ -107,7 +107,7 @@ def test_a_measurement_spans_both_sides_and_follows_a_drag(user, state, pairs):
     user.open(pairs("pair", sides=(0, 1), proposals=False))
     user.press("B")
     right, left = draw_pair(0)[1]
-    panel = user.docks["Fit"].measurements
+    panel = user.docks["Study"].measurements
     user.push(panel.add)
     select(user, panel.editor.inputs[1], "other:edge_0")
     user.push(panel.editor.pick)

@@ -1,4 +1,4 @@
-"""What the Landmarks and Fit docks have in common."""
+"""What the docks that show a case have in common."""
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
@@ -14,7 +14,7 @@ from .object_bar import ObjectBar
 
 
 class CaseDock(Panel):
-    """Both docks carry the case and its Accept button, so the daily loop works in either."""
+    """Each carries the case and its Accept button, so the daily loop works in any."""
 
     def __init__(self, workspace: Workspace, *parts: QWidget) -> None:
         super().__init__(workspace)

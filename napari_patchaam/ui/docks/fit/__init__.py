@@ -1,1 +1,1 @@
-"""The Fit dock."""
+"""The Fit dock: the daily loop."""

@@ -1,4 +1,4 @@
-"""The Fit dock: go through the cases, fit and correct them, measure and export."""
+"""The Fit dock: go through the cases, and fit and correct them."""
 
 import napari
 from qtpy.QtCore import Qt
@@ -12,10 +12,7 @@ from napari_patchaam.ui.widgets.forms import scrolling
 from napari_patchaam.ui.workspace import Workspace
 
 from .case_list import CaseList
-from .export_panel import ExportPanel
-from .measurements_panel import MeasurementsPanel
 from .options_panel import OptionsPanel
-from .spacing_panel import SpacingPanel
 
 
 class FitDock(CaseDock):
@@ -25,17 +22,11 @@ class FitDock(CaseDock):
         buttons = {name: action_button(workspace, name, title) for name, title in titles.items()}
         tabs = QTabWidget()
         tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        tabs.setStyleSheet("QTabBar::tab { padding: 3px 4px; }")  # so that all five fit
         super().__init__(workspace, row(*buttons.values()), tabs)
         self.buttons, self.tabs = buttons, tabs
         self.cases, self.options = CaseList(workspace), OptionsPanel(workspace)
-        self.measurements = MeasurementsPanel(workspace)
-        self.spacing = SpacingPanel(workspace)
-        self.export = ExportPanel(workspace)
         self.observers = ObserversPanel(workspace)
         tabs.addTab(self.cases, "Cases")
-        tabs.addTab(scrolling(self.measurements, self.spacing), "Measure")
-        tabs.addTab(scrolling(self.export), "Export")
         tabs.addTab(scrolling(self.observers), "Observers")
         tabs.addTab(scrolling(self.options), "Options")
 
