@@ -174,7 +174,7 @@ def blocks(user: User, folder: Path) -> None:
     subprocess.run([sys.executable, "-c", FIRST_DOCKS], check=True)
     workspace = user.workspace
     longest_block(user, "opening a folder", lambda: workspace.opener.open(folder))
-    model, fit = user.docks["Model"], user.docks["Fit"]
+    model = user.docks["Model"]
     saved = folder.with_suffix(".paam")
     for name, action in {
         "building": workspace.training.build,
