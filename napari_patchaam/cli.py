@@ -150,7 +150,7 @@ def _add_conventions(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--origin", type=float, choices=(0, 0.5, 1, -0.5), help="the coordinate of the first pixel's centre"
     )
-    group.add_argument("--unit", choices=("px", "mm", "percent", "fraction"))
+    group.add_argument("--unit", choices=("px", "mm", "percent", "fraction", "slicer"))
     group.add_argument("--y", choices=("up", "down"), help="the way that y counts")
     group.add_argument(
         "--match",
@@ -162,6 +162,9 @@ def _add_conventions(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--stated-size", choices=("scale", "ignore"), help="if a file states another image size")
     group.add_argument("--pair", choices=("name", "order"), help="find images by file name alone, or in their order")
+    group.add_argument(
+        "--columns", metavar="ROLES", help="which column of a table is which: image=1,name=2,x=3,y=4 or image=1,xy=2-"
+    )
     group.add_argument("--scale-unit", choices=("mm", "cm"), help="of SCALE= in TPS files")
     group.add_argument(
         "--spacing", metavar="MM", type=_spacing, help="pixel size: 0.35, or height and width as 0.35,0.5"

@@ -34,7 +34,8 @@ contributions:
     - command: napari-patchaam.read
       accepts_directories: false
       filename_patterns:
-        ["*.dcm", "*.dicom", "*.ima", "*.csv", "*.tsv", "*.txt", "*.pts", "*.tps", "*.ljson", "*.json", "*.roi", "*.zip"]
+        ["*.dcm", "*.dicom", "*.ima", "*.csv", "*.tsv", "*.txt", "*.pts", "*.tps", "*.ljson", "*.json", "*.roi", "*.zip",
+         "*.fcsv", "*.xml", "*.mat", "*.xlsx", "*.xlsm", "*.xls", "*.ods"]
   writers:
     - command: napari-patchaam.write_points
       display_name: landmarks

@@ -26,9 +26,9 @@ class TableRow(NamedTuple):
     cells: list[str]
 
 
-def table_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+def table_bytes(header: Sequence[str], rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, delimiter=separator)
     writer.writerow(map(_cell, header))
     writer.writerows(map(_cell, row) for row in rows)
     data = text.getvalue().encode(errors="replace")

@@ -10,6 +10,7 @@ from napari_patchaam.core.image.image import Image
 from napari_patchaam.formats.files.blame import blaming
 
 from . import pictures
+from .colour_labels import colour_labels, is_coloured
 from .pixels import ImageInfo, grey
 
 DICOM_ENDINGS = frozenset({".dcm", ".dicom", ".dic", ".ima"})
@@ -35,10 +36,24 @@ def read_image(path: str | Path, frame: int | None = None) -> Image:
 def read_labels(path: str | Path, frame: int | None = None) -> np.ndarray:
     """One frame of a label mask, as the whole numbers that it stores; 0 is the background."""
     pixels, _ = _read(Path(path), frame or 0, labels=True)
+    if is_coloured(pixels):
+        with blaming(path):
+            return colour_labels(pixels)
     labels = _plain(grey(pixels))
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
         raise InputError("not a label mask: save it as grey or with a palette, one whole number for each part", path)
     return labels.astype(np.int32) if labels.dtype.kind == "f" else labels
+
+
+def read_colours(path: str | Path, frame: int = 0) -> np.ndarray:
+    """As `read_image`'s pixels, but a picture in colour stays RGB."""
+    pixels, _ = _read(Path(path), frame, labels=False)
+    return _plain(pixels[..., :3] if is_coloured(pixels) else grey(pixels))
+
+
+def image_format(path: Path) -> str:
+    """Whether it is "dicom", "tiff" or one of the "pictures"."""
+    return _reader(path).__name__.rpartition(".")[2]
 
 
 def image_info(path: str | Path, frame: int | None = None) -> ImageInfo:

@@ -41,14 +41,14 @@ def _imagej(tiff: TiffFile) -> Calibration:
     if not (across > 0 and down > 0):
         return Calibration()
     unit = metadata.get("unit", "")
-    if _mm_per(unit) == INCH and across == down == round(across) >= min(DEFAULT_DPI):
+    if mm_per(unit) == INCH and across == down == round(across) >= min(DEFAULT_DPI):
         return Calibration()  # ImageJ shows any picture's dots per inch so.
-    return _measured(_mm_per(metadata.get("yunit", unit)) / down, _mm_per(unit) / across, "ImageJ")
+    return _measured(mm_per(metadata.get("yunit", unit)) / down, mm_per(unit) / across, "ImageJ")
 
 
 def _ome(pixels: ElementTree.Element) -> Calibration:
     height, width = (
-        float(pixels.get(f"PhysicalSize{axis}", 0)) * _mm_per(pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+        float(pixels.get(f"PhysicalSize{axis}", 0)) * mm_per(pixels.get(f"PhysicalSize{axis}Unit", "µm"))
         for axis in "YX"
     )
     return _measured(height, width, "OME")
@@ -59,7 +59,7 @@ def _measured(height: float, width: float, source: str) -> Calibration:
     return Calibration((height, width), "mm", source) if height > 0 and width > 0 and not is_default else Calibration()
 
 
-def _mm_per(unit: object) -> float:
+def mm_per(unit: object) -> float:
     """0 for a unit that is no length. ImageJ escapes letters beyond ASCII."""
     name = folded(re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), str(unit)))
     return next((size for spellings, size in MM_PER_UNIT.items() if re.fullmatch(spellings, name)), 0)

@@ -14,11 +14,17 @@ from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.image import Calibration, Spacing
 from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
-from napari_patchaam.formats.landmarks.conventions import AS_THE_FORMAT_HAS_IT, AXIS_CONVENTIONS, PLAIN, Conventions
+from napari_patchaam.formats.landmarks.conventions import (
+    AS_THE_FORMAT_HAS_IT,
+    AXIS_CONVENTIONS,
+    PLAIN,
+    Conventions,
+    Match,
+)
 from napari_patchaam.formats.landmarks.identity import Identity, Side
 from napari_patchaam.formats.landmarks.provenance import Provenance, Status
 from napari_patchaam.formats.landmarks.records import LandmarkFile, NotLandmarks, Record
-from napari_patchaam.formats.landmarks.registry import read_file
+from napari_patchaam.formats.landmarks.registry import TABLE_ENDINGS, read_file
 from napari_patchaam.formats.template import Contour, Template
 
 from .folders import ImageIndex
@@ -85,24 +91,36 @@ def load_annotations(
     interpreter = Interpreter(index, spacing, needs_image=True)
     masks = [path for path in paths if path.suffix.lower() in IMAGE_ENDINGS]
     others = [path for path in paths if path.suffix.lower() not in IMAGE_ENDINGS]
-    done = 0
+    done, given = 0, _with_columns_where_meant(paths, conventions)
+    known = {path: (remembered or {}).get(path, AS_THE_FORMAT_HAS_IT) for path in paths}
     for batch in (others, masks):
         annotated = {image for (image, *_), rivals in loader.rivals.items() if not all(_rank(a)[0] for a, _ in rivals)}
         read = []
         for path in batch:
-            if file := loader.read(path, unless=annotated):
+            if file := loader.read(path, given[path].over(known[path]), unless=annotated):
                 read.append(file)
             if progress:
                 progress(done := done + 1, len(paths))
         # A choice is meant for the files that leave it open, if there are any; the others know better.
         undecided = frozenset().union(*(file.open for file in read)) if batch is others else AXIS_CONVENTIONS
-        chosen = [
-            conventions.without(undecided - file.open).over((remembered or {}).get(file.path, AS_THE_FORMAT_HAS_IT))
-            for file in read
-        ]
+        chosen = [given[file.path].without(undecided - file.open).over(known[file.path]) for file in read]
         for each in interpreter.interpret_all(list(map(Interpreted, read, chosen)), if_in_doubt=conventions):
             loader.add(each, advice)
     return loader.finish(reference)
+
+
+def _with_columns_where_meant(paths: Sequence[Path], conventions: Conventions) -> dict[Path, Conventions]:
+    """Columns are meant for the tables that they fit and that do not explain themselves or, failing those, for all."""
+
+    def is_open(path: Path, chosen: Conventions) -> bool | None:
+        with suppress(InputError):
+            return bool(read_file(path, chosen).open)
+        return None
+
+    others = conventions.without(frozenset({"columns"}))
+    tables = [path for path in paths if path.suffix.lower() in TABLE_ENDINGS] if conventions.columns else []
+    meant = [path for path in tables if is_open(path, others) is not False and is_open(path, conventions) is not None]
+    return dict.fromkeys(paths, others) | dict.fromkeys(meant or tables, conventions)
 
 
 def file_digest(path: Path) -> str:
@@ -118,13 +136,13 @@ class _Loader:
         self.strangers: list[tuple[Path | None, InputError]] = []
         self.digests: dict[Path, str] = {}
 
-    def read(self, path: Path, unless: set[Path]) -> LandmarkFile | None:
+    def read(self, path: Path, chosen: Conventions, unless: set[Path]) -> LandmarkFile | None:
         image = None
         with suppress(InputError):
             image, _ = self.index.beside(path) or (None, None)
         try:
             if image not in unless:
-                file = read_file(path)
+                file = read_file(path, chosen)
                 self.digests[path] = file_digest(path)
                 return file
         except NotLandmarks as error:
@@ -236,29 +254,32 @@ def _rank(annotation: Annotation) -> tuple[bool, bool, bool]:
     return status is not Status.ACCEPTED, status is Status.PREDICTED, bool(annotation.open)
 
 
-def guess_template(files: Iterable[Path]) -> Template | None:
+def guess_template(files: Iterable[Path], conventions: Conventions = AS_THE_FORMAT_HAS_IT) -> Template | None:
     """The names and contours that most of the first files have."""
 
     def records(paths: Iterable[Path]) -> Iterable[Record]:
         for path in paths:
             with suppress(InputError):
-                yield from read_file(path).records
+                yield from read_file(path, given[path]).records
 
     in_turn = sorted(map(Path, files), key=lambda path: path.suffix.lower() in IMAGE_ENDINGS)
+    given = _with_columns_where_meant(in_turn, conventions)
     sample: list[Record] = []
     for record in islice(records(in_turn), 30):
         if sample and record.traced != sample[0].traced:
             break
         sample.append(record)
     with suppress(InputError):
-        return template_of(sample) if sample else None
+        return template_of(sample, conventions.match) if sample else None
     return None
 
 
-def template_of(records: Sequence[Record]) -> Template:
+def template_of(records: Sequence[Record], match: Match | None = None) -> Template:
     def layout(record: Record) -> tuple[object, ...]:
         return tuple(part.name for part in record.parts) if record.traced else tuple(sorted(record.labels))
 
+    if match == "outlines":
+        records = [record.as_outline() for record in records]
     counts = Counter(map(layout, records))
     usual = max(counts, key=lambda names: (counts[names], len(names)))
     if not records[0].traced and any(records[0].names):  # A named file may simply leave out what is missing.
@@ -273,6 +294,8 @@ def template_of(records: Sequence[Record]) -> Template:
         parts = tuple(part._replace(indices=tuple(run)) for part, run in zip(record.parts, runs, strict=True))
         record = Record(np.zeros((sum(lengths), 2)), parts=parts)
     names = record.labels
+    if len(set(names)) < len(names) and (match == "order" or len(set(names)) == 1):
+        names = [str(place) for place in range(1, len(names) + 1)]
     contours = {
         (name := part.name or f"curve {place}"): Contour(
             name=name, landmarks=tuple(names[i] for i in part.indices), closed=part.closed, label=part.label

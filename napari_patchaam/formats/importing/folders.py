@@ -15,7 +15,8 @@ from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS, UNREAD_ENDINGS, is_image
 from napari_patchaam.formats.landmarks.conventions import Unsettled
 from napari_patchaam.formats.landmarks.label_masks import MASK_ENDINGS
-from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS, WORKBOOK_ENDINGS
+from napari_patchaam.formats.landmarks.records import UPLOAD_PREFIX
+from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS, ending_of
 
 MASK_FOLDERS = frozenset({"mask", "masks", "label", "labels", "segmentation", "segmentations"})
 MASK_SUFFIX = re.compile(r"[ _.-](masks?|labels?|seg|segmentation|gt)$", re.IGNORECASE)
@@ -78,7 +79,7 @@ def sort_out(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     files, pictures = [], []
     for path in paths:
         ending = path.suffix.lower()
-        if ending in LANDMARK_ENDINGS or ending in WORKBOOK_ENDINGS:
+        if ending in LANDMARK_ENDINGS:
             files.append(path)
         elif (ending in IMAGE_ENDINGS and not path.name.startswith(".")) or is_image(path):
             pictures.append((path, _mask_hints(path) if ending in MASK_ENDINGS else 0))
@@ -96,6 +97,9 @@ def sort_out(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
 def images_near(file: Path, names: Iterable[str] = ()) -> list[Path]:
     """The images beside a landmark file, one folder down, and wherever the names that it holds lead."""
     paths = [*file.parent.glob("*"), *file.parent.glob("*/*")]
+    if "labels" in (parts := list(file.absolute().parent.parts))[-2:]:  # YOLO keeps them in a parallel folder.
+        parts[-1 if parts[-1] == "labels" else -2] = "images"
+        paths += Path(*parts).glob("*")
     paths += [path for name in set(names) if os.path.isfile(path := file.parent / name.replace("\\", "/"))]  # noqa: PTH113
     unique = {os.path.normpath(path) for path in paths if path != file}
     return sort_out(sorted(map(Path, unique)))[0]
@@ -103,7 +107,7 @@ def images_near(file: Path, names: Iterable[str] = ()) -> list[Path]:
 
 def namesakes(file: Path) -> list[Path]:
     """The images that a landmark file lies beside and is named after, found without listing a large folder."""
-    stem = file.with_suffix("")
+    stem = file.with_name(file.name.removesuffix(ending_of(file)))
     endings = [spelling for ending in IMAGE_ENDINGS for spelling in (ending, ending.upper())]
     paths = [str(stem), *(f"{stem}{ending}" for ending in endings)]
     found = {path.lower(): Path(path) for path in paths if os.path.isfile(path)}  # noqa: PTH113
@@ -134,7 +138,7 @@ class ImageIndex:
         for image in images:
             self._by_folder[self._folder(image)].append(image)
             stem = _plain(_stem(image))
-            for name in {_plain(image.name), stem, stem.strip(), _as_number(stem)}:
+            for name in {_plain(image.name), stem, stem.strip(), _as_number(stem), _as_uploaded(_plain(image.name))}:
                 self._by_name[name].append(image)
         self._folder_names = {name for folder in self._by_folder for name in folder[-1:]}
 
@@ -154,7 +158,7 @@ class ImageIndex:
         # "left/1.png" never means "right/1.png".
         shortest = 1 if relative and folders and folders[-1] in self._folder_names and not any_folder else 0
         tails = [whole, *(tuple(folders[len(folders) - n :]) for n in range(len(folders), shortest - 1, -1))]
-        for spelling in dict.fromkeys([last, _stem(Path(last)), _as_number(last)]):
+        for spelling in dict.fromkeys([last, _stem(Path(last)), _as_number(last), _as_uploaded(last)]):
             for tail in tails:
                 if found := self._ending_in(tail, spelling):
                     image = self._only(found, name, file)
@@ -174,7 +178,7 @@ class ImageIndex:
     def beside(self, file: Path) -> tuple[Path, int | None] | None:
         """The image, and perhaps the frame, after which a file is named."""
         # Notepad adds ".txt" to a name that has an ending already.
-        folder, stem = self._folder(file), _plain(file.stem).removesuffix(".csv").strip()
+        folder, stem = self._folder(file), _plain(file.stem).removesuffix(".csv").removesuffix(".mrk").strip()
         spellings: list[tuple[str, int | None]] = [(stem, None)]
         if match := FRAME_SUFFIX.fullmatch(stem):
             spellings.append((match[1], int(match[2])))
@@ -244,6 +248,11 @@ def _stem(image: Path) -> str:
 def _as_number(stem: str) -> str:
     """A spreadsheet saves the name 007 as 7. The slash keeps this spelling apart from every real name."""
     return f"/{stem.lstrip('0')}" if stem.isdecimal() else stem
+
+
+def _as_uploaded(name: str) -> str:
+    """Label Studio gives a file a prefix, and underscores for its spaces."""
+    return f"//{UPLOAD_PREFIX.sub('', name).replace(' ', '_')}"
 
 
 def _plain(name: str) -> str:

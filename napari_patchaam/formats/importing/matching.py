@@ -36,6 +36,8 @@ def place(record: Record, template: Template, match: Match | None = None, ends_a
     """From a record in pixels."""
     placed = Placed(np.full((len(template.landmarks), 2), np.nan), np.full(len(template.landmarks), -1))
     points = record.xy[:, ::-1]
+    if match == "outlines" and [len(contour.landmarks) for contour in template.contours] == [len(template.landmarks)]:
+        record = record.as_outline()
 
     def take_outline(contour: int, part: Polyline) -> None:
         placed.outlines[contour] = points[list(part.indices)]
@@ -111,7 +113,11 @@ def _unnamed_order(
         return None
     matches = [NUMBERED.fullmatch(folded(label or "")) for label in labels]
     numbers = [int(match[1]) for match in matches if match]
-    if not known and any(sorted(numbers) == [*range(start, start + len(labels))] for start in (0, 1)):
+    # A template with words for names may have a "7" among them by chance.
+    by_chance = len(labels) == len(template.landmarks) and not all(map(str.isdecimal, template.landmarks))
+    if (not known or (by_chance and all(str(label).isdecimal() for label in labels))) and any(
+        sorted(numbers) == [*range(start, start + len(labels))] for start in (0, 1)
+    ):
         return np.argsort(numbers).tolist()
     # LJSON names whole groups, and only by chance a single point.
     grouped = record.ordered and not known and not all(record.names)
@@ -150,6 +156,12 @@ def _mask_parts(record: Record, template: Template, match: Match | None) -> dict
     closed = [k for k, contour in enumerate(template.contours) if contour.closed]
     labels = {template.contours[k].label for k in closed} - {None}
     if not labels:
+        lookup = _lookup(tuple(contour.name for contour in template.contours))
+        named = {lookup[key]: part for part in record.parts if (key := folded(part.name or "")) in lookup}
+        if named and len(named) == min(len(record.parts), len(closed)):
+            return named
+        if match == "outlines" and len(template.contours) == len(record.parts) == 1:
+            return {0: record.parts[0]}
         if len(closed) == len(record.parts) and (len(closed) == 1 or match == "order"):
             return dict(zip(closed, record.parts, strict=True))
         names = listed(part.name for part in record.parts)

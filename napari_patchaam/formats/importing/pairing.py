@@ -41,7 +41,8 @@ class Pairing:
 
     def missing(self, record: Record) -> InputError:
         cause = f"there is no image named {record.image or self._file.path.stem}"
-        if len(self._names) > 1 and self._pair is None and str(record.image).isdecimal():
+        numbered = len(self._names) > 1 and str(record.image).isdecimal()
+        if self._pair is None and (numbered or (not record.image and len(self._file.records) > 1)):
             return Unsettled(cause, "pair", ("order",), "if the records follow the images' order")
         return InputError(cause)
 

@@ -37,7 +37,7 @@ def read_landmarks(
     `image` and `frame` pick from a file that holds many. The points are checked against `image`, or an image beside
     the file. Without either, files that count y up, or in mm, need `image_height` or `spacing`.
     """
-    file = read_file(path)
+    file = read_file(path, conventions)
     with blaming(path):
         whole = len(file.records) == 1
         file.records, file.problems = [_pick(file, image, frame, conventions)], []
@@ -101,8 +101,9 @@ def write_landmarks(
     chosen = format_for(path, format)
     if format is None and chosen is FORMATS["csv"]:
         chosen = FORMATS["csv-single"]
-    info = image_info(image) if image and Path(image).is_file() else None
-    record = Record.of(points, template, image=Path(image).name if image else Path(path).stem, info=info)
+    found = Path(image) if image and Path(image).is_file() else None
+    name = Path(image).name if image else Path(path).stem
+    record = Record.of(points, template, image=name, image_path=found, info=found and image_info(found))
     with blaming(path):
-        data = chosen.encode([record], image_height, predictions=True)
+        data = chosen.encode([record], image_height, predictions=True, folder=Path(path).parent)
     write_whole(path, data)

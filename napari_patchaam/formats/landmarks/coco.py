@@ -1,4 +1,4 @@
-"""COCO keypoints: x, y and visibility for each, where visibility 0 is a missing point."""
+"""COCO: x, y and visibility for each keypoint, where visibility 0 is a missing point. Failing those, its polygons."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,11 +13,11 @@ from napari_patchaam.formats.files.text import json_bytes, number
 
 from .identity import Identity
 from .provenance import KEY, Declaration
-from .records import LandmarkFile, NotLandmarks, Record, without_placeholders
+from .records import DrawnShape, LandmarkFile, NotLandmarks, Record, stated_size, without_placeholders
 
 
-def claims(content: dict[str, Any]) -> bool:
-    return isinstance(content.get("annotations"), list) and isinstance(content.get("images"), list)
+def claims(content: Any) -> bool:
+    return isinstance(content, dict) and all(isinstance(content.get(key), list) for key in ("annotations", "images"))
 
 
 def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
@@ -40,9 +40,43 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
         with file.sparing(title):
             for record in _objects(records):
                 file.add(record)
-    if not (file.records or file.problems):
-        raise NotLandmarks("this COCO file has no keypoints")
+    return file if file.records or file.problems else _segmentations(path, content, images, titles)
+
+
+def _segmentations(path: Path, content: dict[str, Any], images: dict[str, Any], titles: dict[str, str]) -> LandmarkFile:
+    """As a label mask is read: each category is a label, and an image's polygons of it are its pieces."""
+    file, by_image = LandmarkFile(path, "COCO polygons", states_unit=True), defaultdict(list)
+    for annotation in content["annotations"]:
+        if annotation.get("segmentation") and not annotation.get("iscrowd"):
+            by_image[str(annotation["image_id"])].append(annotation)
+    if not by_image:
+        raise NotLandmarks("this COCO file has no keypoints or polygons")
+    for id, annotations in by_image.items():
+        with file.sparing(images.get(id, {}).get("file_name", "")):
+            if id not in images:
+                raise InputError(f"no image has the id {id}")
+            file.add(_outlines(annotations, images[id], titles))
     return file
+
+
+def _outlines(annotations: list[dict[str, Any]], image: dict[str, Any], titles: dict[str, str]) -> Record:
+    pieces: dict[int, list[np.ndarray]] = defaultdict(list)
+    for annotation in annotations:
+        if isinstance(annotation["segmentation"], dict):
+            raise InputError("its segmentation is a run-length mask; export polygons, or masks as PNG")
+        polygons = (np.array(polygon, float).reshape(-1, 2) for polygon in annotation["segmentation"])
+        pieces[int(annotation["category_id"])] += polygons
+    shapes, labels = [], []
+    for label, outlines in sorted(pieces.items()):
+        centres = np.array([outline.mean(axis=0) for outline in outlines])
+        title = titles.get(str(label)) or f"label {label}"
+        for place, index in enumerate(centres[:, np.ptp(centres, axis=0).argmax()].argsort(), 1):
+            shapes.append(DrawnShape(f"{title} {place}" if len(outlines) > 1 else title, outlines[index], True))
+            labels.append(label)
+    size = stated_size(image.get("height"), image.get("width"))
+    record = Record.of_shapes(shapes, traced=True, image=image["file_name"].strip(), size=size)
+    parts = tuple(part._replace(label=label) for part, label in zip(record.parts, labels, strict=True))
+    return replace(record, parts=parts)
 
 
 def _objects(records: list[Record]) -> list[Record]:
@@ -64,18 +98,17 @@ def _record(annotation: dict[str, Any], image: dict[str, Any], names: Sequence[s
             f"{image['file_name']} has {len(values)} numbers, not three for each of {len(names)} keypoints"
         )
     triples = values.reshape(-1, 3)
-    rows, columns = image.get("height"), image.get("width")
     return Record(
         without_placeholders(np.where(triples[:, 2:] > 0, triples[:, :2], np.nan)),
         tuple(str(name).strip() for name in names),
         image=image["file_name"].strip(),
-        size=(int(number(rows)), int(number(columns))) if rows and columns else None,
+        size=stated_size(image.get("height"), image.get("width")),
         identity=Identity.from_cells({"side": category, **annotation}),
         declared=Declaration.from_fields(annotation.get(KEY), annotation.get("status")),
     )
 
 
-def write(records: Sequence[Record]) -> bytes:
+def write(records: Sequence[Record], **about_category: Any) -> bytes:
     images: dict[str, dict[str, Any]] = {}
     categories: dict[tuple[str, ...], dict[str, Any]] = {}
     annotations = []
@@ -85,7 +118,8 @@ def write(records: Sequence[Record]) -> bytes:
         if (names := tuple(record.labels)) not in categories:
             edges = [edge for part in record.parts for edge in part.edges]
             skeleton = [[a + 1, b + 1] for a, b in edges]
-            categories[names] = {"id": len(categories) + 1, "name": "object", "keypoints": names, "skeleton": skeleton}
+            category = {"name": "object", "supercategory": "object", "keypoints": names, "skeleton": skeleton}
+            categories[names] = {"id": len(categories) + 1, **category, **about_category}
         seen = ~np.isnan(record.xy[:, 0])
         placed = record.xy[seen] if seen.any() else np.zeros((1, 2))
         extent = np.ptp(placed, axis=0)
@@ -104,4 +138,6 @@ def write(records: Sequence[Record]) -> bytes:
                 **record.declaration(),
             }
         )
-    return json_bytes({"images": [*images.values()], "categories": [*categories.values()], "annotations": annotations})
+    return json_bytes(
+        {"info": {}, "images": [*images.values()], "categories": [*categories.values()], "annotations": annotations}
+    )

@@ -6,10 +6,18 @@ from typing import Literal, Self
 
 from napari_patchaam.core.errors import InputError
 
-Unit = Literal["px", "mm", "percent", "fraction"]
+Unit = Literal["px", "mm", "percent", "fraction", "slicer"]
 Match = Literal["names", "order", "outlines"]
 AXIS_CONVENTIONS = frozenset({"origin", "unit", "y_up"})
-UNIT_NAMES = {"px": "pixels", "mm": "mm", "percent": "per cent of the image", "fraction": "fractions of the image"}
+CORNER = 0.4
+"""Per cent or mm, taken for pixels, leave the whole shape this near to the origin, as a share of the image's sides."""
+UNIT_NAMES = {
+    "px": "pixels",
+    "mm": "mm",
+    "percent": "per cent of the image",
+    "fraction": "fractions of the image",
+    "slicer": "3D Slicer's mm",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class Conventions:
     """Records find their images by file name alone, or in the folder's order."""
     scale_unit: Literal["mm", "cm"] | None = None
     """Of TPS's SCALE."""
+    columns: str | None = None
+    """Which column of a table is which, as in "image=1,name=2,x=3,y=4"."""
 
     def over(self, defaults: "Conventions") -> Self:
         unset = [field.name for field in fields(self) if getattr(self, field.name) is None]

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from napari_patchaam.core.image.image import Calibration, Spacing
+from napari_patchaam.formats.images.pixels import turned
 
-from .conventions import Conventions, Unit, Unsettled
+from .conventions import CORNER, Conventions, Unit, Unsettled
 from .records import LandmarkFile, Record, is_placeholder
 from .signature import signed
+from .slicer_space import from_slicer, to_slicer
 
 MARGIN = 0.05
 """A structure may be cut off by the edge of the film; further out, the file or its conventions are wrong."""
-CORNER = 0.4
-"""Per cent or mm, taken for pixels, leave the whole shape this near to the origin, as a share of the image's sides."""
 ALIKE = 1.5
 """The factor within which shapes of one study share the size that they have in their images."""
 SCALE_SOURCE = "TPS SCALE"
@@ -29,7 +29,9 @@ def to_pixels(
     stored = _is_in_stored_pixels(record, used)
     shape = (info.stored_shape if stored else info.shape) if info else record.size
     unit = chosen.unit or ("fraction" if are_fractions(record) and not file.states_unit else used.unit)
-    if unit != "px":
+    if record.z is not None or unit == "slicer":
+        xy = from_slicer(record, chosen.unit, _stored_spacing(record, spacing))
+    elif unit != "px":
         xy = xy * _pixels_per(unit, record, shape, (info and info.spacing) or spacing)
     elif shape and record.size and record.size != shape:
         xy = _resized(record, shape, used)
@@ -39,7 +41,9 @@ def to_pixels(
     if stored and info:
         xy = info.to_upright(xy)
     xy = record.xy if np.array_equal(xy, record.xy, equal_nan=True) else xy.round(8)
-    return replace(record, xy=xy, size=record.image_shape, calibration=_scale(record, used))
+    return replace(
+        record, xy=xy, z=None, size=record.image_shape, calibration=record.calibration or _scale(record, used)
+    )
 
 
 def from_pixels(record: Record, conventions: Conventions, height: int | None = None) -> Record:
@@ -49,9 +53,11 @@ def from_pixels(record: Record, conventions: Conventions, height: int | None = N
         xy, shape = record.info.to_stored(xy), record.info.stored_shape
     if conventions.y_up:
         xy = _flipped(xy, record, shape[0] if shape else height)
-    xy = xy + (conventions.origin or 0)
+    xy, z = xy + (conventions.origin or 0), None
+    if conventions.unit == "slicer":
+        xy, z = to_slicer(xy, record)
     xy = xy + 1e-6 * is_placeholder(xy)[:, None]  # or a point at the origin would come back as missing
-    return replace(record, xy=np.where(record.provenance.predicted[:, None], signed(xy), xy), size=shape)
+    return replace(record, xy=np.where(record.provenance.predicted[:, None], signed(xy), xy), z=z, size=shape)
 
 
 def are_fractions(record: Record) -> bool:
@@ -99,6 +105,12 @@ def _is_in_stored_pixels(record: Record, used: Conventions) -> bool:
         cause = f"{_its_image(record)} is stored turned or flipped, which some programs undo and others do not"
         raise Unsettled(cause, "orientation", ("upright", "stored"))
     return used.orientation == "stored"
+
+
+def _stored_spacing(record: Record, typed: Spacing | None) -> Spacing | None:
+    info = record.info
+    spacing = (info and info.spacing) or typed
+    return turned(spacing, info.orientation) if spacing and info else spacing
 
 
 def _pixels_per(

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.shape.masks import filled
+from napari_patchaam.formats.images.colour_labels import channels
 from napari_patchaam.formats.images.reading import image_info, read_labels
 
 from .records import LandmarkFile, NotLandmarks, Polyline, Record
@@ -43,7 +44,8 @@ def read(path: Path) -> LandmarkFile:
 
 
 def write(record: Record) -> bytes:
-    return mask_bytes(label_image(record))
+    labels = label_image(record)
+    return mask_bytes(channels(labels).astype(np.uint8) if labels.dtype == np.uint32 else labels)
 
 
 def mask_bytes(labels: np.ndarray) -> bytes:
@@ -62,7 +64,7 @@ def label_image(record: Record) -> np.ndarray:
         raise InputError("a mask needs closed contours: give a --template that has them")
     values = [place if part.label is None else part.label for place, part in enumerate(parts, 1)]
     masks = [filled(record.xy[list(part.indices), ::-1], record.size) for part in parts]
-    labels = np.zeros(record.size, np.uint8 if max(values) < 256 else np.uint16)
+    labels = np.zeros(record.size, np.min_scalar_type(max(values)))
     for place in np.argsort([mask.sum() for mask in masks])[::-1]:
         labels[masks[place]] = values[place]
     return labels

@@ -11,8 +11,9 @@ from .provenance import KEY, Declaration
 from .records import LandmarkFile, Polyline, Record, without_placeholders
 
 
-def claims(content: dict[str, Any]) -> bool:
-    return "version" in content and ("groups" in content or isinstance(content.get("landmarks"), dict))
+def claims(content: Any) -> bool:
+    versioned = isinstance(content, dict) and "version" in content
+    return versioned and ("groups" in content or isinstance(content.get("landmarks"), dict))
 
 
 def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:

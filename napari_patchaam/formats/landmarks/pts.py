@@ -1,11 +1,13 @@
 """`.pts`, as Cootes's tools, BoneFinder, iBUG and menpo write it. They differ in origin and unit."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.text import digits, pair, read_text
 
+from .conventions import PLAIN
 from .records import LandmarkFile, NotLandmarks, Record, check_count, without_placeholders
 
 
@@ -21,11 +23,13 @@ def read(path: Path) -> LandmarkFile:
     xy = [pair(line) for line in body.splitlines() if line.strip()]
     if len(xy) != count:
         raise InputError(f"n_points is {count}, but {len(xy)} points follow")
-    return LandmarkFile(
-        path, ".pts", open=frozenset({"origin", "unit"}), may_be_mm=True, records=[Record(without_placeholders(xy))]
-    )
+    records = [Record(without_placeholders(xy))]
+    if stated := re.search(r"// pixels from ([01])\b", head):
+        return LandmarkFile(path, ".pts", replace(PLAIN, origin=int(stated[1])), records=records, states_unit=True)
+    return LandmarkFile(path, ".pts", open=frozenset({"origin", "unit"}), may_be_mm=True, records=records)
 
 
-def write(record: Record) -> bytes:
+def write(record: Record, origin: int) -> bytes:
+    """The origin is stated on the first line, since many readers skip exactly three."""
     points = "".join(f"{digits(x)} {digits(y)}\n" for x, y in record.xy)
-    return f"version: 1\nn_points: {len(record.xy)}\n{{\n{points}}}\n".encode()
+    return f"version: 1 // pixels from {origin}\nn_points: {len(record.xy)}\n{{\n{points}}}\n".encode()

@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration
 from napari_patchaam.core.limits import MAX_LANDMARKS
+from napari_patchaam.formats.files.text import number
 from napari_patchaam.formats.images.pixels import ImageInfo
 from napari_patchaam.formats.template import Template
 
-from .conventions import PLAIN, Conventions
+from .conventions import PLAIN, Conventions, Unsettled
 from .identity import Identity
 from .provenance import KEY, Declaration, Provenance
 
@@ -25,10 +26,19 @@ PLACEHOLDERS = (0, 9999, 99999)
 """Written for both coordinates of a point that is missing, as is any whole number below 0."""
 PADDING = 1e30
 """Beyond this lie the extremes of single precision, with which arrays are padded."""
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+"""What Label Studio puts before the name of a file that it is given."""
 
 
 class NotLandmarks(InputError):
     """The file is of another kind altogether, rather than a faulty landmark file."""
+
+
+class UnknownColumns(NotLandmarks, Unsettled):
+    """A table that may hold landmarks, if the user says where."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, "columns", ("image=1,name=2,x=3,y=4", "the like"), "to say which column is which")
 
 
 class Polyline(NamedTuple):
@@ -59,11 +69,13 @@ class Record:
     ordered: bool = True
     """False if the points are merely in the order in which someone drew them."""
     traced: bool = False
-    """Its outlines come from a mask, so their vertices are not landmarks."""
+    """Its outlines come from a mask or a segmentation, so their vertices are not landmarks."""
     image: str | None = None
     frame: int | None = None
     position: tuple[int, int, int] | None = None
     """ImageJ's time point, slice and channel, from 0. Only the image can tell which frame that is."""
+    z: np.ndarray | None = None
+    """(K,) for points in 3D Slicer's space. Only the image can tell where in it they lie."""
     size: tuple[int, int] | None = None
     """(rows, columns) of the image, as the file states it."""
     scale: float | None = None
@@ -113,6 +125,12 @@ class Record:
             np.concatenate([shape.xy for shape in shapes]), tuple(names), tuple(parts), ordered=ordered, **fields
         )
 
+    def as_outline(self) -> "Record":
+        """Bare points, taken for the vertices of one free-hand outline."""
+        if self.parts or any(self.names):
+            return self
+        return replace(self, parts=(Polyline("outline", tuple(range(len(self.xy))), True),), traced=True)
+
     def shapes(self) -> Iterator["DrawnShape"]:
         """Lines whose vertices have no names of their own, and every other point that is not missing."""
         labels, drawn = self.labels, np.isnan(self.xy[:, 0])
@@ -149,6 +167,10 @@ class Record:
     def declaration(self) -> dict[str, Any]:
         """For a JSON format; empty if the points are accepted."""
         return {} if self.provenance.accepted else {KEY: self.provenance.fields(self.xy)}
+
+    @property
+    def pixel_size(self) -> Calibration:
+        return self.calibration or (self.info.calibration if self.info else Calibration())
 
     @property
     def image_shape(self) -> tuple[int, int] | None:
@@ -216,6 +238,10 @@ def without_placeholders(xy: ArrayLike) -> np.ndarray:
     points = np.array(xy, float).reshape(-1, 2)
     points[is_placeholder(points)] = np.nan
     return points
+
+
+def stated_size(height: Any, width: Any) -> tuple[int, int] | None:
+    return (int(number(height)), int(number(width))) if height and width else None
 
 
 def check_count(count: int) -> None:

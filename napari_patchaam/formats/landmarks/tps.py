@@ -81,9 +81,8 @@ def write(records: Sequence[Record]) -> bytes:
     for place, record in enumerate(records):
         points = ["-1 -1" if math.isnan(x) else f"{digits(x)} {digits(y)}" for x, y in record.xy]
         fixed = len(points) - sum(len(part.indices) for part in record.parts)
-        # Curves follow the landmarks, so lines anywhere else would change the order of the points.
-        in_order = [i for part in record.parts for i in part.indices] == list(range(fixed, len(points)))
-        curves = record.parts if in_order and fixed > 0 else ()
+        # Morpho passes over curves, and so does geomorph unless it is asked, so only a TPS file's own stay curves.
+        curves = record.parts if record.remarks and record.subsets and fixed > 0 else ()
         fixed = fixed if curves else len(points)
         lines += [f"LM={fixed}", *points[:fixed]] + [f"CURVES={len(curves)}"] * bool(curves)
         for curve in curves:
@@ -98,7 +97,7 @@ def _values(record: Record, place: int) -> dict[str, str]:
         values["IMAGE"] = " ".join(record.title.splitlines())
     if not record.provenance.accepted:
         values["COMMENT"] = f"{values.get('COMMENT', '')} {KEY}:{record.provenance.text()}".strip()
-    calibration = record.calibration or (record.info.calibration if record.info else None)
-    known = calibration.pixel[0] if calibration and calibration.spacing and calibration.aspect == 1 else None
+    calibration = record.pixel_size
+    known = calibration.pixel[0] if calibration.unit != "px" and calibration.aspect == 1 else None
     scale = record.scale or known
     return values | {"SCALE": digits(scale) if scale else ""}

@@ -86,8 +86,8 @@ def ratings_of_files(
 ) -> Ratings:
     """Each file is a rater, unless it names its observers or has rounds. The images need not be there."""
     paths = [Path(file) for file in files]
-    read = [read_file(path) for path in paths]
-    if not (template := template or guess_template(paths)):
+    read = [read_file(path, conventions) for path in paths]
+    if not (template := template or guess_template(paths, conventions)):
         raise InputError("its landmarks' names make no template; give one", paths[0])
     ratings, summaries, found = Ratings(template), dict[str, Summary](), dict[str, tuple[str, Rating]]()
     stems = [path.stem for path in paths]

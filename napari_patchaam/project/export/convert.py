@@ -18,7 +18,7 @@ from napari_patchaam.formats.importing.interpreting import Interpreted, Interpre
 from napari_patchaam.formats.importing.matching import check_points, place, space_outlines
 from napari_patchaam.formats.landmarks.conventions import AS_THE_FORMAT_HAS_IT, Conventions, Match
 from napari_patchaam.formats.landmarks.records import LandmarkFile, Record
-from napari_patchaam.formats.landmarks.registry import FORMATS, Format, format_for, read_file
+from napari_patchaam.formats.landmarks.registry import FORMATS, Format, ending_of, format_for, read_file
 from napari_patchaam.formats.template import Template
 
 
@@ -49,7 +49,7 @@ def convert(
     them in a format that cannot say what they are.
     """
     source, target = Path(source), Path(target)
-    chosen, file = format_for(target, format), read_file(source)
+    chosen, file = format_for(target, format), read_file(source, conventions)
     read = Interpreter(_images(file, Path(image) if image else None), spacing, image_height).interpret(
         file, conventions
     )
@@ -59,9 +59,9 @@ def convert(
     records = [_named(record, next(numbers), read, image_height, spacing) for record in read.records]
     # Without names, only one order for all records keeps their points in correspondence.
     mixed = not chosen.named and len({record.names for record in records if any(record.names)}) > 1
-    if template is None and records and (mixed or records[0].traced):
+    if template is None and records and (mixed or records[0].traced or conventions.match == "outlines"):
         with blaming(source):
-            template = template_of(records)
+            template = template_of(records, conventions.match)
     if template is not None:
         records = _in_template(file, records, template, conventions.match)
     if not records:
@@ -74,7 +74,7 @@ def convert(
             with blaming(path):
                 if path.exists() and (path.samefile(source) or path.suffix.lower() in IMAGE_ENDINGS):
                     raise InputError("it would replace the source or an image; choose another name")
-                data = chosen.encode(group, image_height, predictions)
+                data = chosen.encode(group, image_height, predictions, path.parent)
         except InputError as error:
             report.problems.append(str(error))
             continue
@@ -87,7 +87,8 @@ def convert(
         report.written.append(path)
     if not report.written:
         raise InputError(report.problems[-1])
-    report.notes.append(f"{target}: written as {chosen.title}; {chosen.conventions.describe()}")
+    used = replace(chosen.conventions, unit="mm") if _is_in_mm(records, chosen) else chosen.conventions
+    report.notes.append(f"{target}: written as {chosen.title}; {used.describe()}")
     return report
 
 
@@ -130,7 +131,7 @@ def _in_template(file: LandmarkFile, records: list[Record], template: Template, 
             placed[record] = place(record, template, match, file.ends_abruptly and record is records[-1])
             file.notes += [f"{file.path}: {record.title}: {note}" for note in placed[record].notes]
     space_outlines(list(placed.values()), template)
-    kept = ("image", "frame", "size", "scale", "remarks", "identity", "info", "calibration")
+    kept = ("image", "frame", "size", "scale", "remarks", "identity", "image_path", "info", "calibration")
     return [
         Record.of(
             case.points,
@@ -142,19 +143,26 @@ def _in_template(file: LandmarkFile, records: list[Record], template: Template, 
     ]
 
 
+def _is_in_mm(records: list[Record], chosen: Format) -> bool:
+    return chosen is FORMATS["morphoj"] and all(record.pixel_size.spacing for record in records)
+
+
 def _oddities(records: list[Record], chosen: Format) -> Iterator[str]:
     usual = Counter(len(record.xy) for record in records).most_common(1)[0][0]
     if odd := [f"{record.title} has {len(record.xy)}" for record in records if len(record.xy) != usual]:
         yield f"most records have {usual} landmarks, but {listed(odd)}"
     if repeated := dict.fromkeys(record.title for record in records if (record.identity.round or 1) > 1):
         yield f"marked more than once: {listed(repeated)}"
-    if chosen is not FORMATS["tps"] and any(record.scale for record in records):
+    if chosen in (FORMATS["slicer"], FORMATS["labelme"]) and not all(record.image_path for record in records):
+        yield f"{chosen.title} needs the image to show the points in their places, and it was not found: give --image"
+    if chosen is not FORMATS["tps"] and not _is_in_mm(records, chosen) and any(record.scale for record in records):
         yield "the output is in pixels and has no place for SCALE; `patchaam export` gives sizes in its unit"
 
 
 def _outputs(records: list[Record], target: Path, chosen: Format) -> dict[Path, list[Record]]:
     if chosen.many or len(records) == 1 or (chosen.several and len({record.title for record in records}) == 1):
         return {target: records}
+    ending = ending_of(target)
     outputs: dict[str, tuple[Path, list[Record]]] = {}
     for number, record in enumerate(records, 1):
         image = Path(str(record.image).replace("\\", "/"))
@@ -164,5 +172,5 @@ def _outputs(records: list[Record], target: Path, chosen: Format) -> dict[Path, 
             outputs[stem.casefold()][1].append(record)
             continue
         stem += f" ({number})" * (stem.casefold() in outputs)
-        outputs[stem.casefold()] = target.with_suffix("") / f"{stem}{target.suffix}", [record]
+        outputs[stem.casefold()] = target.with_name(target.name.removesuffix(ending)) / f"{stem}{ending}", [record]
     return dict(outputs.values())

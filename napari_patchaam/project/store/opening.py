@@ -156,7 +156,7 @@ class OpenFolder(ProjectState):
             self._commit({id: self._live().record(id)}, {}, None)
         guessed = not self.template.landmarks
         if template is None and guessed:
-            template = find_template(catalogue)
+            template = find_template(catalogue, conventions)
         if template is not None and template != self.template:
             self._change_naming(renamed(self._content.naming, template), None)
         sources = Sources(catalogue, self._roster, self.case, self._live().observer_name(""))

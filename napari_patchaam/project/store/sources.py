@@ -31,11 +31,11 @@ from .index import Stamp, stamp
 from .roster import Roster
 
 
-def find_template(catalogue: Catalogue) -> Template | None:
+def find_template(catalogue: Catalogue, conventions: Conventions | None) -> Template | None:
     """For a folder that is opened without one."""
     if path := _template_in(catalogue.folder):
         return Template.load(path)
-    guess = guess_template(catalogue.landmark_files)
+    guess = guess_template(catalogue.landmark_files, conventions or AS_THE_FORMAT_HAS_IT)
     try:
         above = Template.load(path) if (path := _template_in(catalogue.folder.parent)) else None
     except (InputError, OSError):

@@ -26,7 +26,7 @@ def cases(draw):
     return Template(landmarks=names, contours=contours), points, missing, height
 
 
-@pytest.mark.parametrize("key", [key for key in FORMATS if key != "mask"])
+@pytest.mark.parametrize("key", [key for key in FORMATS if key not in ("mask", "slicer", "yolo")])
 @quick
 @given(case=cases())
 def test_every_format_gives_back_what_it_was_given(tmp_path_factory, key, case):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.tables import TableRow
-from napari_patchaam.formats.files.text import folded, is_number
+from napari_patchaam.formats.files.text import folded
+from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
 from napari_patchaam.formats.landmarks import provenance
 from napari_patchaam.formats.landmarks.conventions import UNIT_NAMES
 from napari_patchaam.formats.landmarks.records import NotLandmarks
@@ -83,10 +84,10 @@ class Columns:
     imagej: bool = False
 
 
-def find_columns(rows: list[TableRow]) -> tuple[Columns, list[TableRow]]:
-    """The columns, and the rows of data. A title may stand above the header."""
+def with_header(rows: list[TableRow]) -> tuple[Columns, list[TableRow]] | None:
+    """The columns and the rows of data, if a header names x and y. A title may stand above it."""
     for place, row in enumerate(rows[:50]):
-        if columns := _from_header(row.cells):
+        if columns := _from_header(_under_names(row.cells, rows[place - 1].cells if place else [])):
             header, data = [*map(folded, row.cells)], rows[place + 1 :]
             data = [r for r in data if r.cells[0] != row.cells[0] or [*map(folded, r.cells)] != header]
             if data and all(cell in ("", "-") or UNIT.fullmatch(cell.lower()) for cell in data[0].cells):
@@ -94,23 +95,52 @@ def find_columns(rows: list[TableRow]) -> tuple[Columns, list[TableRow]]:
                 titles = [f"{title} {unit.strip('-')}".strip() for title, unit in zip(row.cells, units, strict=False)]
                 columns.unit = (_from_header(titles) or columns).unit
             return columns, data
-    return _without_header(rows)
+    return None
 
 
-def _from_header(cells: list[str]) -> Columns | None:
+def is_file_name(text: str) -> bool:
+    return text.lower().endswith(tuple(IMAGE_ENDINGS))
+
+
+def _under_names(cells: list[str], above: list[str]) -> list[str]:
+    """A header of x, y, x, y and so on takes the landmarks' names from the row above, or else numbers them."""
+    axes = [cell.lower() for cell in cells]
+    starts = [column for column in range(len(axes) - 1) if axes[column : column + 2] == ["x", "y"]]
+    if len(starts) < 2 or "z" in axes:
+        return cells
+    above = above + [""] * (len(cells) - len(above))
+    names = [above[column] for column in starts]
+    if not all(names) or len(set(names)) < len(names):
+        names, above = [str(place) for place in range(1, len(starts) + 1)], [""] * len(cells)
+    titles = [cell or over for cell, over in zip(cells, above, strict=False)]
+    for column, name in zip(starts, names, strict=True):
+        titles[column : column + 2] = f"{name}_x", f"{name}_y"
+    return titles
+
+
+def _plain_titles(cells: list[str]) -> list[str]:
     titles = [folded(cell.lstrip("#").replace("-", " ")) for cell in cells]
     plain = [UNIT.sub("", title) for title in titles]
     for column, title in enumerate(titles):  # Where a table has both pixels and mm, the pixels count.
         if _unit(title) not in (None, "px") and plain.count(plain[column]) > 1:
             plain[column] = title
+    return plain
+
+
+def roles_by_title(cells: list[str]) -> dict[str, int]:
+    plain = _plain_titles(cells)
+    found = {role: next((word for word in words if word in plain), None) for role, words in ROLES.items()}
+    return {role: plain.index(word) for role, word in found.items() if word}
+
+
+def _from_header(cells: list[str]) -> Columns | None:
+    plain = _plain_titles(cells)
     if "centroid size" in plain and "mirrored" in plain:
         raise NotLandmarks("this is a table of aligned shapes, not of landmarks on images")
-    columns = Columns(header=cells, width=len(cells))
-    for role, words in ROLES.items():
-        if word := next((word for word in words if word in plain), None):
-            if plain.count(word) > 1 and role in ("x", "y", "name", "image"):
-                raise InputError(f"there are {plain.count(word)} columns named {word!r}")
-            columns.roles[role] = plain.index(word)
+    columns = Columns(roles_by_title(cells), header=cells, width=len(cells))
+    for role, column in columns.roles.items():
+        if role in ("x", "y", "name", "image") and (count := plain.count(plain[column])) > 1:
+            raise InputError(f"there are {count} columns named {plain[column]!r}")
     while (axis := f"axis {len(columns.axes)}") in plain:
         columns.axes.append(plain.index(axis))
     if len(columns.axes) >= 2:
@@ -120,7 +150,7 @@ def _from_header(cells: list[str]) -> Columns | None:
         numbered = {"X", "Y"} <= {*cells} and not cells[0]
         measured = not {"area", "mean", "xm", "stddev"}.isdisjoint(plain)
         columns.imagej = (numbered or measured) and "name" not in columns.roles
-    elif pairs := _pairs(cells):
+    elif pairs := named_pairs(cells):
         _take_pairs(columns, pairs, plain)
         coordinates = [column for pair in columns.pairs.values() for column in pair]
         first = {"image": 0} if 0 not in coordinates and 0 not in columns.roles.values() else {}
@@ -128,11 +158,16 @@ def _from_header(cells: list[str]) -> Columns | None:
         columns.roles = (first if named is None else {"image": named}) | columns.roles
     else:
         return None
-    units = set(filter(None, (_unit(titles[column]) for column in coordinates)))
+    columns.unit = unit_of([cells[column] for column in coordinates])
+    return columns
+
+
+def unit_of(titles: list[str]) -> str | None:
+    """That of the coordinates, if their titles name one."""
+    units = set(filter(None, (_unit(folded(title.replace("-", " "))) for title in titles)))
     if len(units) > 1 or units - set(UNIT_NAMES):
         raise InputError(f"its coordinates are in {' and '.join(sorted(units))}; they must all be pixels or all mm")
-    columns.unit = next(iter(units), None)
-    return columns
+    return next(iter(units), None)
 
 
 def _unit(title: str) -> str | None:
@@ -156,7 +191,7 @@ def _take_pairs(columns: Columns, pairs: dict[str, tuple[int, int]], titles: lis
         raise NotLandmarks("no landmarks found: its x and y columns describe the images")
 
 
-def _pairs(cells: list[str]) -> dict[str, tuple[int, int]]:
+def named_pairs(cells: list[str]) -> dict[str, tuple[int, int]]:
     """By the spelling that explains the most columns."""
     plain = [UNIT.sub("", cell) for cell in cells]
     spellings = [
@@ -181,47 +216,3 @@ def _pairs(cells: list[str]) -> dict[str, tuple[int, int]]:
     if (lone := axes["x"].keys() ^ axes["y"].keys()) and matches is not spellings[-1]:
         raise InputError(f"the landmark {min(lone)!r} has a column for only one of x and y")
     return pairs
-
-
-def _without_header(rows: list[TableRow]) -> tuple[Columns, list[TableRow]]:
-    numeric = [
-        place
-        for place, row in enumerate(rows)
-        if sum(is_number(c) or c.lower() in ("na", "nan") for c in row.cells) >= 2
-    ]
-    if not numeric or 2 * len(numeric) < len(rows) - numeric[0]:
-        raise NotLandmarks("no landmarks found: a table needs columns named x and y, or x1, y1, x2, y2 and so on")
-    above, rows = rows[: numeric[0]], rows[numeric[0] :]
-    if len(rows) > 1 and _is_numeric_header(rows[0], len(rows) - 1):
-        above, rows = [], rows[1:]
-    used = [c for c in range(len(rows[0].cells)) if any(row.cells[c : c + 1] not in ([], [""]) for row in rows)]
-    if above and sum(map(bool, above[-1].cells)) == len(used):
-        titles = ", ".join(filter(None, above[-1].cells))[:80]
-        raise NotLandmarks(f"no landmarks found: none of its columns ({titles}) is named x or y")
-    first = [row.cells[used[0]] for row in rows if len(row.cells) > used[0]]
-    counted = any(first == [str(start + i) for i in range(len(first))] for start in (0, 1))
-    width = len(rows[0].cells)
-    if len(used) == 2:
-        return Columns(dict(zip("xy", used, strict=True)), width=width), rows
-    if len(used) == 3 and (counted or not is_number(first[0])):
-        return Columns(dict(zip(("name", "x", "y"), used, strict=True)), width=width), rows
-    if len(used) == 4 and not is_number(first[0]) and len(set(first)) < len(first):
-        return Columns(dict(zip(("image", "name", "x", "y"), used, strict=True)), width=width), rows
-    raise NotLandmarks(
-        f"it has {len(used)} columns and no header: add one that names x and y, or x1, y1, x2, y2 and so on"
-    )
-
-
-def _is_numeric_header(row: TableRow, following: int) -> bool:
-    """The numbers of the columns, as pandas writes them, or the numbers of points and of axes."""
-    cells = [cell for cell in row.cells if cell]
-    if len(cells) != 2 or not all(cell.isdecimal() for cell in cells):
-        return False
-    first, second = map(int, cells)
-    if (first, second) in ((0, 1), (following, 2), (2, following)):
-        return True
-    if second == 2 and following / 2 < first < following * 2 and following > 2:
-        raise InputError(
-            f"line {row.line}: it announces {first} points, but {following} follow; if it is a point, add a header"
-        )
-    return False

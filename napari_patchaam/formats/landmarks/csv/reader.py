@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.files.tables import TableRow, split_rows
-from napari_patchaam.formats.files.text import folded, is_number, listed, number, read_text
-from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
+from napari_patchaam.formats.files.tables import TableRow
+from napari_patchaam.formats.files.text import folded, is_number, listed, number
 from napari_patchaam.formats.landmarks import identity, provenance
 from napari_patchaam.formats.landmarks.conventions import AXIS_CONVENTIONS, STORED, UPRIGHT
 from napari_patchaam.formats.landmarks.imagej import AUTOMATIC_NAME
 from napari_patchaam.formats.landmarks.provenance import Declaration
 from napari_patchaam.formats.landmarks.records import LandmarkFile, Polyline, Record, without_placeholders
 
-from .columns import Columns, find_columns
+from .columns import Columns, is_file_name, with_header
+from .headerless import without_header
+from .mapping import ColumnMapping
 from .totals import without_totals
 
 NO = frozenset({"0", "0.0", "false", "no", "n", "f"})
@@ -28,16 +29,25 @@ NAPARI_CSV = "napari CSV"
 NAPARI_CLOSED = {"polygon": True, "path": False, "line": False}
 
 
-def read(path: Path) -> LandmarkFile:
-    text = read_text(path)
-    columns, rows = find_columns(split_rows(text))
-    rows = _data(rows, columns)
-    _check_decimal_marks(rows, columns, semicolons=";" in text)
+def columns_of(rows: list[TableRow], mapping: ColumnMapping) -> tuple[Columns, list[TableRow]]:
+    """What the columns mean, and the rows of data."""
+    if mapping.entries:
+        columns, rows = mapping.apply(rows)
+        return columns, _data(rows, columns)
+    columns, rows = with_header(rows) or without_header(rows)
+    rows = _data([row for row in rows if row.line >= (mapping.first_line or 0)], columns)
     _settle_marking_roles(rows, columns)
     if rows and not columns.pairs:
         _settle_roles(rows, columns)
+    return columns, rows
+
+
+def parse(path: Path, rows: list[TableRow], mapping: ColumnMapping, semicolons: bool = False) -> LandmarkFile:
+    columns, rows = columns_of(rows, mapping)
+    _check_decimal_marks(rows, columns, semicolons)
     file = _kind(path, columns)
-    file.ends_abruptly = not text.endswith(("\n", "\r"))
+    if mapping.entries:
+        file = LandmarkFile(path, "CSV, columns as given", open=AXIS_CONVENTIONS, may_be_mm=True)
     if columns.unit:
         file.conventions = replace(file.conventions, unit=columns.unit)  # type: ignore[arg-type]
         file.open, file.states_unit = file.open - {"unit"}, True
@@ -54,7 +64,8 @@ def read(path: Path) -> LandmarkFile:
 
 def _kind(path: Path, columns: Columns) -> LandmarkFile:
     if columns.pairs:
-        return LandmarkFile(path, "CSV, one row per image", open=AXIS_CONVENTIONS, may_be_mm=True)
+        order = "" if columns.header else " of x, y, x, y…"
+        return LandmarkFile(path, f"CSV, one row{order} per image", open=AXIS_CONVENTIONS, may_be_mm=True)
     if columns.axes:
         return LandmarkFile(path, NAPARI_CSV, STORED, may_be_mm=True)
     if columns.imagej:
@@ -116,9 +127,9 @@ def _settle_roles(rows: list[TableRow], columns: Columns) -> None:
         labelled = column == roles.get("label")
         repeats = 2 * sum(a == b for a, b in pairwise(values)) >= len(values)
         words = all(value and not is_number(value) for value in values)
-        if labelled and (columns.imagej or _is_file_name(values[0].rpartition(":")[0])):
+        if labelled and (columns.imagej or is_file_name(values[0].rpartition(":")[0])):
             _split_imagej_labels(rows, columns, values, repeats)
-        elif _is_file_name(values[0]) or (title == "id" and repeats):
+        elif is_file_name(values[0]) or (title == "id" and repeats):
             roles.setdefault("image", column)
         elif repeats and labelled and "name" not in roles:
             roles.setdefault("contour", column)
@@ -141,17 +152,13 @@ def _settle_marking_roles(rows: list[TableRow], columns: Columns) -> None:
             del roles["side"]
 
 
-def _is_file_name(text: str) -> bool:
-    return text.lower().endswith(tuple(IMAGE_ENDINGS))
-
-
 def _split_imagej_labels(rows: list[TableRow], columns: Columns, values: list[str], repeats: bool) -> None:
     """ImageJ writes "image:selection", or the image alone. The selection gets a column of its own."""
     column = columns.roles["label"]
     for row, value in zip(rows, values, strict=True):
         image, _, rest = value.partition(":")
         name = "" if AUTOMATIC_NAME.fullmatch(name := rest.partition(":")[0]) else name
-        if not (rest or repeats or _is_file_name(image)):
+        if not (rest or repeats or is_file_name(image)):
             image, name = "", image
         row.cells.extend([""] * (columns.width - len(row.cells)))
         row.cells[column] = image

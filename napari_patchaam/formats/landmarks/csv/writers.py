@@ -1,8 +1,11 @@
 """Writing landmark tables, in each layout that `csv_landmarks` reads."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, repeat
+
+import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.tables import table_bytes
@@ -10,6 +13,8 @@ from napari_patchaam.formats.files.text import digits
 from napari_patchaam.formats.landmarks import identity
 from napari_patchaam.formats.landmarks.provenance import COLUMNS, KEY
 from napari_patchaam.formats.landmarks.records import Record
+
+MORPHOJ_MISSING = 9999
 
 
 def write_one(records: Sequence[Record]) -> bytes:
@@ -33,6 +38,21 @@ def write_wide(records: Sequence[Record]) -> bytes:
     return table_bytes(
         ("image", *(f"{name}_{axis}" for name in names for axis in "xy"), *stated, *[KEY] * declare), rows
     )
+
+
+def write_morphoj(records: Sequence[Record]) -> bytes:
+    """MorphoJ knows no scale, so the coordinates are in mm if every image has a pixel size."""
+    if len({len(record.xy) for record in records}) > 1:
+        raise InputError("MorphoJ needs the same landmarks in every specimen: give a --template")
+    spacings = [record.pixel_size.spacing for record in records]
+    unit, rows = "mm" if all(spacings) else "px", []
+    for record, spacing in zip(records, spacings, strict=True):
+        xy = record.xy * spacing[::-1] if spacing and unit == "mm" else record.xy
+        # It parts its columns at each of these, quoted or not.
+        name = re.sub(r'[\t,;"\r\n]', "_", record.title)
+        rows.append((name, *np.nan_to_num(xy, nan=MORPHOJ_MISSING).ravel().tolist()))
+    titles = (f"{axis}{place} ({unit})" for place in range(1, len(records[0].xy) + 1) for axis in "xy")
+    return table_bytes(("ID", *titles), rows, separator="\t")
 
 
 def write_bare(record: Record) -> bytes:

@@ -1,51 +1,48 @@
-"""LabelMe's JSON. Points, lines and polygons are landmarks; rectangles, circles and masks are not."""
+"""LabelMe's JSON. Points, lines, polygons and the centres of circles are landmarks; rectangles and masks are not."""
 
-from collections import defaultdict
+import base64
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.formats.files.text import json_bytes, listed, number
+from napari_patchaam.formats.files.text import json_bytes
+from napari_patchaam.formats.images.copies import png_copy
+from napari_patchaam.formats.images.reading import image_format
+from napari_patchaam.formats.landmarks.conventions import UPRIGHT
+from napari_patchaam.formats.landmarks.identity import Identity
+from napari_patchaam.formats.landmarks.provenance import KEY, Declaration
+from napari_patchaam.formats.landmarks.records import LandmarkFile, Record, stated_size
 
-from .conventions import UPRIGHT
-from .identity import Identity
-from .provenance import KEY, Declaration
-from .records import DrawnShape, LandmarkFile, Record
+from .drawings import drawn, finished, objects_among
 
 CONVENTIONS = replace(UPRIGHT, origin=0.5)
 GROUPS = f"{KEY}_groups"
 """For each group_id, its side and who placed its points. LabelMe keeps keys that it does not know."""
-CLOSED_BY_TYPE = {"point": None, "points": None, "line": False, "linestrip": False, "polygon": True}
+CLOSED_BY_TYPE = {"point": None, "points": None, "circle": None, "line": False, "linestrip": False, "polygon": True}
 
 
-def claims(content: dict[str, Any]) -> bool:
-    return isinstance(content.get("shapes"), list)
+def claims(content: Any) -> bool:
+    return isinstance(content, dict) and isinstance(content.get("shapes"), list)
 
 
 def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
-    file = LandmarkFile(path, "LabelMe", CONVENTIONS, named_after_image=True)
+    file, left_out = LandmarkFile(path, "LabelMe", CONVENTIONS, named_after_image=True), []
     with file.sparing(""):
-        groups: dict[object, list[DrawnShape]] = defaultdict(list)
-        others = []
+        grouped = []
         for shape in content["shapes"]:
             kind = (shape.get("shape_type") or "polygon").strip().lower()
             if kind in CLOSED_BY_TYPE:
-                xy = np.array([(number(x), number(y)) for x, y in shape["points"]]).reshape(-1, 2)
-                groups[shape.get("group_id")].append(DrawnShape(str(shape["label"]).strip(), xy, CLOSED_BY_TYPE[kind]))
+                points = shape["points"][:1] if kind == "circle" else shape["points"]  # The other is on its rim.
+                grouped.append((shape.get("group_id"), drawn(shape["label"], points, CLOSED_BY_TYPE[kind])))
             else:
-                others.append(kind)
-        if others:
-            file.notes.append(f"{path}: {len(others)} shapes are not landmarks: {listed(sorted(set(others)))}")
-        if not groups:
+                left_out.append(kind)
+        if not grouped:
             raise InputError("it has no points, lines or polygons")
-        rows, columns = content.get("imageheight"), content.get("imagewidth")
-        size = (int(number(rows)), int(number(columns))) if rows and columns else None
+        size = stated_size(content.get("imageheight"), content.get("imagewidth"))
         status = "predicted" if (content.get("flags") or {}).get("predicted") is True else None
-        objects = _objects(groups)
+        objects = objects_among(grouped)
         for place, (group, shapes) in enumerate(objects.items(), 1):
             about = content.get(GROUPS, {}).get(str(group), content)
             identity = Identity.from_cells({"object": place if len(objects) > 1 else None, **about})
@@ -55,15 +52,15 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
                     shapes, image=content.get("imagepath"), size=size, identity=identity, declared=declared
                 )
             )
-    return file
+    return finished(file, left_out)
 
 
-def _objects(groups: dict[object, list[DrawnShape]]) -> dict[object, list[DrawnShape]]:
-    """Groups are objects if labels repeat between them. Otherwise they merely sort the parts of one."""
-    labels = [label for shapes in groups.values() for label in {shape.name for shape in shapes}]
-    if len(groups) == 1 or len(set(labels)) < len(labels):
-        return groups
-    return {None: [shape for shapes in groups.values() for shape in shapes]}
+def _embedded_image(record: Record) -> str | None:
+    """LabelMe cannot open DICOM, nor a frame of a stack."""
+    path, info = record.image_path, record.info
+    if path is None or info is None or (info.frames == 1 and image_format(path) != "dicom"):
+        return None
+    return base64.b64encode(png_copy(path, record.frame or 0)).decode()
 
 
 def write(records: Sequence[Record]) -> bytes:
@@ -82,7 +79,7 @@ def write(records: Sequence[Record]) -> bytes:
             "flags": {},
             "shapes": shapes,
             "imagePath": records[0].title,
-            "imageData": None,
+            "imageData": _embedded_image(records[0]),
             "imageHeight": rows,
             "imageWidth": columns,
             **(about["None"] if None in groups else {GROUPS: about}),
