@@ -1,18 +1,20 @@
 """The values of a template's measurements."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Plane, Spacing
-from napari_patchaam.core.shape.topology import Chain
-from napari_patchaam.core.statistics import geometry
+from napari_patchaam.core.statistics.uncertainty import margin, plausible_shapes
 
-from .template import Measurement, Template
+from .definitions import KINDS, NormalRange
+from .scene import Scene
+from .template import Template
 
 DECIMALS = {"": 3, "mm²": 0, "px²": 0, "units": 3, "units²": 3}
-NO_LINES = np.empty((0, 2, 2))
+_WITH_RANGES = ("", "°", "mm", "mm²")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +24,33 @@ class Value:
     """NaN if one of its landmarks is missing."""
     unit: str
     """The calibration's, or its square; °; or empty for a ratio."""
-    lines: np.ndarray
-    """(L, 2, 2) row, column: what to draw on the image."""
-    anchor: np.ndarray
-    """(2,) where to write it."""
     plane: Plane = Plane.UNSTATED
     """Where a length or an area holds."""
+    members: tuple[str, ...] = ()
+    """What gave it: the largest of a set, a curve's end vertebrae, or its apex."""
+    uncertainty: float = math.nan
+    """Half the width of a 95% interval. NaN unless it rests on predicted landmarks."""
+    normal_range: NormalRange | None = None
+    """None also where the unit is not the range's."""
+
+    @property
+    def outside(self) -> int:
+        """-1 below its normal range, 1 above it, and otherwise 0."""
+        low, high = (self.normal_range.low, self.normal_range.high) if self.normal_range else (None, None)
+        return int(high is not None and self.value > high) - int(low is not None and self.value < low)
 
     @property
     def text(self) -> str:
         if math.isnan(self.value):
             return "–"
+        doubt = "" if math.isnan(self.uncertainty) else f" ± {number_text(self.uncertainty, self.unit)}"
         gap = "" if self.unit in ("", "°") else " "
-        return f"{self.value:.{DECIMALS.get(self.unit, 1)}f}{gap}{self.unit}"
+        members = f" ({'–'.join(self.members)})" if self.members else ""
+        return f"{number_text(self.value, self.unit)}{doubt}{gap}{self.unit}{members}"
+
+
+def number_text(number: float, unit: str) -> str:
+    return "–" if math.isnan(number) else f"{number:z.{DECIMALS.get(unit, 1)}f}"
 
 
 def measure(
@@ -42,49 +58,55 @@ def measure(
     points: np.ndarray,
     spacing: Spacing | Calibration | None = None,
     other: np.ndarray | None = None,
+    *,
+    covariances: np.ndarray | None = None,
 ) -> list[Value]:
     """`spacing` is (row, column) in mm, or an image's `calibration`. Without it, values are in pixels.
 
-    `other` is the points of the other side of the body, for measurements that use both.
+    `other` is the points of the other side of the body, for measurements that use both. With a fit's `covariances`,
+    values have an uncertainty; those of the other side may follow its own.
     """
-    if not template.measurements:
-        return []
-    points, calibration = np.asarray(points, float), Calibration.of(spacing)
-    points = np.vstack([points, np.full_like(points, np.nan) if other is None else other])
-    index = {name: i for i, name in reversed(list(enumerate(template.measurable)))}
-    chains = {contour.name: chain for contour, chain in zip(template.contours, template.topology.chains, strict=True)}
+    calibration = Calibration.of(spacing)
+    return values_of(scene_of(template, points, calibration, other), calibration, covariances)
+
+
+def scene_of(template: Template, points: np.ndarray, calibration: Calibration, other: np.ndarray | None) -> Scene:
+    points = np.asarray(points, float)
+    if points.shape != (len(template.landmarks), 2):
+        raise InputError(f"the template has {len(template.landmarks)} landmarks, but the points are {points.shape}")
+    if template.objects_per_image == "pair":
+        points = np.vstack([points, np.full_like(points, np.nan) if other is None else other])
+    return Scene(template, (points * calibration.pixel)[None])
+
+
+def values_of(scene: Scene, calibration: Calibration, covariances: np.ndarray | None = None) -> list[Value]:
+    units = {"length": calibration.unit, "area": f"{calibration.unit}²", "angle": "°", "ratio": ""}
+    spread = None if covariances is None else _spread(scene, calibration, np.asarray(covariances))
     values: dict[str, Value] = {}
-    for entry in template.measurements:
-        if entry.kind in ("ratio", "difference"):
-            values[entry.name] = _derived(entry, *(values[name] for name in entry.inputs))
-        elif entry.kind in ("distance", "angle"):
-            values[entry.name] = _direct(entry, points[[index[name] for name in entry.inputs]], False, calibration)
-        else:
-            used: list[Chain] = [chains[name] for name in entry.inputs]
-            along = points[[i for chain in used for i in chain.indices]]
-            values[entry.name] = _direct(entry, along, used[0].closed, calibration)
-    return [value if value.unit in ("", "°") else replace(value, plane=calibration.plane) for value in values.values()]
+    for each in scene.template.measurements:
+        readings, members = scene.readings[each.name]
+        unit = units[dimension] if (dimension := KINDS[each.kind].gives) else values[each.of[0]].unit
+        value = float(readings[0])
+        uncertainty = margin(value, spread.readings[each.name].values) if spread else math.nan
+        values[each.name] = (
+            Value(
+                each.name,
+                value,
+                unit,
+                Plane.UNSTATED if unit in ("", "°") else calibration.plane,
+                () if math.isnan(value) else members,
+                uncertainty or math.nan,
+                each.normal_range if unit in _WITH_RANGES else None,
+            )
+        )
+    return list(values.values())
 
 
-def _direct(entry: Measurement, points: np.ndarray, closed: bool, calibration: Calibration) -> Value:
-    scale = np.array(calibration.pixel)
-    unit = {"angle": "°", "area": f"{calibration.unit}²"}.get(entry.kind, calibration.unit)
-    if not np.isfinite(points).all():
-        return Value(entry.name, math.nan, unit, NO_LINES, np.full(2, np.nan))
-    if entry.kind == "area":
-        return Value(entry.name, geometry.area(points * scale), unit, NO_LINES, points.mean(axis=0))
-    if entry.kind == "length":
-        return Value(entry.name, geometry.length(points * scale, closed), unit, NO_LINES, points[len(points) // 2])
-    if entry.kind == "angle":
-        lines = points[[[1, 0], [1, 2]] if len(points) == 3 else [[0, 1], [2, 3]]]
-        value = geometry.angle(*((lines[:, 1] - lines[:, 0]) * scale))
-        return Value(entry.name, value, unit, lines, lines[1].mean(axis=0))
-    line = points if entry.kind == "distance" else geometry.extent(points, axis=int(entry.kind == "width"))
-    return Value(entry.name, geometry.length(line * scale), unit, line[None], line.mean(axis=0))
-
-
-def _derived(entry: Measurement, first: Value, second: Value) -> Value:
-    anchor = (first.anchor + second.anchor) / 2
-    if entry.kind == "difference":
-        return Value(entry.name, first.value - second.value, first.unit, NO_LINES, anchor)
-    return Value(entry.name, first.value / second.value if second.value else math.nan, "", NO_LINES, anchor)
+def _spread(scene: Scene, calibration: Calibration, covariances: np.ndarray) -> Scene | None:
+    if not (scene.template.measurements and np.nan_to_num(covariances).any()):
+        return None
+    shape, count = scene.shapes[0], len(scene.template.landmarks)
+    scaled = np.zeros((len(shape), 2, 2))
+    scaled[: len(covariances)] = covariances * np.outer(calibration.pixel, calibration.pixel)
+    sides = [slice(start, start + count) for start in range(0, len(shape), count)]
+    return Scene(scene.template, np.hstack([plausible_shapes(shape[side], scaled[side]) for side in sides]))

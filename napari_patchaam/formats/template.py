@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.limits import MAX_LANDMARKS
 from napari_patchaam.core.shape.topology import Chain, Topology
+from napari_patchaam.formats.definitions import Construction, Definition, Measurement, Scope
 from napari_patchaam.formats.files.atomic import write_whole
 from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.files.text import json_bytes, read_json
@@ -17,37 +19,19 @@ from napari_patchaam.formats.files.text import json_bytes, read_json
 VERSION = 3
 OTHER_SIDE = "other:"
 """Before a landmark's name in a measurement: that of the object on the other side of the body."""
-STARTERS = {"Chest": "chest.json", "Lateral cephalogram": "cephalogram.json"}
-
-Kind = Literal["distance", "angle", "area", "length", "width", "height", "ratio", "difference"]
-INPUTS: dict[str, tuple[str, range]] = {
-    "distance": ("landmarks", range(2, 3)),
-    "angle": ("landmarks", range(3, 5)),
-    "area": ("contours", range(1, 2)),
-    "length": ("contours", range(1, 2)),
-    "width": ("contours", range(1, MAX_LANDMARKS)),
-    "height": ("contours", range(1, MAX_LANDMARKS)),
-    "ratio": ("of", range(2, 3)),
-    "difference": ("of", range(2, 3)),
+STARTERS = {
+    "Chest": "chest.json",
+    "Spine": "spine.json",
+    "Lateral cephalogram": "cephalogram.json",
+    "Full cephalogram": "full_cephalogram.json",
+    "Pelvis": "pelvis.json",
+    "Long leg": "long_leg.json",
 }
-"""For each kind of measurement: the field that holds its inputs, and how many it takes."""
-DIMENSIONS = {"distance": "length", "width": "length", "height": "length"}
+
+XY = tuple[FiniteFloat, FiniteFloat]
 
 
-class _Definition(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _as_people_type_it(cls, fields: Any) -> Any:
-        """Unknown keys are kept, so "Contours" would otherwise be passed over in silence. Null means absent."""
-        if not isinstance(fields, dict):
-            return fields
-        known = {key: word for key in fields if (word := str(key).strip().lower()) in cls.model_fields}
-        return {known.get(key, key): value for key, value in fields.items() if value is not None or key not in known}
-
-
-class Contour(_Definition):
+class Contour(Definition):
     name: str
     landmarks: tuple[str, ...] = Field(min_length=2)
     closed: bool = False
@@ -63,23 +47,25 @@ class Contour(_Definition):
         return tuple(i for i, name in enumerate(self.landmarks) if name in self.keys) if self.smooth else None
 
 
-class Measurement(_Definition):
-    name: str = Field(min_length=1)
-    kind: Kind
-    landmarks: tuple[str, ...] = ()
-    contours: tuple[str, ...] = ()
-    of: tuple[str, ...] = ()
-    """The names of earlier measurements."""
+class LandmarkNote(Definition):
+    """What tells the user where a landmark goes."""
 
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        return getattr(self, INPUTS[self.kind][0])
+    landmark: str
+    also: tuple[str, ...] = ()
+    """Its usual names. The first is its label in figures."""
+    definition: str = ""
+    at: XY | None = None
+    """Its place on the schematic."""
 
 
-class Template(_Definition):
+class Template(Definition):
     landmarks: tuple[str, ...]
     contours: tuple[Contour, ...] = ()
+    constructions: tuple[Construction, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+    landmark_notes: tuple[LandmarkNote, ...] = ()
+    schematic_strokes: tuple[tuple[XY, ...], ...] = ()
+    """Curves that sketch the anatomy around the notes' places."""
     objects_per_image: Literal["one", "pair", "many"] = "one"
     """A pair is a right one and a left one."""
 
@@ -96,28 +82,14 @@ class Template(_Definition):
         for contour in self.contours:
             if unknown := set(contour.landmarks) - known:
                 raise ValueError(f"the contour {contour.name!r} names the unknown landmark {min(unknown)!r}")
-        dimensions: dict[str, str] = {}
-        for measurement in self.measurements:
-            dimensions[measurement.name] = self._dimension(measurement, dimensions)
+        scope = self.scope()
+        for part in *self.constructions, *self.measurements:
+            scope.admit(part)
         return self
 
-    def _dimension(self, measurement: Measurement, earlier: Mapping[str, str]) -> str:
-        """Whether it is a length, an area, an angle or a ratio. Raises if it cannot be measured."""
-        title, kind, inputs = f"the measurement {measurement.name!r}", measurement.kind, measurement.inputs
-        source, counts = INPUTS[kind]
-        if len(inputs) not in counts:
-            wanted = "at least 1" if len(counts) > 2 else " or ".join(map(str, counts))
-            raise ValueError(f'{title} needs {wanted} in "{source}", not {len(inputs)}')
-        closed = {contour.name: contour.closed for contour in self.contours}
-        word = {"landmarks": "landmark", "contours": "contour", "of": "earlier measurement"}[source]
-        known = self.measurable if source == "landmarks" else closed if source == "contours" else earlier
-        if unknown := [name for name in inputs if name not in known]:
-            raise ValueError(f"{title} names {unknown[0]!r}, which is no {word}")
-        if kind == "area" and not closed[inputs[0]]:
-            raise ValueError(f"{title} needs a closed contour, and {inputs[0]!r} is open")
-        if source == "of" and earlier[inputs[0]] != earlier[inputs[1]]:
-            raise ValueError(f"{title} mixes {earlier[inputs[0]]} with {earlier[inputs[1]]}")
-        return earlier[inputs[0]] if kind == "difference" else DIMENSIONS.get(kind, kind)
+    def scope(self) -> Scope:
+        """Before any construction."""
+        return Scope(self.measurable, {each.name: (len(each.landmarks), each.closed) for each in self.contours})
 
     @property
     def measurable(self) -> tuple[str, ...]:
@@ -146,25 +118,28 @@ class Template(_Definition):
         return self.checked(**{**dict(self), **fields})
 
     def keeping_valid_measurements(self, renamed: Mapping[str, str] | None = None, **fields: Any) -> Self:
-        """As `changed`, but measurements follow renamed landmarks and contours, and go with those that have gone."""
-        template = self.changed(**{**fields, "measurements": ()})
-        renamed = {side + old: side + new for old, new in (renamed or {}).items() for side in ("", OTHER_SIDE)}
-        present = {"landmarks": set(template.measurable), "contours": {contour.name for contour in template.contours}}
-        kept, dimensions = [], dict[str, str]()
-        for measurement in map(Measurement.model_validate, fields.get("measurements", self.measurements)):
-            follow = {
-                source: tuple(
-                    new if (new := renamed.get(old)) in names else old for old in getattr(measurement, source)
-                )
-                for source, names in present.items()
-            }
-            measurement = measurement.model_copy(update=follow)
-            try:
-                dimensions[measurement.name] = template._dimension(measurement, dimensions)
-            except ValueError:
-                continue
-            kept.append(measurement)
-        return template.changed(measurements=kept)
+        """As `changed`, but what names a landmark or contour follows its new name, and goes if it has gone."""
+        bare = self.changed(**{**fields, "constructions": (), "measurements": ()})
+        scope, renamed = bare.scope(), renamed or {}
+        new_names = {
+            (what, side + old): side + new
+            for old, new in renamed.items()
+            for what, side in (("point", ""), ("point", OTHER_SIDE), ("contour", ""))
+            if (what, side + new) in scope.known
+        }
+        kept: dict[str, Any] = {}
+        for field, kind in ("constructions", Construction), ("measurements", Measurement):
+            parts = (kind.model_validate(each).following(new_names) for each in fields.get(field, getattr(self, field)))
+            kept[field] = [part for part in parts if scope.admits(part)]
+        names = (new_names.get(("point", note.landmark), note.landmark) for note in bare.landmark_notes)
+        notes = (
+            note.model_copy(update={"landmark": name}) for note, name in zip(bare.landmark_notes, names, strict=True)
+        )
+        return bare.changed(**kept, landmark_notes=[note for note in notes if ("point", note.landmark) in scope.known])
+
+    def measuring_as(self, other: "Template") -> Self:
+        """With those of the other's measurements that it has the landmarks for, in place of its own."""
+        return self.keeping_valid_measurements(constructions=other.constructions, measurements=other.measurements)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -192,4 +167,9 @@ def _check_unique(what: str, names: Iterable[str]) -> None:
 
 
 def starter_templates() -> dict[str, Template]:
-    return {title: Template.load(Path(__file__).parent / "starters" / name) for title, name in STARTERS.items()}
+    return {title: _starter(name) for title, name in STARTERS.items()}
+
+
+@cache
+def _starter(name: str) -> Template:
+    return Template.load(Path(__file__).parent / "starters" / name)

@@ -65,7 +65,7 @@ class Model:
 
     def with_measurements(self, template: Template) -> "Model":
         """This model with those of the template's measurements that it has the landmarks for, in place of its own."""
-        measured = self.template.keeping_valid_measurements(measurements=template.measurements)
+        measured = self.template.measuring_as(template)
         if measured == self.template:
             return self
         model = copy(self)

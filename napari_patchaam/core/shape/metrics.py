@@ -46,6 +46,14 @@ def hausdorff(found: np.ndarray, true: np.ndarray, chain: Chain) -> float:
     return float(max(_distances(ours, steps, theirs).max(), _distances(theirs, steps, ours).max()))
 
 
+def gaps(source: np.ndarray, target: np.ndarray) -> tuple[float, float]:
+    """The least distance between two sets of (E, 2, 2) segments, and the mean from `source`, over its arc length."""
+    steps = np.linspace(0, 1, 2 * _SAMPLES_PER_EDGE + 1)
+    outward, back = _distances(source, steps, target), _distances(target, steps[[0, -1]], source)
+    lengths = np.linalg.norm(source[:, 1] - source[:, 0], axis=-1) + 1e-12
+    return float(min(outward.min(), back.min())), float(np.average(outward[:, 1::2].mean(axis=1), weights=lengths))
+
+
 def dice(found: np.ndarray, true: np.ndarray, chain: Chain) -> float:
     """Overlap of the enclosed areas, from 0 to 1. NaN for a contour that is open or incomplete."""
     outlines = np.stack([found, true])[:, list(chain.indices)]

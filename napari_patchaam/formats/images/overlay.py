@@ -1,4 +1,4 @@
-"""Pictures of landmarks over their image, and contact sheets of these.
+"""Drawings as pixels, quickly, and contact sheets of them.
 
 A picture has one channel, of indices into `PALETTE`: that is several times as quick to compress as three.
 """
@@ -6,25 +6,22 @@ A picture has one channel, of indices into `PALETTE`: that is several times as q
 import io
 import math
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 from PIL import Image as Pillow
-from PIL import ImageColor, ImageDraw, ImageFont
+from PIL import ImageColor, ImageDraw
 
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.core.shape.topology import Topology
 
-# After Okabe and Ito's colours for colour-blind readers, without the dark ones.
-CONTOUR_COLOURS = ("#56b4e9", "#e69f00", "#00c896", "#e58fbe", "#ff7033", "#9d9dff", "#b5e853", "#7fe7e0")
-COLOURS = (*CONTOUR_COLOURS, "#f0e442")
+from .drawing import CONTOUR_COLOURS, LONE_COLOUR, MEASURED_COLOUR, SIDE, Dots, Drawing, Stroke, compose, font
+
+COLOURS = (*CONTOUR_COLOURS, LONE_COLOUR, MEASURED_COLOUR)
 WHITE = 255 - len(COLOURS)
-*CONTOUR_INKS, LONE_INK = range(WHITE + 1, 256)
 PALETTE = np.vstack([np.linspace((0, 0, 0), 255, WHITE + 1).round(), *map(ImageColor.getrgb, COLOURS)]).astype(np.uint8)
-MARGIN = 0.06
-"""What a picture shows around the object, as a share of its longer side."""
-SIDE, TILE, SHEET_COLUMNS, LINE_HEIGHT = 1000, 300, 6, 22
+TILE, SHEET_COLUMNS, LINE_HEIGHT, CAPTION_SIZE = 300, 6, 22, 15
+_INKS = {colour: WHITE + 1 + number for number, colour in enumerate(COLOURS)}
+_GREYS = np.linspace(0, WHITE, 256).round().astype(int).tolist()
 
 
 def draw_overlay(
@@ -33,40 +30,45 @@ def draw_overlay(
     points: np.ndarray,
     truth: np.ndarray | None = None,
     caption: str = "",
-    side: int = SIDE,
     whole_image: bool = False,
 ) -> Pillow.Image:
-    """The object in its true proportions, `side` pixels along its longer side. `truth` is drawn thin and white."""
     image = image if isinstance(image, Image) else Image(image)
-    pixel, size = np.array(image.calibration.pixel), np.array(image.pixels.shape)
-    surround = None if whole_image else _surround((points if truth is None else truth) * pixel) / pixel
-    low = np.zeros(2, int) if surround is None else surround.min(axis=0).clip(0, size - 1).astype(int)
-    high = size if surround is None else np.ceil(surround.max(axis=0) + 1).clip(low + 1, size).astype(int)
-    extent = (high - low) * pixel
-    shape = np.maximum(np.round(extent * side / extent.max()), 1).astype(int)
+    return captioned(painted(compose(image, topology, points, truth=truth, whole_image=whole_image)), caption)
 
-    def in_picture(places: np.ndarray) -> np.ndarray:
-        return ((places - low + 0.5) * shape / (high - low) - 0.5)[:, ::-1].clip(-side, 2 * side).round()
 
-    picture = _background(image.pixels[low[0] : high[0], low[1] : high[1]], (int(shape[1]), int(shape[0])))
-    if surround is not None:
-        shown = Pillow.new("1", picture.size)
-        ImageDraw.Draw(shown).polygon(in_picture(surround).ravel().tolist(), 1)
-        picture = Pillow.composite(picture, Pillow.new("L", picture.size), shown)
+def painted(drawing: Drawing) -> Pillow.Image:
+    """A pixel for each of the drawing's units."""
+    corner, far_corner = drawing.bounds
+    picture = Pillow.new("L", tuple((far_corner - corner).astype(int).tolist()))
+    picture.paste(Pillow.fromarray(drawing.backdrop).point(_GREYS), tuple((-corner).astype(int).tolist()))
+    _paint(picture, [*drawing.shapes, *drawing.marks], corner, 1)
+    for text in drawing.texts:
+        box = (np.reshape(text.box, (2, 2)) - corner).round().astype(int)
+        behind = picture.crop(box.ravel().tolist()).point(lambda index: index // 3 if index <= WHITE else 0)
+        ImageDraw.Draw(behind).text(np.divide(behind.size, 2).tolist(), text.text, WHITE, font(text.size), "mm")
+        picture.paste(behind, box[0].tolist())
+    return picture
+
+
+def tile(drawing: Drawing) -> Pillow.Image:
+    """Image and contours alone, `TILE` pixels along the longer side."""
+    width, height = (max(round(side * TILE / SIDE), 1) for side in drawing.extent)
+    picture = Pillow.fromarray(drawing.backdrop).resize((width, height), Pillow.Resampling.BOX).point(_GREYS)
+    _paint(picture, drawing.shapes, np.zeros(2), TILE / SIDE)
+    return picture
+
+
+def _paint(picture: Pillow.Image, shapes: Sequence[Stroke | Dots], corner: np.ndarray, zoom: float) -> None:
     pen = ImageDraw.Draw(picture)
-    for landmarks, fixed_colour in ((truth, WHITE), (points, None)):
-        if landmarks is None:
-            continue
-        xy = in_picture(landmarks)
-        width = 1 if fixed_colour else 2
-        for k, chain in enumerate(topology.chains):
-            colour = fixed_colour or CONTOUR_INKS[k % len(CONTOUR_INKS)]
-            edges = xy[chain.edges].reshape(-1, 4)
-            for edge in edges[np.isfinite(edges).all(axis=1)].tolist():
-                pen.line(edge, colour, width)
-            _dots(pen, xy[list(chain.indices)], colour, width * side / SIDE)
-        _dots(pen, xy[topology.lone], fixed_colour or LONE_INK, 1 + 1.5 * width * side / SIDE)
-    return captioned(picture, caption)
+    for shape in shapes:
+        xy, ink = ((shape.xy - corner) * zoom - 0.5).round(), _INKS.get(shape.colour, WHITE)
+        known = np.isfinite(xy[:, 0])
+        if isinstance(shape, Dots):
+            for centre in xy[known].tolist():
+                pen.circle(centre, max(shape.radius * zoom, 1), ink)
+        else:
+            for start, end in np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2):
+                pen.line(xy[start:end].ravel().tolist(), ink, max(round(shape.width * zoom), 1))
 
 
 def captioned(picture: Pillow.Image, caption: str) -> Pillow.Image:
@@ -75,9 +77,9 @@ def captioned(picture: Pillow.Image, caption: str) -> Pillow.Image:
     framed = Pillow.new("L", (picture.width, picture.height + LINE_HEIGHT * len(lines)))
     framed.paste(picture)
     for place, line in enumerate(lines):
-        while len(line) > 2 and _font().getlength(line) > picture.width - 8:
+        while len(line) > 2 and font(CAPTION_SIZE).getlength(line) > picture.width - 8:
             line = "…" + line[2:]
-        ImageDraw.Draw(framed).text((4, picture.height + LINE_HEIGHT * place + 2), line, WHITE, _font())
+        ImageDraw.Draw(framed).text((4, picture.height + LINE_HEIGHT * place + 2), line, WHITE, font(CAPTION_SIZE))
     return framed
 
 
@@ -100,33 +102,3 @@ def picture_bytes(picture: Pillow.Image) -> bytes:
     return data.getvalue()
 
 
-def _surround(points: np.ndarray) -> np.ndarray:
-    """A convex outline that runs a margin outside the points. A box would take in the image's corners."""
-    points = points[np.isfinite(points[:, 0])]
-    if not len(points):
-        return np.zeros((3, 2))
-    angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-    normals = np.column_stack([np.sin(angles), np.cos(angles)])
-    return points[(points @ normals.T).argmax(axis=0)] + MARGIN * np.ptp(points, axis=0).max() * normals
-
-
-def _background(pixels: np.ndarray, size: tuple[int, int]) -> Pillow.Image:
-    step = max(1, min(pixels.shape[1] // size[0], pixels.shape[0] // size[1]) // 2)
-    sample = pixels[::step, ::step].astype(np.float32)
-    finite = sample[np.isfinite(sample)]
-    low, high = np.percentile(finite[:: 1 + len(finite) // 50_000], (0.5, 99.5)) if len(finite) else (0, 1)
-    levels = np.nan_to_num((sample - low) * (WHITE / ((high - low) or 1))).clip(0, WHITE).astype(np.uint8)
-    return Pillow.fromarray(levels).resize(size, Pillow.Resampling.BILINEAR)
-
-
-def _dots(pen: ImageDraw.ImageDraw, xy: np.ndarray, colour: int, radius: float) -> None:
-    for x, y in xy[np.isfinite(xy[:, 0])].tolist():
-        pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
-
-
-@cache
-def _font() -> ImageFont.FreeTypeFont:
-    """Matplotlib's has Greek and Cyrillic, which Pillow's own lacks."""
-    from matplotlib import get_data_path
-
-    return ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 15)

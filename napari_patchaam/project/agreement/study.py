@@ -66,9 +66,7 @@ class AgreementStudy:
     def template(self) -> Template:
         """One without measurements gets those of the starter whose landmarks it has."""
         template = self.ratings.template
-        offers = (
-            template.keeping_valid_measurements(measurements=each.measurements) for each in starter_templates().values()
-        )
+        offers = map(template.measuring_as, starter_templates().values())
         return template if template.measurements else max(offers, key=lambda offer: len(offer.measurements))
 
     @cached_property
@@ -153,12 +151,12 @@ class AgreementStudy:
 
 
 def _two_sided(template: Template) -> set[str]:
-    """The measurements that use the other side of the body, directly or through another."""
-    names: set[str] = set()
-    for each in template.measurements:
-        if any(name.startswith(OTHER_SIDE) for name in each.landmarks) or names.intersection(each.of):
-            names.add(each.name)
-    return names
+    """The measurements that use the other side of the body, directly or through other parts."""
+    roles = {("point", OTHER_SIDE + name) for name in template.landmarks}
+    for part in *template.constructions, *template.measurements:
+        if roles.intersection(part.needs):
+            roles.add(part.role)
+    return {each.name for each in template.measurements if each.role in roles}
 
 
 def _scatter(offsets: np.ndarray) -> dict[str, float]:
