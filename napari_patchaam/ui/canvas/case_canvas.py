@@ -15,7 +15,8 @@ from napari_patchaam.ui.state.display_image import DisplayImage
 from napari_patchaam.ui.state.jobs import single_shot_timer
 from napari_patchaam.ui.state.view_state import ViewState
 
-from .napari_internals import Workarounds
+from .labels import LabelSheet
+from .napari_internals import Workarounds, canvas_widget
 from .objects import dimmed, name_tag
 from .overlay import OverlayData, case_overlay
 
@@ -51,11 +52,13 @@ class CaseCanvas(QObject):
         self._draw_timer = single_shot_timer(self, 0, self._draw)
         self._removal_timer = single_shot_timer(self, 1, self._remove_next)
         self.workarounds = Workarounds(viewer)
+        self.sheet = LabelSheet(canvas_widget(viewer), self.to_screen)
         self.image: Any = None
         self.lines: Any = None
         self.handles: Any = None
         state.overlay_changed.connect(self._draw)
         viewer.scene.camera.events.zoom.connect(self._on_outside_change)
+        viewer.scene.camera.events.connect(self._on_camera)
         viewer.layers.events.removed.connect(self._on_outside_change)
 
     @property
@@ -83,6 +86,14 @@ class CaseCanvas(QObject):
     def to_pixels(self, world: tuple[float, ...]) -> np.ndarray:
         return np.asarray(self.image.world_to_data(world), float)
 
+    def to_screen(self, points: np.ndarray) -> np.ndarray:
+        """Rows and columns of the canvas."""
+        camera = self.viewer.scene.camera
+        vertical, horizontal = camera.orientation2d
+        directions = np.array([1 if vertical == "down" else -1, 1 if horizontal == "right" else -1])
+        offsets = points * self.zoom - np.multiply(camera.center[-2:], camera.zoom)
+        return offsets * directions + np.array(self.viewer.canvas.size) / 2
+
     def add(self, layer: Layer) -> None:
         """Each of `blank_layers`, in turn."""
         while self._leaving:
@@ -96,7 +107,11 @@ class CaseCanvas(QObject):
         else:
             self.image = layer
         self.workarounds.apply(layer)
-        for emitter, callback in (layer.events.mode, self._keep_mode), (layer.events.data, self._on_outside_change):
+        for emitter, callback in (
+            (layer.events.mode, self._keep_mode),
+            (layer.events.data, self._on_outside_change),
+            (layer.events.visible, self._on_outside_change),
+        ):
             emitter.connect(callback)
             self._watched.append((emitter, callback))
         self.layer_made.emit(layer)
@@ -166,6 +181,7 @@ class CaseCanvas(QObject):
             for layer in (self.lines, self.handles):
                 layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
         self._resized = False
+        self.sheet.set_labels(overlay.labels if self.overlay_visible else ())
 
     def in_view(self, points: np.ndarray) -> bool:
         """Whether there are points, and all are on screen."""
@@ -204,6 +220,7 @@ class CaseCanvas(QObject):
             emitter.disconnect(callback)
         self._leaving += self.layers
         self._watched = []
+        self.sheet.set_labels(())
         self.image = self.lines = self.handles = self._shown = None
 
     def _remove_next(self) -> None:
@@ -226,6 +243,10 @@ class CaseCanvas(QObject):
         """napari's own tools would move the layer away from what it shows, with no undo."""
         if event.source.mode != "pan_zoom":
             event.source.mode = "pan_zoom"
+
+    def _on_camera(self) -> None:
+        if self._display is not None:
+            self.sheet.update()
 
     def _on_outside_change(self) -> None:
         if self._display is not None and not self._own_change:

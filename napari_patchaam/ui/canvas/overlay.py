@@ -1,6 +1,7 @@
 """How a case looks: which handles and lines to draw, as plain arrays."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,15 @@ _CROWDED_GAP, _THINNED_GAP = 6.0, 12.0  # between handles, on screen
 _RING_RADII = np.array([11.0, 13.0])  # on screen; one light and one dark, to show on bone and on air
 
 
+class Label(NamedTuple):
+    text: str
+    point: np.ndarray
+    colour: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class OverlayData:
-    """Handles at `points`, and line segments. Sizes are in screen pixels."""
+    """Handles at `points`, line segments and labels. Sizes are in screen pixels."""
 
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     symbols: np.ndarray = field(default_factory=lambda: np.empty(0, object))
@@ -32,9 +39,12 @@ class OverlayData:
     colours: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
     segments: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 2)))
     segment_colours: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
+    labels: tuple[Label, ...] = ()
 
     def __add__(self, other: "OverlayData") -> "OverlayData":
-        return OverlayData(*(np.concatenate([mine, vars(other)[name]]) for name, mine in vars(self).items()))
+        arrays = [np.concatenate([mine, vars(other)[name]]) for name, mine in vars(self).items() if name != "labels"]
+        points, symbols, sizes, colours, segments, segment_colours = arrays
+        return OverlayData(points, symbols, sizes, colours, segments, segment_colours, self.labels + other.labels)
 
 
 def contour_colour(index: int | np.ndarray) -> np.ndarray:
@@ -51,6 +61,11 @@ def paths(vertices: np.ndarray, colours: np.ndarray) -> OverlayData:
     segments = np.stack([vertices[:, :-1], vertices[:, 1:]], axis=2)
     colours = np.broadcast_to(np.reshape(colours, (-1, 1, 4)), (*segments.shape[:2], 4))
     return OverlayData(segments=segments.reshape(-1, 2, 2), segment_colours=colours.reshape(-1, 4))
+
+
+def label(text: str, point: np.ndarray, colour: np.ndarray) -> OverlayData:
+    """One line of plain text beside `point`. It keeps its size on screen, and steps aside for earlier labels."""
+    return OverlayData(labels=(Label(text, point, colour),))
 
 
 def case_overlay(

@@ -1,0 +1,80 @@
+"""Text on the image. Qt paints it over the canvas, as napari's own text triples the time of a frame."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+from qtpy.QtCore import QEvent, QObject, QRect, Qt
+from qtpy.QtGui import QColor, QFontMetrics, QImage, QPainter, QPaintEvent, QRegion
+from qtpy.QtWidgets import QApplication, QWidget
+
+from .overlay import Label
+
+_GAP, _PADDING = 7, 3  # on screen: from the point to its label, and around the text
+_LONGEST = 260  # on screen
+_BACKGROUND = QColor(0, 0, 0, 150)
+
+
+class LabelSheet(QWidget):
+    """A clear sheet that covers the canvas and lets the mouse through."""
+
+    def __init__(self, canvas: QWidget, to_screen: Callable[[np.ndarray], np.ndarray]) -> None:
+        super().__init__(canvas)
+        self._to_screen = to_screen
+        self.labels: Sequence[Label] = ()
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setStyleSheet("background: transparent")
+        self.resize(canvas.size())
+        self.hide()
+        canvas.installEventFilter(self)
+
+    def set_labels(self, labels: Sequence[Label]) -> None:
+        self.labels = labels
+        self.setVisible(bool(labels))
+        self.update()
+
+    def arranged(self) -> list[tuple[Label, QRect]]:
+        """The labels whose points are on screen, each at a corner of its point where it covers no earlier one."""
+        taken, arranged = QRegion(), []
+        positions = self._to_screen(np.reshape([label.point for label in self.labels], (-1, 2)))
+        for label, (row, column) in zip(self.labels, positions.tolist(), strict=True):
+            if not (0 <= row < self.height() and 0 <= column < self.width()):
+                continue
+            size = self._picture(label).deviceIndependentSize().toSize()
+            tops = (round(row) - _GAP // 2 - size.height(), round(row) + _GAP // 2)
+            lefts = (round(column) + _GAP, round(column) - _GAP - size.width())
+            boxes = [QRect(left, top, size.width(), size.height()) for left in lefts for top in tops]
+            inside = [box for box in boxes if self.rect().contains(box)] or boxes
+            box = next((box for box in inside if not taken.intersects(box)), inside[0])
+            taken = taken.united(box)
+            arranged.append((label, box))
+        return arranged
+
+    def eventFilter(self, canvas: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(canvas, QWidget) and event is not None and event.type() == QEvent.Type.Resize:
+            self.resize(canvas.size())
+        return False
+
+    def paintEvent(self, _: QPaintEvent | None) -> None:
+        with QPainter(self) as painter:
+            for label, box in self.arranged():
+                painter.drawImage(box.topLeft(), self._picture(label))
+
+    def _picture(self, label: Label) -> QImage:
+        return _rendered(label.text, tuple(label.colour), self.devicePixelRatioF())
+
+
+@lru_cache(maxsize=1024)
+def _rendered(text: str, colour: tuple[float, ...], pixel_ratio: float) -> QImage:
+    font = QApplication.font()
+    metrics = QFontMetrics(font)
+    text = metrics.elidedText(" ".join(text.split()), Qt.TextElideMode.ElideMiddle, _LONGEST)
+    box = QRect(0, 0, metrics.horizontalAdvance(text) + 2 * _PADDING, metrics.height())
+    picture = QImage(box.size() * pixel_ratio, QImage.Format.Format_ARGB32_Premultiplied)
+    picture.setDevicePixelRatio(pixel_ratio)
+    picture.fill(_BACKGROUND)
+    with QPainter(picture) as painter:
+        painter.setFont(font)
+        painter.setPen(QColor.fromRgbF(*colour))
+        painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+    return picture
