@@ -48,6 +48,11 @@ class Value:
         members = f" ({'–'.join(self.members)})" if self.members else ""
         return f"{number_text(self.value, self.unit)}{doubt}{gap}{self.unit}{members}"
 
+    @property
+    def label(self) -> str:
+        """What stands beside it on the image."""
+        return f"{self.name} {self.text}" + f" {self.plane}" * (self.plane is Plane.DETECTOR)
+
 
 def number_text(number: float, unit: str) -> str:
     return "–" if math.isnan(number) else f"{number:z.{DECIMALS.get(unit, 1)}f}"
@@ -88,16 +93,14 @@ def values_of(scene: Scene, calibration: Calibration, covariances: np.ndarray | 
         unit = units[dimension] if (dimension := KINDS[each.kind].gives) else values[each.of[0]].unit
         value = float(readings[0])
         uncertainty = margin(value, spread.readings[each.name].values) if spread else math.nan
-        values[each.name] = (
-            Value(
-                each.name,
-                value,
-                unit,
-                Plane.UNSTATED if unit in ("", "°") else calibration.plane,
-                () if math.isnan(value) else members,
-                uncertainty or math.nan,
-                each.normal_range if unit in _WITH_RANGES else None,
-            )
+        values[each.name] = Value(
+            each.name,
+            value,
+            unit,
+            Plane.UNSTATED if unit in ("", "°") else calibration.plane,
+            () if math.isnan(value) else members,
+            uncertainty or math.nan,
+            each.normal_range if unit in _WITH_RANGES else None,
         )
     return list(values.values())
 

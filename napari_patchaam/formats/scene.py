@@ -99,7 +99,9 @@ class Scene:
             case "perpendicular":
                 self._lines[part.name] = self._ray(part, points[:, 0], 1j * lines[0].direction)
             case "horizontal" | "vertical":
-                self._lines[part.name] = self._ray(part, points[:, 0], np.array(UP if part.kind == "vertical" else ACROSS))
+                self._lines[part.name] = self._ray(
+                    part, points[:, 0], np.array(UP if part.kind == "vertical" else ACROSS)
+                )
 
     def _ray(self, part: Part, start: np.ndarray, direction: np.ndarray) -> Line:
         return Line(start, start + direction * self._sign(part, direction) * self.size / 4)

@@ -91,6 +91,9 @@ class Template(Definition):
         """Before any construction."""
         return Scope(self.measurable, {each.name: (len(each.landmarks), each.closed) for each in self.contours})
 
+    def note_on(self, landmark: str) -> LandmarkNote | None:
+        return next((note for note in self.landmark_notes if note.landmark == landmark), None)
+
     @property
     def measurable(self) -> tuple[str, ...]:
         """The landmarks that a measurement can name."""
@@ -168,6 +171,12 @@ def _check_unique(what: str, names: Iterable[str]) -> None:
 
 def starter_templates() -> dict[str, Template]:
     return {title: _starter(name) for title, name in STARTERS.items()}
+
+
+def described(template: Template) -> Template:
+    """The one whose notes and schematic apply: itself, or else a starter with the same landmarks."""
+    starters = () if template.landmark_notes else starter_templates().values()
+    return next((each for each in starters if each.landmarks == template.landmarks), template)
 
 
 @cache

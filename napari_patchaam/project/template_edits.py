@@ -77,6 +77,21 @@ def remove_contour(template: Template, contour: Contour) -> Template:
     return restricted(template.keeping_valid_measurements(contours=others), set(template.landmarks) - gone)
 
 
+def renames_in_order(template: Template, other: Template) -> dict[str, str]:
+    """From its names to the other's, if that has the same contours but none of its names. Otherwise empty."""
+    alike = template.topology == other.topology and set(template.landmarks).isdisjoint(other.landmarks)
+    return dict(zip(template.landmarks, other.landmarks, strict=True)) if alike else {}
+
+
+def with_measurements_of(template: Template, other: Template) -> Template:
+    """With the other's measurements after its own, as far as it has their landmarks and their names are free."""
+    added = template.keeping_valid_measurements(
+        constructions=[*template.constructions, *other.constructions],
+        measurements=[*template.measurements, *other.measurements],
+    )
+    return added if len(added.measurements) > len(template.measurements) else template
+
+
 def _renaming(template: Template, renames: dict[str, str]) -> tuple[Template, dict[str, str]]:
     def anew(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(renames.get(name, name) for name in names)

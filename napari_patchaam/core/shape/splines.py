@@ -18,7 +18,7 @@ def spans(vertices: np.ndarray, anchors: Sequence[int], closed: bool) -> list[np
     `anchors` ascend. Those of an open contour include both ends; a closed one starts at its first anchor.
     """
     stops = [*anchors, anchors[0] + len(vertices)] if closed else anchors
-    return [_smooth(vertices[np.arange(start, end + 1) % len(vertices)]) for start, end in pairwise(stops)]
+    return [smooth_curve(vertices[np.arange(start, end + 1) % len(vertices)]) for start, end in pairwise(stops)]
 
 
 def outline(chain: Chain, shape: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ def space_evenly(curves: Sequence[np.ndarray], steps: Sequence[int], closed: boo
     return np.concatenate(points if closed else [*points, curves[-1][-1:]])
 
 
-def _smooth(vertices: np.ndarray) -> np.ndarray:
+def smooth_curve(vertices: np.ndarray) -> np.ndarray:
     along, distinct = np.unique(arc_lengths(vertices), return_index=True)
     if len(along) < 3:
         return vertices

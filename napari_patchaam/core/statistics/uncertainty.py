@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 SAMPLES, WAVES = 100, 3
-REACH = 0.6
+REACH = 1.0
 """How far landmarks' errors are correlated, in RMS radii of the shape."""
-OWN_SHARE = 0.1
+OWN_SHARE = 0.03
 """Of a landmark's error variance, what it shares with no neighbour."""
 
 

@@ -132,18 +132,25 @@ def _write(drawing: Drawing, names: list[tuple[str, np.ndarray]], values: list[t
     arcs = np.vstack([np.zeros((0, 2)), *(mark.xy for mark in drawing.marks if not mark.dashed)])
     hidden, costs = np.vstack([dots, arcs]), np.repeat([90, 12], [len(dots), len(arcs)])
     turns = np.exp(2j * np.pi * np.arange(12) / 12)
-    gaps, ways = np.repeat([0, 7, 20, 40, 70, 110, 170, 250], len(turns)), np.tile(np.c_[turns.real, turns.imag], (8, 1))
+    gaps, ways = (
+        np.repeat([0, 7, 20, 40, 70, 110, 170, 250], len(turns)),
+        np.tile(np.c_[turns.real, turns.imag], (8, 1)),
+    )
     for words, size in (names, NAME_SIZE), (values, VALUE_SIZE):
         for text, anchor in words:
             text = " ".join(text.split())
             text = text if len(text) <= _LONGEST_TEXT else f"{text[:24]}…{text[25 - _LONGEST_TEXT :]}"
             half = np.array([font(size).getlength(text), size]) / 2 + _PADDING
             # A gap of 0 is on the anchor itself, which suits the name of a closed contour.
-            centres = anchor + (gaps > 0)[:, None] * (ways / abs(ways).max(axis=1)[:, None] * half + ways * gaps[:, None])
+            centres = anchor + (gaps > 0)[:, None] * (
+                ways / abs(ways).max(axis=1)[:, None] * half + ways * gaps[:, None]
+            )
             boxes = np.reshape([each.box for each in drawing.texts], (-1, 2, 2))
             apart = abs(centres[:, None] - boxes.mean(axis=1)) - half - np.ptp(boxes, axis=1) / 2
             covered = (abs(centres[:, None] - hidden) < half + 2).all(axis=2) @ costs
-            best = np.argmin(gaps + covered + 1000 * (apart < 0).all(axis=2).sum(axis=1) + 15 * (gaps == 0) * (size > NAME_SIZE))
+            best = np.argmin(
+                gaps + covered + 1000 * (apart < 0).all(axis=2).sum(axis=1) + 15 * (gaps == 0) * (size > NAME_SIZE)
+            )
             (left, top), (right, bottom) = centres[best] - half, centres[best] + half
             drawing.texts.append(Text(text, (left, top, right, bottom), WHITE, size))
             if gaps[best] > 20:

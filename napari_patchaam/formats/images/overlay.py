@@ -100,5 +100,3 @@ def picture_bytes(picture: Pillow.Image) -> bytes:
     coloured.putpalette(PALETTE.tobytes())
     coloured.save(data, "PNG", compress_level=2)
     return data.getvalue()
-
-

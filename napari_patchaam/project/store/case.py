@@ -101,6 +101,11 @@ class Case(CaseDetails):
         return self.placed & ((self.states == State.PINNED) | self.frozen | (self.status is Status.ACCEPTED))
 
     @property
+    def open_covariances(self) -> np.ndarray:
+        """Zero for the hand work."""
+        return self.covariances * ~self.held[:, None, None]
+
+    @property
     def pins(self) -> dict[int, tuple[float, float]]:
         return {int(i): (float(self.points[i, 0]), float(self.points[i, 1])) for i in np.flatnonzero(self.held)}
 

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 from qtpy.QtCore import QLineF, QPointF, QRectF
-from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QTransform
+from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF, QTransform
 from qtpy.QtWidgets import QWidget
 
+from napari_patchaam.core.shape.splines import smooth_curve
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
 from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.importing.single_file import read_landmarks
 from napari_patchaam.formats.storage.project_file import Seat
-from napari_patchaam.formats.template import Template
+from napari_patchaam.formats.template import Template, described
 from napari_patchaam.project.samples import sample_folder
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.project.store.snapshot import Snapshot
@@ -27,7 +28,8 @@ _CANDIDATES = 30
 
 class GuideExample(NamedTuple):
     points: np.ndarray
-    backdrop: PreviewImage
+    backdrop: PreviewImage | list[np.ndarray]
+    """An image, or the curves of a schematic."""
     case: Case | None
 
 
@@ -44,13 +46,22 @@ def find_example(snapshot: Snapshot, index: int, seat: Seat, withheld: Collectio
         if best := max(cases, key=lambda case: case.placed.sum(), default=None):
             return GuideExample(best.points, PreviewImage.of(snapshot.image(best), _LONGEST_KEPT), best)
     if any(summary.case in withheld for summary in accepted.values()):  # It may be the very image below.
-        return None
+        return schematic_of(snapshot.template)
     # The ready-made chest template is that of the sample images, so its first case need not be marked blind.
     if snapshot.template.landmarks == Template.load(sample_folder() / "template.json").landmarks:
         table = min(sample_folder().glob("*.csv"))
         backdrop = PreviewImage.of(read_image(table.with_suffix(".png")), _LONGEST_KEPT)
         return GuideExample(read_landmarks(table, snapshot.template), backdrop, None)
-    return None
+    return schematic_of(snapshot.template)
+
+
+def schematic_of(template: Template) -> GuideExample | None:
+    source = described(template)
+    places = {note.landmark: note.at[::-1] for note in source.landmark_notes if note.at}
+    if not places:
+        return None
+    curves = [smooth_curve(np.array(stroke)[:, ::-1]) for stroke in source.schematic_strokes if stroke]
+    return GuideExample(np.array([places.get(name, (np.nan, np.nan)) for name in template.landmarks]), curves, None)
 
 
 class ExampleCrop(QWidget):
@@ -75,19 +86,25 @@ class ExampleCrop(QWidget):
             with QPainter(self) as painter:
                 self._paint(painter, self.example.points, self.example.backdrop)
 
-    def _paint(self, painter: QPainter, landmarks: np.ndarray, backdrop: PreviewImage) -> None:
+    def _paint(self, painter: QPainter, landmarks: np.ndarray, backdrop: PreviewImage | list[np.ndarray]) -> None:
         painter.fillRect(self.rect(), QColor("black"))
-        image, step, aspect = backdrop.image, backdrop.step, backdrop.aspect
+        aspect = backdrop.aspect if isinstance(backdrop, PreviewImage) else 1
         placed = np.isfinite(landmarks[:, 0])
         points = landmarks[placed]
         size = max((np.ptp(points, axis=0) * (aspect, 1)).max(), 32)
         centre = (points.min(axis=0) + points.max(axis=0)) / 2 if self.index is None else landmarks[self.index]
-        zoom = _SIDE / (size * (1.15 if self.index is None else 0.45))
+        zoom = _SIDE / (size * (1.15 if self.index is None else 0.45 if isinstance(backdrop, PreviewImage) else 0.7))
         view = QTransform().translate(_SIDE / 2, _SIDE / 2).scale(-zoom if self.flipped else zoom, zoom * aspect)
         view.translate(-centre[1], -centre[0])
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         painter.setTransform(view)
-        painter.drawImage(QRectF(-step / 2, -step / 2, image.width() * step, image.height() * step), image)
+        if isinstance(backdrop, PreviewImage):
+            image, step = backdrop.image, backdrop.step
+            painter.drawImage(QRectF(-step / 2, -step / 2, image.width() * step, image.height() * step), image)
+        else:
+            painter.setPen(QPen(QColor("silver"), 0))
+            for curve in backdrop:
+                painter.drawPolyline(QPolygonF([QPointF(column, row) for row, column in curve.tolist()]))
         painter.resetTransform()
         at = [view.map(QPointF(column, row)) for row, column in landmarks.tolist()]
         for number, chain in enumerate(self.topology.chains):

@@ -1,5 +1,6 @@
 """Names the landmark that is asked for or selected, and shows where it lies in an accepted example."""
 
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from qtpy.QtWidgets import QSizePolicy
 
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.storage.project_file import Seat
-from napari_patchaam.formats.template import Template
+from napari_patchaam.formats.template import Template, described
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.state.jobs import Job, cancel
@@ -51,8 +52,11 @@ class GuidePanel(Panel):
                 "Its Template button has ready-made ones."
             )
         else:
+            note = None if index is None else described(project.template).note_on(names[index])
+            about = ". ".join(filter(None, [", ".join(note.also), note.definition])) if note else ""
             self.name.setText("" if index is None else f"{names[index]} ({index + 1}/{len(names)})")
-            self.prompt.setText(tools.current.prompt)
+            self.prompt.setText(about if about and target is not None else tools.current.prompt)
+            self.setToolTip(f"<p>{escape(about)}</p>" if about else "")
         self.name.setVisible(bool(self.name.text()))
         can_edit = tools.on_default and index is not None
         self.skip.setVisible(target is not None and tools.current.can_skip)

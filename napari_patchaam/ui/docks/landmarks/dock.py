@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QFileDialog, QMenu
 from napari_patchaam.formats.template import Template, starter_templates
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.docks.common.dock import CaseDock
+from napari_patchaam.ui.docks.common.templates import use_template
 from napari_patchaam.ui.tools.drawing import AddContourTool, AddPointsTool
 from napari_patchaam.ui.widgets.basics import button, focus_image, menu_button, row
 from napari_patchaam.ui.workspace import Workspace
@@ -62,15 +63,7 @@ class LandmarksDock(CaseDock):
             self.workspace.tools.use(tool(self.state))
 
     def _use(self, template: Template) -> None:
-        if project := self.state.project:
-            dropped = len(set(project.template.landmarks) - set(template.landmarks))
-            if "objects_per_image" not in template.model_fields_set:
-                template = template.changed(objects_per_image=project.template.objects_per_image)
-            self.workspace.tools.use_default()
-            project.set_template(template)
-            if dropped:
-                text = f"Landmarks that this template lacks are set aside ({dropped}). Undo brings them back."
-                self.messages.say(text)
+        use_template(self.workspace, self, template)
 
     def _tick_objects(self) -> None:
         if project := self.state.project:

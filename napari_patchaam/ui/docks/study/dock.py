@@ -10,7 +10,7 @@ from napari_patchaam.ui.widgets.forms import scrolling
 from napari_patchaam.ui.workspace import Workspace
 
 from .export_panel import ExportPanel
-from .measurements_panel import MeasurementsPanel
+from .measuring.panel import MeasurementsPanel
 from .spacing_panel import SpacingPanel
 
 

@@ -1,0 +1,1 @@
+"""Defining measurements, and showing their values."""
