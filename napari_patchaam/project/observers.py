@@ -2,17 +2,19 @@
 
 import getpass
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from napari_patchaam.core.errors import InputError, Progress
+from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.landmarks.provenance import Status
-from napari_patchaam.formats.storage.project_file import Round, Seat
+from napari_patchaam.formats.storage.project_file import Round, Seat, Study
 
 from .store.case import Case
+from .store.facts import following, merged
 from .store.history import History
-from .store.merging import copy_hand_work
+from .store.merging import copy_hand_work, patients, renamed_since
 from .store.opening import OpenFolder
 from .store.references import objects_of
 from .store.settings import checked_settings
@@ -131,10 +133,29 @@ class SharedProject(OpenFolder):
             raise InputError("there is no other project here that can be merged", other.folder)
         self.flush()
         theirs = other.snapshot()
+        known_patients = patients(theirs) | patients(self._live())
         count = copy_hand_work(theirs, self._live())
         self._commit({}, {"rounds": theirs.content.rounds | self._content.rounds}, None)
+        disputed = self._merge_study(following(theirs.content.study, renamed_since(theirs, self._live())))
         self.rescan(progress)
+        self._restore_patients(known_patients)
+        if disputed:
+            cause = (
+                f"it has other covariates for {listed(disputed)}; this project's stay, and the notes have the copy's"
+            )
+            self.faults.append(InputError(cause, other.folder))
         return count
+
+    def _merge_study(self, theirs: Study) -> list[str]:
+        disputed = merged(self._content.study, theirs)[1]
+        self._change_study_for_good(lambda ours: merged(ours, theirs)[0])
+        return disputed
+
+    def _restore_patients(self, known: Mapping[str, str]) -> None:
+        """The marking that has won a merge may be from the copy in which no one named the patient."""
+        unnamed = (id for id, each in self._summaries.items() if each.group != known.get(each.case, each.group))
+        for id in list(unnamed):
+            self._save([self.case(id).changed(group=known[self.summary(id).case])], None)
 
     def _check_writable(self) -> None:
         """Work that could not be saved is not taken on."""

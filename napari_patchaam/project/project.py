@@ -4,7 +4,7 @@ One thread owns a project. Each command is saved at once and is one step of undo
 job or a snapshot, and comes back through `apply_fit` or `set_model`.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,12 +28,13 @@ from napari_patchaam.project.store.naming import renamed
 from napari_patchaam.project.store.references import training_references
 from napari_patchaam.project.store.settings import checked_settings
 
+from .covariates import StudiedProject
 from .model import Model
-from .observers import IMPORTED_BY, SharedProject
+from .observers import IMPORTED_BY
 from .store import edits
 
 
-class Project(SharedProject):
+class Project(StudiedProject):
     def image(self, id: str) -> Image:
         return self._live().image(self.case(id))
 
@@ -78,14 +79,6 @@ class Project(SharedProject):
 
     def set_mirrored(self, id: str, mirrored: bool) -> None:
         self._edit("Mirror", edits.mirror(self.case(id), mirrored))
-
-    def set_group(self, ids: str | Iterable[str], group: str | None) -> None:
-        """Cases of one group, such as a patient's, stay together in cross-validation."""
-        with self.step("Group"):
-            for id in [ids] if isinstance(ids, str) else ids:
-                for case in self._markings_of(id):
-                    if case.group != (group or None):
-                        self._change("Group", case.changed(group=group or None))
 
     def set_spacing(self, id: str, spacing: tuple[float, float] | None, source: str = "ruler") -> None:
         """(row, column) in mm for this case, in place of its file's and the project's."""

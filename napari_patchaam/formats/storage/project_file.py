@@ -93,13 +93,47 @@ class Round(Stored):
     proposals: bool = False
 
 
+class CaseFacts(Stored):
+    """What the user has said of an image or frame, whoever marks it."""
+
+    covariates: dict[str, str] = {}
+    note: str = ""
+    exclusion: str = ""
+    """Why it takes no part in statistics; empty if it does."""
+    earlier: tuple[str, ...] = ()
+    """Digests of the values that were replaced, by which a merge knows an outdated one."""
+
+
+class Study(Stored):
+    covariates: tuple[str, ...] = ()
+    """Their names, in the order of their columns."""
+    cases: dict[str, CaseFacts] = {}
+
+
+class Comparison(Stored):
+    """What takes part in statistics, and how groups are compared."""
+
+    by: str | None = None
+    """The covariate whose values are the study groups."""
+    size: bool = False
+    """Allow for centroid size."""
+    slide: bool = False
+    """Landmarks between key points are semilandmarks."""
+    predictions: bool = False
+    """Markings that no one has accepted take part."""
+    excluded: bool = False
+    """Excluded cases take part."""
+
+
 class ProjectFile(Versioned):
-    VERSION = 2
+    VERSION = 3
 
     rounds: dict[int, Round] = {}
     naming: Naming = Naming()
     settings: Settings = Settings()
     model: ModelRecord | None = None
+    comparison: Comparison = Comparison()
+    study: Study = Study()
 
 
 class Landmark(TypedDict):
@@ -147,6 +181,7 @@ class CaseDetails(Stored):
     why_not_found: str = ""
     """One of `NotFound`; empty if it was found."""
     group: str | None = None
+    """The patient. Study groups are the values of a covariate."""
     mirrored: bool = False
     spacing: tuple[Millimetres, Millimetres] | None = None
     """Set for this case alone; `Snapshot.calibration` gives the one that applies."""

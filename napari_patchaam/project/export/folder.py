@@ -180,7 +180,7 @@ class _Export:
             if not self.template.measurements:
                 self.report.notes.append("measurements.csv: the template defines no measurements")
         if "shapes" in self.parts:
-            for name, content in shape_tables(self.rows, self.template, self.report.notes):
+            for name, content in shape_tables(self.rows, self.snapshot, self.report.notes):
                 self._write(name, content)
         if "masks" in self.parts and not any(contour.closed for contour in self.template.contours):
             self.report.notes.append("there are no masks, as the template has no closed contours")

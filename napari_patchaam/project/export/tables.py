@@ -1,8 +1,8 @@
 """The tables of an export. Every row says whether its case was accepted or only predicted."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,8 +18,9 @@ from napari_patchaam.formats.landmarks.provenance import Provenance
 from napari_patchaam.formats.landmarks.records import Record
 from napari_patchaam.formats.measurements import measure
 from napari_patchaam.formats.template import Template
+from napari_patchaam.project.groups.members import LeftOut, is_found, runs_of, true_shape, why_left_out
+from napari_patchaam.project.groups.tables import covariate_titles
 from napari_patchaam.project.store.case import Case, Summary
-from napari_patchaam.project.store.mirroring import Mirror
 from napari_patchaam.project.store.references import mean_of
 from napari_patchaam.project.store.snapshot import Snapshot
 
@@ -33,6 +34,12 @@ class ExportedCase:
     points: np.ndarray
     provenance: Provenance
     calibration: Calibration
+    covariates: dict[str, str]
+    """All of the project's, with "" where the case has no value."""
+    note: str
+    exclusion: str | None
+    left_out: LeftOut | None
+    """Why it takes no part in statistics."""
 
     @classmethod
     def of(cls, snapshot: Snapshot, markings: Sequence[Case]) -> Self:
@@ -48,6 +55,10 @@ class ExportedCase:
             case.points.round(6),
             case.provenance,
             snapshot.calibration(case),
+            dict.fromkeys(snapshot.covariate_names, "") | snapshot.covariates(case.id),
+            snapshot.note(case.id),
+            snapshot.exclusion(case.id),
+            why_left_out(details, snapshot.facts(case.id), snapshot.comparison),
         )
 
     def opening(self) -> list[object]:
@@ -114,24 +125,30 @@ def measurement_table(rows: Sequence[ExportedCase], template: Template, by_obser
     columns = sorted({key for case in values for key in case}, key=lambda key: (order.index(key[0]), key[1]))
     titles = [f"{name} ({unit})" if unit else name for name, unit in columns]
     cells = ([*row.opening(), *map(case.get, columns), *row.closing()] for row, case in zip(rows, values, strict=True))
-    return table_bytes((*OPENING, *titles, *CLOSING), cells)
+    return _with_facts((*OPENING, *titles, *CLOSING), cells, rows)
 
 
-def shape_tables(rows: Sequence[ExportedCase], template: Template, notes: list[str]) -> Iterator[tuple[str, bytes]]:
-    """Cases with a missing point, or in which the object was not found, get an empty row."""
-    usable = [
-        row for row in rows if row.details.found and np.isfinite(row.points).all() and np.ptp(row.points, axis=0).any()
-    ]
-    if left_out := len(rows) - len(usable):
-        notes.append(f"shapes.csv: {left_out} cases have an empty row, as they are incomplete or were not found")
+def shape_tables(rows: Sequence[ExportedCase], snapshot: Snapshot, notes: list[str]) -> Iterator[tuple[str, bytes]]:
+    """Only the cases in statistics form the mean and the modes. The others are scored on them, if they are whole."""
+    template = snapshot.template
+    found = (row for row in rows if is_found(row.details))
+    shapes = {
+        row: shape for row in found if (shape := true_shape(row.details, row.points, row.calibration)) is not None
+    }
+    counted = np.array([row.left_out is None for row in shapes])
+    if empty := len(rows) - len(shapes):
+        notes.append(f"shapes.csv: {empty} cases have an empty row, as they are incomplete or were not found")
+    if others := len(shapes) - counted.sum():
+        effect = "take no part in the mean and modes" if counted.any() else "have an empty row"
+        notes.append(f"shapes.csv: {others} cases {effect}, as they are excluded or not accepted")
     results: dict[ExportedCase, list[object]] = {}
     shares = np.empty(0)
-    if usable:
-        shapes = [Mirror(row.details.mirrored).points(row.points * row.calibration.pixel) for row in usable]
-        analysis = analyse_shapes(np.array(shapes))
+    if counted.any():
+        runs = runs_of(template) if snapshot.comparison.slide else ()
+        analysis = analyse_shapes(np.array([*shapes.values()]), counted=counted, sliding=runs)
         shares = analysis.shares
         for row, size, scores, points in zip(
-            usable, analysis.sizes, analysis.scores, analysis.coordinates, strict=True
+            shapes, analysis.sizes, analysis.scores, analysis.coordinates, strict=True
         ):
             numbers = np.r_[scores, points[:, ::-1].ravel()].round(8).tolist()
             results[row] = [_rounded(size), row.calibration.unit, *numbers]
@@ -140,8 +157,17 @@ def shape_tables(rows: Sequence[ExportedCase], template: Template, notes: list[s
     header = (*OPENING, "mirrored", "centroid size", "unit", *modes, *coordinates, *WHOSE)
     blank: list[object] = [None] * (2 + len(modes) + len(coordinates))
     cells = ([*row.opening(), _yes(row.details.mirrored), *results.get(row, blank), *row.whose()] for row in rows)
-    yield "shapes.csv", table_bytes(header, cells)
+    shown = [row if row in shapes else replace(row, left_out=row.left_out or LeftOut.INCOMPLETE) for row in rows]
+    yield "shapes.csv", _with_facts(header, cells, shown)
     yield "shape_modes.csv", table_bytes(("mode", "share of variance"), zip(modes, shares.round(6), strict=True))
+
+
+def _with_facts(header: Sequence[str], cells: Iterable[list[object]], rows: Sequence[ExportedCase]) -> bytes:
+    """The table, and after it the columns of what the user has said of each case."""
+    header = (*header, "in statistics", "exclusion", "note")
+    titles = covariate_titles(rows[0].covariates if rows else (), header)
+    facts = ([_yes(row.left_out is None), row.exclusion, row.note, *row.covariates.values()] for row in rows)
+    return table_bytes((*header, *titles), ([*own, *more] for own, more in zip(cells, facts, strict=True)))
 
 
 def _rounded(value: float) -> float:

@@ -34,6 +34,8 @@ class Catalogue:
     landmark_files: list[Path] = field(default_factory=list)
     renamed: list[str] = field(default_factory=list)
     """Cases whose files still hold their image's former name."""
+    new_ids: dict[str, str] = field(default_factory=dict)
+    """The id that each of those cases has now, by its former one."""
     problems: list[InputError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -137,6 +139,7 @@ class Catalogue:
             unmarked = (place for place in places if place and place.case not in marked)
             if free := next((place for place in unmarked if marking_id(place.case, stray) not in self.summaries), None):
                 self.renamed.append(self._attach(stray.changed(image=free.image)))
+                self.new_ids[stray.image + free.case.removeprefix(free.image)] = free.case
             else:
                 lost.append(stray)
         for stray in lost:

@@ -5,7 +5,7 @@ Redo therefore also brings back the refit that followed a drag, which needs no s
 
 import zlib
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -51,6 +51,12 @@ class History:
             if case_id in later.cases:
                 return False
         return False
+
+    def rewrite(self, part: str, change: Callable[[Any], Any]) -> None:
+        """Carry a change of the project file that is no step into all steps, or an undo would take it back too."""
+        for step in (*self.done, *self.undone):
+            if part in step.parts:
+                step.parts[part] = change(step.parts[part])
 
     def rename(self, ids: Mapping[str, str]) -> None:
         """Follow cases to their new ids, and forget those that have none."""

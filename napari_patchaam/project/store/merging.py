@@ -32,3 +32,15 @@ def copy_hand_work(theirs: Snapshot, ours: Snapshot) -> int:
             write_whole(ours.home.cases / case_file_name(record.image), content)
             count += 1
     return count
+
+
+def renamed_since(theirs: Snapshot, ours: Snapshot) -> dict[str, str]:
+    """Our id for each of their cases that we know by its content alone."""
+    cases = {each.case for each in ours.summaries.values()}
+    by_content = {(each.fingerprint, each.frame): each.case for each in ours.summaries.values() if each.fingerprint}
+    strays = (each for each in theirs.summaries.values() if each.case not in cases)
+    return {each.case: case for each in strays if (case := by_content.get((each.fingerprint or "", each.frame)))}
+
+
+def patients(snapshot: Snapshot) -> dict[str, str]:
+    return {each.case: each.group for each in snapshot.summaries.values() if each.group}

@@ -1,5 +1,6 @@
 """Opening a folder as a project, keeping up with its files, and closing it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -8,15 +9,17 @@ from typing import Self
 from filelock import BaseFileLock
 
 from napari_patchaam.core.errors import InputError, Progress
+from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.importing.markings import side_at
 from napari_patchaam.formats.landmarks.conventions import Conventions
 from napari_patchaam.formats.landmarks.identity import Side
-from napari_patchaam.formats.storage.project_file import Naming, ProjectFile
+from napari_patchaam.formats.storage.project_file import Naming, ProjectFile, Study
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.model import Model, load_model
 
 from .catalogue import Catalogue
+from .facts import following, without_case
 from .history import UndoStep
 from .home import HOME_NAME, Busy, Home, find_home, is_refusal
 from .naming import renamed
@@ -152,6 +155,7 @@ class OpenFolder(ProjectState):
         self._roster = Roster(catalogue.cases, catalogue.summaries, self._content, self.seat)
         self._unsaved.clear()
         self._forget_cases()
+        self._change_study_for_good(lambda study: following(study, catalogue.new_ids))
         for id in catalogue.renamed:
             self._commit({id: self._live().record(id)}, {}, None)
         guessed = not self.template.landmarks
@@ -171,9 +175,17 @@ class OpenFolder(ProjectState):
             sources.explain_lack_of_template()
         self.faults = catalogue.problems + sources.problems
         self.notes, self.undecided = catalogue.notes + sources.notes, list(sources.undecided)
+        if gone := without_case(self._content.study, catalogue.cases):
+            self.notes.append(f"covariates, notes or exclusions are kept for images that are gone: {listed(gone)}")
         self.other_files = [*map(str, sources.others)]
         self._index_unsaved |= self._index != known
         self._save_index()
+
+    def _change_study_for_good(self, change: Callable[[Study], Study]) -> None:
+        """No undo takes it back."""
+        if (study := change(self._content.study)) != self._content.study:
+            self._commit({}, {"study": study}, None)
+        self._history.rewrite("study", change)
 
     def _change_naming(self, naming: Naming, step: UndoStep | None) -> None:
         """When objects become pairs, each that is marked already is of the side on which it lies."""

@@ -13,10 +13,18 @@ from napari_patchaam.formats.images.reading import image_info, read_image
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
 from napari_patchaam.formats.storage.migration import on_upright_image
-from napari_patchaam.formats.storage.project_file import CaseDetails, CaseFile, ProjectFile, Settings
+from napari_patchaam.formats.storage.project_file import (
+    CaseDetails,
+    CaseFacts,
+    CaseFile,
+    Comparison,
+    ProjectFile,
+    Settings,
+)
 from napari_patchaam.formats.template import Template
 
 from .case import Case, Summary, Trouble, blank_record
+from .facts import NO_FACTS
 from .home import Home, fingerprint
 from .references import mean_of, training_references
 
@@ -50,6 +58,36 @@ class Snapshot:
 
     def summary(self, id: str) -> Summary:
         return self.summaries[id]
+
+    @property
+    def comparison(self) -> Comparison:
+        return self.content.comparison
+
+    @property
+    def covariate_names(self) -> tuple[str, ...]:
+        return self.content.study.covariates
+
+    def case_of(self, id: str) -> str:
+        """The id of the image or frame, from that or from the id of one of its markings."""
+        return self.summaries[id].case if id in self.summaries else id
+
+    def facts(self, id: str) -> CaseFacts:
+        return self.content.study.cases.get(self.case_of(id), NO_FACTS)
+
+    def covariates(self, id: str) -> dict[str, str]:
+        """Those that have a value."""
+        values = self.facts(id).covariates
+        return {name: values[name] for name in self.covariate_names if name in values}
+
+    def note(self, id: str) -> str:
+        return self.facts(id).note
+
+    def exclusion(self, id: str) -> str | None:
+        """Why the case is excluded, if it is."""
+        return self.facts(id).exclusion or None
+
+    def study_group(self, id: str) -> str | None:
+        return self.facts(id).covariates.get(self.comparison.by or "")
 
     def stored(self, id: str) -> bytes:
         if id in self.unsaved:

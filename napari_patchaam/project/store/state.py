@@ -34,6 +34,7 @@ class Events(SignalGroup):
     template = Signal()
     settings = Signal()
     model = Signal()
+    study = Signal()
     history = Signal()
     save_failed = Signal(str)
 
@@ -257,7 +258,7 @@ class ProjectState:
         objects_per_image = self.template.objects_per_image
         if parts:
             self._content, self._content_unsaved = self._content.model_copy(update=parts), True
-        if parts.keys() - {"model"}:
+        if parts.keys() - {"model", "study", "comparison"}:
             self._forget_cases()
         listed = [self._put(id, record) for id, record in records.items()]
         if relisted := self.template.objects_per_image != objects_per_image:
@@ -271,7 +272,7 @@ class ProjectState:
         if relisted or any(listed):
             self.events.listing.emit()
         for name in parts:
-            self.events[{"naming": "template", "rounds": "settings"}.get(name, name)].emit()
+            self.events[{"naming": "template", "rounds": "settings", "comparison": "study"}.get(name, name)].emit()
         if records:
             self.events.cases.emit(tuple(records))
 

@@ -315,7 +315,7 @@ def test_an_orientation_after_the_pixels_is_applied_and_older_cases_turn_with_it
     for group_name in ("saved anew", "and again"):
         with pa.Project.open(tmp_path) as project:
             assert project.image("a.png").pixels[tuple(project.case("a.png").points[0].astype(int))] == GREY[3, 20]
-            project.set_group("a.png", group_name)
+            project.set_patient("a.png", group_name)
 
 
 @pytest.mark.parametrize("syntax", [None, uid.RLELossless, uid.DeflatedExplicitVRLittleEndian])

@@ -86,7 +86,7 @@ def test_a_project_is_evaluated_on_its_accepted_cases_with_groups_mirroring_and_
     iio.imwrite(folder / "3.png", PIXELS[3][:, ::-1])
     write_points(folder / "3.csv", SHAPES[3] * (1, -1) + (0, PIXELS[3].shape[1] - 1))
     with Project.open(folder) as project:
-        project.set_group(["0.png", "2.png"], "Ann")
+        project.set_patient(["0.png", "2.png"], "Ann")
         project.set_mirrored("3.png", True)
         project.accept("3.png")
         project.configure(spacing=(0.2, 0.2), preset="aam")

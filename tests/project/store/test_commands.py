@@ -29,7 +29,7 @@ def test_placing_skipping_and_unplacing_never_shift_other_landmarks(toy):
 def test_every_change_is_on_disk_at_once(toy):
     toy.place("3.png", 2, (10.125, 1 / 3))
     toy.set_mirrored("3.png", True)
-    toy.set_group(["3.png", "4.png"], "=patient 7")
+    toy.set_patient(["3.png", "4.png"], "=patient 7")
     toy.set_spacing("3.png", (0.2, 0.3))
     toy.configure(proposals=False, spacing=(0.5, 0.5))
     other = Project.open(toy.folder, read_only=True)
@@ -50,7 +50,7 @@ ACTIONS = {
     "freeze": lambda p: p.freeze("0.png", "edge"),
     "unaccept": lambda p: p.unaccept("0.png"),
     "mirror": lambda p: p.set_mirrored("3.png", True),
-    "group": lambda p: p.set_group(p.ids, "all"),
+    "group": lambda p: p.set_patient(p.ids, "all"),
     "spacing": lambda p: p.set_spacing("0.png", (1, 2)),
     "import": lambda p: p.import_landmarks({"3.png": annotation(draw(3)[1]), "4.png": annotation(draw(4)[1])}),
     "template": lambda p: p.set_template(Template(landmarks=("a", "b")), {"spot": "a"}),

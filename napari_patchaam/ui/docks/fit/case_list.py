@@ -168,7 +168,7 @@ class CaseList(Panel):
             text = "Cases of one group, such as one patient's, stay together in evaluation.\nGroup:"
             name, agreed = QInputDialog.getText(self, "Group", text, text=project.summary(ids[0]).group or "")
             if agreed:
-                for_each("Group", lambda id: project.set_group(id, name.strip()))
+                for_each("Group", lambda id: project.set_patient(id, name.strip()))
 
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -1,0 +1,1 @@
+"""Comparing the shapes of study groups: who takes part, the test, and its tables and figures."""
