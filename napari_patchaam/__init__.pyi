@@ -16,6 +16,8 @@ from .project.evaluation.cross_validation import evaluate as evaluate
 from .project.evaluation.cross_validation import evaluate_project as evaluate_project
 from .project.evaluation.report import write_report as write_report
 from .project.evaluation.results import Evaluation as Evaluation
+from .project.export.figures import save_figure as save_figure
+from .project.export.folder import export_project as export_project
 from .project.groups.comparison import compare_shapes as compare_shapes
 from .project.model import Model as Model
 from .project.model import build_model as build_model
@@ -25,3 +27,4 @@ from .project.model import rank_cases as rank_cases
 from .project.model import suggest_cases as suggest_cases
 from .project.project import Project as Project
 from .project.samples import sample_folder as sample_folder
+from .project.study_report.page import write_study_report as write_study_report

@@ -97,14 +97,27 @@ def _parser() -> argparse.ArgumentParser:
     merge.add_argument("folder", metavar="FOLDER", type=Path)
     merge.add_argument("copies", metavar="COPY", type=Path, nargs="+", help="these are only read")
 
-    export = command("export", "write a project's tables, masks and overlay pictures")
+    export = command("export", "write a project's tables, masks, pictures and case sheets")
     _add_folder(export)
     _add_output(export, "FOLDER", "where to write")
     export.add_argument(
-        "--only", metavar="PART", nargs="+", help="any of: landmarks, measurements, shapes, masks, overlays"
+        "--only",
+        metavar="PART",
+        nargs="+",
+        help="any of: landmarks, measurements, shapes, masks, overlays; and, only if named here: figures, sheets",
+    )
+    export.add_argument("--figure-format", choices=("png", "svg", "pdf"), default="png", help="(default: png)")
+    export.add_argument("--dpi", metavar="N", type=_count, default=300, help="of figures (default: 300)")
+    export.add_argument(
+        "--codes", metavar="KEY", type=Path, help="replace names by codes, and keep their key in this CSV file"
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
     _add_pictures(export)
+
+    report = command("report", "write a study report as one web page")
+    _add_folder(report)
+    _add_output(report, "FILE", "such as report.html")
+    _add_threads(report)
 
     convert = command("convert", "convert a landmark file to another format")
     convert.add_argument("source", metavar="IN", type=Path)

@@ -56,7 +56,7 @@ def build(options: Namespace) -> int:
 
 def fit(options: Namespace) -> int:
     from .project.batch.run import fit_files
-    from .project.batch.worker import exit_quickly
+    from .project.processes import exit_quickly
 
     exit_quickly()
     inputs = [path for given in options.inputs for path in _expanded(given)]
@@ -129,9 +129,9 @@ def merge(options: Namespace) -> int:
 
 
 def export(options: Namespace) -> int:
-    from .project.export.folder import PARTS, check_parts, export_project
+    from .project.export.folder import USUAL_PARTS, check_parts, export_project
 
-    check_parts(parts := options.only or PARTS)
+    check_parts(parts := options.only or USUAL_PARTS)
     project = _open(options)
     with _bar("Exporting") as progress:
         report = export_project(
@@ -140,12 +140,26 @@ def export(options: Namespace) -> int:
             parts,
             accepted_only=options.accepted_only,
             whole_image=options.whole_image,
+            figure_format=options.figure_format,
+            dpi=options.dpi,
+            key=options.codes,
             jobs=options.jobs,
             progress=progress,
         )
     _tell("note", report.notes)
     print(f"{options.output}: {_of(len(report.written), 'file')} written")
     return _status([*project.problems, *report.problems])
+
+
+def report(options: Namespace) -> int:
+    from .project.study_report.page import write_study_report
+
+    project = _open(options)
+    with _bar("Reporting") as progress:
+        outcome = write_study_report(project, options.output, jobs=options.jobs, progress=progress)
+    _tell("note", outcome.notes)
+    print(options.output)
+    return _status([*project.problems, *outcome.problems])
 
 
 def convert(options: Namespace) -> int:

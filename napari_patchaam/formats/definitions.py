@@ -3,7 +3,7 @@
 They are plain data, of the kinds in `KINDS`. Nothing in them is ever run as code.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
@@ -90,7 +90,13 @@ class Part(Definition):
     positive: LineName | None = None
     """The direction that counts as positive. As it is given by landmarks, a sign holds in a mirror too."""
 
-    def given(self, source: str) -> tuple[LineName, ...]:
+    @property
+    def role(self) -> tuple[str, str]:
+        """As it stands in the `needs` of others."""
+        return KINDS[self.kind].gives if self.kind in CONSTRUCTIONS else "earlier measurement", self.name
+
+    def given(self, source: str) -> tuple[Any, ...]:
+        """Nothing from a source that its kind does not take."""
         if source not in KINDS[self.kind].takes:
             return ()
         return tuple(filter(None, [self.positive])) if source == "positive" else getattr(self, source)
@@ -100,7 +106,7 @@ class Part(Definition):
         """What it names: each a "point", "line", "contour" or "earlier measurement", and its name."""
         lines = [*self.given("lines"), *self.given("positive")]
         ends = [end for line in lines if isinstance(line, tuple) for end in line]
-        names = {
+        names: dict[str, Sequence[LineName]] = {
             "point": [*self.given("landmarks"), *ends],
             "line": [line for line in lines if isinstance(line, str)],
             "contour": self.given("contours"),
@@ -130,11 +136,6 @@ class Part(Definition):
 class Construction(Part):
     kind: Literal[tuple(CONSTRUCTIONS)]  # type: ignore[valid-type]
 
-    @property
-    def role(self) -> tuple[str, str]:
-        """As it stands in the `needs` of others."""
-        return KINDS[self.kind].gives, self.name
-
 
 class NormalRange(Definition):
     """Lengths are in mm, areas in mm² and angles in degrees."""
@@ -163,10 +164,6 @@ class Measurement(Part):
     drawn: bool = True
     """On the image and in figures."""
 
-    @property
-    def role(self) -> tuple[str, str]:
-        return "earlier measurement", self.name
-
 
 class Scope:
     """What the next construction or measurement of a template may name."""
@@ -180,7 +177,7 @@ class Scope:
     def names(self, what: str) -> list[str]:
         return [name for role, name in self.known if role == what]
 
-    def admit(self, part: Construction | Measurement) -> None:
+    def admit(self, part: Part) -> None:
         """Raises `ValueError` if it cannot be worked out from what is known."""
         kind, title = KINDS[part.kind], f"the {type(part).__name__.lower()} {part.name!r}"
         if part.role in self.known:
@@ -201,7 +198,7 @@ class Scope:
             raise ValueError(f"{title} mixes {dimensions[0]} with {dimensions[1]}")
         self.known[part.role] = kind.gives or dimensions[0]
 
-    def admits(self, part: Construction | Measurement) -> bool:
+    def admits(self, part: Part) -> bool:
         try:
             self.admit(part)
         except ValueError:

@@ -71,6 +71,8 @@ def measure(
     `other` is the points of the other side of the body, for measurements that use both. With a fit's `covariances`,
     values have an uncertainty; those of the other side may follow its own.
     """
+    if not template.measurements:
+        return []
     calibration = Calibration.of(spacing)
     return values_of(scene_of(template, points, calibration, other), calibration, covariances)
 
@@ -110,6 +112,6 @@ def _spread(scene: Scene, calibration: Calibration, covariances: np.ndarray) -> 
         return None
     shape, count = scene.shapes[0], len(scene.template.landmarks)
     scaled = np.zeros((len(shape), 2, 2))
-    scaled[: len(covariances)] = covariances * np.outer(calibration.pixel, calibration.pixel)
+    scaled[: len(covariances)] = covariances[: len(shape)] * np.outer(calibration.pixel, calibration.pixel)
     sides = [slice(start, start + count) for start in range(0, len(shape), count)]
     return Scene(scene.template, np.hstack([plausible_shapes(shape[side], scaled[side]) for side in sides]))

@@ -4,6 +4,8 @@ from functools import cache
 
 import numpy as np
 
+from napari_patchaam.core.shape.procrustes import placed
+
 SAMPLES, WAVES = 100, 3
 REACH = 1.0
 """How far landmarks' errors are correlated, in RMS radii of the shape."""
@@ -17,6 +19,8 @@ def plausible_shapes(points: np.ndarray, covariances: np.ndarray) -> np.ndarray:
     A fit has only each landmark's own covariance. Neighbours mostly err together, and an angle between them would seem
     far less certain than it is if they did not. So errors come from a smooth random field (Rahimi and Recht 2007).
     """
+    if not placed(points).any():
+        return np.broadcast_to(points, (SAMPLES, *points.shape))
     centred = points - np.nanmean(points, axis=0)
     radius = np.sqrt(np.nanmean(np.sum(centred**2, axis=1)))
     frequencies, phases, own = _draws(len(points))

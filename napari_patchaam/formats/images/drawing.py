@@ -28,6 +28,9 @@ MARGIN = 0.06
 """What a picture shows around the object, as a share of its longer side."""
 SIDE = 1000
 """The units of a drawing along the longer side of its image."""
+INCHES = 6.5
+"""That side in print: about the width of a journal's page."""
+FORMATS = ("png", "svg", "pdf")
 NAME_SIZE, VALUE_SIZE, _PADDING = 14, 17, 3
 _LONGEST_TEXT = 60  # letters
 _SCALE_STRIP = 44

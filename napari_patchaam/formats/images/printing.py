@@ -9,11 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from .drawing import SIDE, Dots, Drawing, Stroke
+from .drawing import INCHES, SIDE, Dots, Drawing, Stroke
 
-FORMATS = ("png", "svg", "pdf")
-INCHES = 6.5
-"""The longer side of a figure's image: about the width of a journal's page."""
 _UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
@@ -47,7 +44,8 @@ def place(drawing: Drawing, figure: Figure, room: tuple[float, float, float, flo
     counts = [len(each.xy) for each in dots]
     areas = np.repeat([(2 * each.radius * points) ** 2 for each in dots], counts)
     colours = np.repeat([each.colour for each in dots], counts)
-    axes.scatter(*np.vstack([each.xy for each in dots]).T, s=areas, c=colours, linewidths=0, zorder=3)
+    xy = np.vstack([each.xy for each in dots])
+    axes.scatter(xy[:, 0], xy[:, 1], s=areas, c=colours, linewidths=0, zorder=3)
     behind = {"facecolor": "black", "alpha": 0.6, "linewidth": 0, "boxstyle": "square,pad=0.15"}
     for text in drawing.texts:
         x, y = np.reshape(text.box, (2, 2)).mean(axis=0)

@@ -1,7 +1,6 @@
 """Fitting many image files with a saved model, into a folder of landmark files."""
 
 import math
-import os
 from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
@@ -17,11 +16,12 @@ from natsort import natsorted
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.files.tables import table_bytes
 from napari_patchaam.formats.storage.journal import Journal, JournalEntry
+from napari_patchaam.project.processes import pool
 from napari_patchaam.project.store.home import claim, fingerprint
 from napari_patchaam.project.store.index import stamp
 
 from .plan import Task, plan
-from .worker import fit_one, model_id_of, serve, worker_model
+from .worker import fit_one, model_id_of, worker_model
 
 SUMMARY_STEM = "patchaam-summary"
 IMAGES_PER_WORKER = 40
@@ -77,7 +77,7 @@ def fit_files(
     if jobs is not None:
         jobs = min(joblib.effective_n_jobs(jobs), math.ceil(len(tasks) / IMAGES_PER_WORKER))
     # Only the workers read the model and import the fitter, all at the same time; that takes seconds.
-    parallel = partial(joblib.Parallel, jobs, initializer=serve, initargs=(os.getpid(),))
+    parallel = partial(pool, jobs)
     model_id, *_ = parallel()(joblib.delayed(model_id_of)(model_path, version) for _ in range(jobs or 1))
     output.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:

@@ -1,16 +1,8 @@
 """What the workers of a batch run do. They read images and write nothing."""
 
-import atexit
-import gc
-import os
-import threading
-import time
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import psutil
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.images.reading import read_image
@@ -25,25 +17,6 @@ from .plan import Task
 
 if TYPE_CHECKING:
     from napari_patchaam.project.model import Model
-
-
-def serve(parent_id: int) -> None:
-    """Run in each new local process: it ends with its parent, even one that is killed."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            parent = psutil.Process(parent_id)
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-    exit_quickly()
-
-
-def exit_quickly() -> None:
-    """Spare the process a last collection of all that numba and SciPy have made, which the user would wait for."""
-    atexit.register(gc.freeze)
 
 
 def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[JournalEntry, bytes] | InputError]:

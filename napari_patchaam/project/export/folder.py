@@ -1,11 +1,9 @@
 """Writing a project's tables, masks and pictures into a folder."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, count
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 import joblib
 import numpy as np
@@ -13,18 +11,20 @@ from PIL.Image import Image as Picture
 
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.shape.masks import filled
-from napari_patchaam.formats.images.overlay import TILE, contact_sheet, draw_overlay, picture_bytes
+from napari_patchaam.formats.images.overlay import captioned, contact_sheet, painted, picture_bytes, tile
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name, sidecar_stems
 from napari_patchaam.formats.landmarks.label_masks import mask_bytes
-from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage.journal import Journal
+from napari_patchaam.project.processes import pool
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.project.store.references import mean_of, objects_of, reference_among
 from napari_patchaam.project.store.snapshot import Snapshot
 
+from .codes import Codes
 from .convert import Report
+from .figures import DPI, check_figure, drawing_of, figure_bytes
+from .objects import ExportedObject, Listed, listed_objects
 from .tables import ExportedCase, landmark_table, measurement_table, shape_tables
 
 PARTS = {
@@ -33,8 +33,14 @@ PARTS = {
     "shapes": "Shape table",
     "masks": "Masks",
     "overlays": "Overlay pictures",
+    "figures": "Figures for print",
+    "sheets": "Case sheets",
 }
+FOR_PRINT = frozenset({"figures", "sheets"})
+USUAL_PARTS = tuple(part for part in PARTS if part not in FOR_PRINT)
 TILES_PER_SHEET = 48
+SHEET_DPI = 200
+CODED_MARKER = ".patchaam-coded"
 
 
 def check_parts(parts: Collection[str]) -> None:
@@ -45,60 +51,67 @@ def check_parts(parts: Collection[str]) -> None:
 def export_project(
     project: Project | Snapshot,
     folder: str | Path,
-    parts: Collection[str] = tuple(PARTS),
+    parts: Collection[str] = USUAL_PARTS,
     *,
     accepted_only: bool = False,
     whole_image: bool = False,
+    figure_format: str = "png",
+    dpi: int = DPI,
+    key: str | Path | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Every case that has landmarks. A file that no export wrote, or that was edited since, is never replaced.
 
-    In a worker, pass `project.snapshot()`. `jobs` is the number of threads that draw the pictures. These show
+    In a worker, pass `project.snapshot()`. `jobs` is the number of cores that draw the pictures. These show
     only the object unless `whole_image` is asked for, as names are often burnt into the corners.
+    With `key`, codes replace the names of images and patients, and that file says which is which.
     """
     check_parts(parts)
-    snapshot = project if isinstance(project, Snapshot) else project.snapshot()
-    objects = list(_objects(snapshot, accepted_only))
+    check_figure(figure_format, dpi)
+    snapshot, folder = project if isinstance(project, Snapshot) else project.snapshot(), Path(folder)
+    _check_folder(folder, snapshot, key)
+    codes = Codes(Path(key), snapshot.summaries.values()) if key else None
+    objects = listed_objects(snapshot, accepted_only, codes)
     if not objects:
         raise InputError(f"no case {'is accepted' if accepted_only else 'has landmarks'} yet", snapshot.folder)
-    export = _Export(snapshot, Path(folder), set(parts), whole_image)
-    with joblib.Parallel(jobs, require="sharedmem") as parallel:
+    export = _Export(snapshot, folder, set(parts), _Look(whole_image, figure_format, dpi), codes)
+    # Matplotlib draws for print, and only processes let it use several cores.
+    with joblib.Parallel(jobs, require="sharedmem") as threads, pool(jobs if FOR_PRINT & {*parts} else 1) as processes:
         # In rounds, so that pictures do not pile up in memory in front of a slow disk.
         size = 4 * joblib.effective_n_jobs(jobs)
         for start in range(0, len(objects), size):
             if progress:
                 progress(start, len(objects))
-            for drawn in parallel(map(joblib.delayed(export.draw), objects[start : start + size])):
+            outcomes = threads(map(joblib.delayed(export.draw), objects[start : start + size]))
+            prints = {name: job for each in outcomes if isinstance(each, _Drawn) for name, job in each.prints.items()}
+            for drawn in outcomes:
                 export.add(drawn)
+            for name, content in zip(prints, processes(joblib.delayed(job)() for job in prints.values()), strict=True):
+                export.write(name, content)
     export.finish()
     if progress:
         progress(len(objects), len(objects))
     return export.report
 
 
-class _Object(NamedTuple):
-    reference: list[str]
-    """The markings that stand for it: the best there is if none is accepted."""
-    by_hand: list[str]
-    name: str
-    """What tells it from the other objects of its case."""
+def _check_folder(folder: Path, snapshot: Snapshot, key: str | Path | None) -> None:
+    used = any(folder.glob("[!.]*"))
+    if used and folder.resolve().is_relative_to(snapshot.folder.resolve()) and not (folder / IGNORE_MARKER).exists():
+        raise InputError("it holds the project's own files; export to a new or empty folder", folder)
+    if key and Path(key).resolve().is_relative_to(folder.resolve()):
+        raise InputError("the key to the codes must be kept outside the export", key)
+    coded = (folder / CODED_MARKER).exists()
+    if coded != bool(key) and (used or Journal(folder).files()):
+        held = "an export with codes" if coded else "files that may name the cases"
+        raise InputError(f"it holds {held}; export to a new or empty folder", folder)
 
 
-def _objects(snapshot: Snapshot, accepted_only: bool) -> Iterator[_Object]:
-    summaries, taken = snapshot.summaries, set[tuple[str, str]]()
-    for markings in objects_of(summaries):
-        by_hand = [id for id in markings if summaries[id].has_hand_work]
-        reference = reference_among(markings, summaries)
-        if accepted_only:
-            by_hand = [id for id in by_hand if summaries[id].status is Status.ACCEPTED]
-        if reference or not accepted_only:
-            reference = reference or (by_hand or markings)[:1]
-            case, name = summaries[reference[0]].case, snapshot.object_name(reference[0])
-            # Two observers may have given different objects one number.
-            name = next(each for each in chain([name], (f"{name}({n})" for n in count(2))) if (case, each) not in taken)
-            taken.add((case, name))
-            yield _Object(reference, by_hand, name)
+@dataclass(frozen=True)
+class _Look:
+    whole_image: bool
+    figure_format: str
+    dpi: int
 
 
 @dataclass
@@ -106,21 +119,23 @@ class _Drawn:
     row: ExportedCase
     markings: list[ExportedCase]
     files: dict[str, bytes] = field(default_factory=dict)
+    prints: dict[str, Callable[[], bytes]] = field(default_factory=dict)
+    """Files that are yet to be drawn, in another process."""
     tiles: list[tuple[Picture, str]] = field(default_factory=list)
     incomplete: int = 0
 
 
 class _Export:
-    def __init__(self, snapshot: Snapshot, folder: Path, parts: set[str], whole_image: bool) -> None:
-        inside = folder.resolve().is_relative_to(snapshot.folder.resolve())
-        if inside and not (folder / IGNORE_MARKER).exists() and any(folder.glob("[!.]*")):
-            raise InputError("it holds the project's own files; export to a new or empty folder", folder)
+    def __init__(self, snapshot: Snapshot, folder: Path, parts: set[str], look: _Look, codes: Codes | None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        if inside or not any(folder.iterdir()):  # The marker must not hide anything but our output.
+        # The marker must not hide anything but our output.
+        if folder.resolve().is_relative_to(snapshot.folder.resolve()) or not any(folder.iterdir()):
             (folder / IGNORE_MARKER).touch()
+        if codes:
+            (folder / CODED_MARKER).touch()
         self.snapshot, self.template, self.topology = snapshot, snapshot.template, snapshot.template.topology
         self.journal, self.parts, self.report = Journal(folder), parts, Report()
-        self.whole_image = whole_image
+        self.look, self.codes = look, codes
         self.stems = sidecar_stems(Path(summary.image) for summary in snapshot.summaries.values())
         self.rows: list[ExportedCase] = []
         self.markings: list[ExportedCase] = []
@@ -129,30 +144,21 @@ class _Export:
         self.sheets = 0
         self.incomplete = 0
 
-    def draw(self, shown: _Object) -> _Drawn | InputError:
+    def draw(self, listed: Listed) -> _Drawn | InputError:
         """All that an object adds, or why it cannot. It may run on any thread."""
-        snapshot, summary = self.snapshot, self.snapshot.summary(shown.reference[0])
         try:
-            markings = {id: snapshot.case(id) for id in dict.fromkeys([*shown.reference, *shown.by_hand])}
-            case = mean_of([markings[id] for id in shown.reference])
-            if problem := next(filter(None, (markings[id].problem for id in shown.reference)), None):
-                return InputError(f"not exported: {problem}", case.path)
-            each = [ExportedCase.of(snapshot, [marking]) for marking in markings.values() if not marking.problem]
-            row = (
-                each[0]
-                if len(shown.reference) == 1
-                else ExportedCase.of(snapshot, [markings[id] for id in shown.reference])
-            )
-            drawn = _Drawn(row, each)
-            stem = self.stems[Path(case.image)] + ("" if summary.case == case.image else f"_frame{case.frame}")
-            stem += f"_{shown.name}" * bool(shown.name)
-            name = PurePosixPath(case.status.value, case.image).with_name(stem)
+            shown = ExportedObject.read(self.snapshot, listed, self.codes)
+            case, details, drawn = shown.case, shown.row.details, _Drawn(shown.row, shown.markings)
+            stem = details.image if self.codes else self.stems[Path(case.image)]
+            stem += "" if details.case == details.image else f"_frame{case.frame}"
+            stem += f"_{listed.name}" * bool(listed.name)
+            name = str(PurePosixPath(case.status.value, details.image).with_name(stem))
             if "masks" in self.parts and not case.absent:
                 self._masks(case, f"masks/{name}", drawn)
-            if "overlays" in self.parts and not case.absent:
-                self._overlay(case, f"overlays/{name}.png", drawn)
+            if self.parts & {"overlays", *FOR_PRINT} and not case.absent:
+                self._pictures(shown, name, drawn)
         except (InputError, OSError) as error:
-            return InputError.of(error, snapshot.folder / summary.image)
+            return InputError.of(error, self.snapshot.folder / self.snapshot.summary(listed.reference[0]).image)
         return drawn
 
     def add(self, drawn: _Drawn | InputError) -> None:
@@ -163,7 +169,7 @@ class _Export:
         self.markings += drawn.markings
         self.incomplete += drawn.incomplete
         for name, content in drawn.files.items():
-            self._write(name, content)
+            self.write(name, content)
         self.tiles += drawn.tiles
         if len(self.tiles) == TILES_PER_SHEET:
             self._sheet()
@@ -172,16 +178,16 @@ class _Export:
         if self.tiles:
             self._sheet()
         if "landmarks" in self.parts:
-            self._write("landmarks.csv", landmark_table(self.markings, self.snapshot))
+            self.write("landmarks.csv", landmark_table(self.markings, self.snapshot))
         if "measurements" in self.parts:
-            self._write("measurements.csv", measurement_table(self.rows, self.template))
+            self.write("measurements.csv", measurement_table(self.rows, self.template))
             if len(self.markings) > len(self.rows):
-                self._write("markings.csv", measurement_table(self.markings, self.template, by_observer=True))
+                self.write("markings.csv", measurement_table(self.markings, self.template, by_observer=True))
             if not self.template.measurements:
                 self.report.notes.append("measurements.csv: the template defines no measurements")
         if "shapes" in self.parts:
             for name, content in shape_tables(self.rows, self.snapshot, self.report.notes):
-                self._write(name, content)
+                self.write(name, content)
         if "masks" in self.parts and not any(contour.closed for contour in self.template.contours):
             self.report.notes.append("there are no masks, as the template has no closed contours")
         if self.incomplete:
@@ -200,22 +206,31 @@ class _Export:
             else:
                 drawn.incomplete += ring.closed
 
-    def _overlay(self, case: Case, name: str, drawn: _Drawn) -> None:
-        image = self.snapshot.image(case)
-        error = self.snapshot.expected_error(case)
-        expected = f", about {error} off" if error else ""
-        reason = "" if case.found else f": {case.why_not_found}"
-        caption = f"{self.snapshot.title(case.id)}\n{case.status.value}{expected}{reason}"
-        draw = partial(draw_overlay, image, self.topology, case.points, whole_image=self.whole_image)
-        drawn.files[name] = picture_bytes(draw(caption=caption))
-        drawn.tiles.append((draw(side=TILE), caption))
+    def _pictures(self, shown: ExportedObject, name: str, drawn: _Drawn) -> None:
+        case, row, look = shown.case, shown.row, self.look
+        inputs = self.snapshot.image(case), self.template, case.points, *row.beside(shown.other_side(self.snapshot))
+        draw = partial(drawing_of, *inputs, whole_image=look.whole_image)
+        if "overlays" in self.parts:
+            error = self.snapshot.expected_error(case)
+            expected = f", about {error} off" if error else ""
+            reason = "" if case.found else f": {case.why_not_found}"
+            caption, (drawing, _) = f"{shown.title}\n{case.status.value}{expected}{reason}", draw()
+            drawn.files[f"overlays/{name}.png"] = picture_bytes(captioned(painted(drawing), caption))
+            drawn.tiles.append((tile(drawing), caption))
+        if "figures" in self.parts:
+            figure = partial(figure_bytes, draw(look.dpi)[0], look.figure_format, look.dpi)
+            drawn.prints[f"figures/{name}.{look.figure_format}"] = figure
+        if "sheets" in self.parts:
+            from .sheets import sheet_bytes  # matplotlib is slow to import
+
+            drawn.prints[f"sheets/{name}.pdf"] = partial(sheet_bytes, shown.title, row, *draw(SHEET_DPI), SHEET_DPI)
 
     def _sheet(self) -> None:
         self.sheets += 1
-        self._write(f"overlays/contact_sheet_{self.sheets}.png", picture_bytes(contact_sheet(self.tiles)))
+        self.write(f"overlays/contact_sheet_{self.sheets}.png", picture_bytes(contact_sheet(self.tiles)))
         self.tiles.clear()
 
-    def _write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes) -> None:
         path = self.journal.folder / name
         try:
             if self.journal.may_write(name):
@@ -232,7 +247,7 @@ class _Export:
         written = set(self.report.written) | self.locked
         for name in self.journal.files():
             path = self.journal.folder / name
-            ours = name.endswith(".png") and name.partition("/")[0] in self.parts
+            ours = "/" in name and name.partition("/")[0] in self.parts
             if ours and path not in written and self.journal.current(name):
                 path.unlink()
                 for parent in path.parents[: name.count("/")]:

@@ -1,5 +1,6 @@
 """The tables of an export. Every row says whether its case was accepted or only predicted."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,9 +15,9 @@ from napari_patchaam.formats.landmarks.conventions import PLAIN
 from napari_patchaam.formats.landmarks.coordinates import from_pixels
 from napari_patchaam.formats.landmarks.csv.writers import write_long
 from napari_patchaam.formats.landmarks.identity import Identity
-from napari_patchaam.formats.landmarks.provenance import Provenance
+from napari_patchaam.formats.landmarks.provenance import Provenance, Status
 from napari_patchaam.formats.landmarks.records import Record
-from napari_patchaam.formats.measurements import measure
+from napari_patchaam.formats.measurements import Value, measure
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.groups.members import LeftOut, is_found, runs_of, true_shape, why_left_out
 from napari_patchaam.project.groups.tables import covariate_titles
@@ -32,6 +33,8 @@ class ExportedCase:
     details: Summary
     observer: str
     points: np.ndarray
+    covariances: np.ndarray | None
+    """None if it is all hand work."""
     provenance: Provenance
     calibration: Calibration
     covariates: dict[str, str]
@@ -53,6 +56,7 @@ class ExportedCase:
             details,
             observer if case.has_hand_work else "",
             case.points.round(6),
+            None if case.status is Status.ACCEPTED else case.open_covariances,
             case.provenance,
             snapshot.calibration(case),
             dict.fromkeys(snapshot.covariate_names, "") | snapshot.covariates(case.id),
@@ -60,6 +64,14 @@ class ExportedCase:
             snapshot.exclusion(case.id),
             why_left_out(details, snapshot.facts(case.id), snapshot.comparison),
         )
+
+    def beside(self, other: "ExportedCase | None") -> tuple[np.ndarray | None, np.ndarray | None]:
+        """What `measure` needs besides its points: those of the other side, and the covariances of both."""
+        sides, points = ([self, other], other.points) if other else ([self], None)
+        if all(side.covariances is None for side in sides):
+            return points, None
+        certain = np.zeros((len(self.points), 2, 2))
+        return points, np.vstack([certain if s.covariances is None else s.covariances for s in sides])
 
     def opening(self) -> list[object]:
         details = self.details
@@ -110,22 +122,42 @@ def landmark_table(rows: Sequence[ExportedCase], snapshot: Snapshot) -> bytes:
     return write_long(records, declare=True)
 
 
-def measurement_table(rows: Sequence[ExportedCase], template: Template, by_observer: bool = False) -> bytes:
-    """Millimetres and pixels never share a column. `by_observer`, a side is measured only with the same observer's."""
+def measured(rows: Sequence[ExportedCase], template: Template, by_observer: bool = False) -> list[list[Value]]:
+    """`by_observer`, a side is measured only with the same observer's."""
     sides = defaultdict(list)
     for row in rows:
         sides[row.details.case, row.details.side].append(row)
     values = []
     for row in rows:
         opposite = sides[row.details.case, row.details.side.opposite] if row.details.side else []
-        own = [other for other in opposite if other.details.seat == row.details.seat or not by_observer]
-        measured = measure(template, row.points, row.calibration, own[0].points if own else None)
-        values.append({(value.name, value.unit): _rounded(value.value) for value in measured})
+        own = (other for other in opposite if other.details.seat == row.details.seat or not by_observer)
+        other, covariances = row.beside(next(own, None))
+        values.append(measure(template, row.points, row.calibration, other, covariances=covariances))
+    return values
+
+
+def measurement_table(rows: Sequence[ExportedCase], template: Template, by_observer: bool = False) -> bytes:
+    """Millimetres and pixels never share a column."""
+    cases = [{(each.name, each.unit): each for each in case} for case in measured(rows, template, by_observer)]
     order = [measurement.name for measurement in template.measurements]
-    columns = sorted({key for case in values for key in case}, key=lambda key: (order.index(key[0]), key[1]))
-    titles = [f"{name} ({unit})" if unit else name for name, unit in columns]
-    cells = ([*row.opening(), *map(case.get, columns), *row.closing()] for row, case in zip(rows, values, strict=True))
-    return _with_facts((*OPENING, *titles, *CLOSING), cells, rows)
+    columns = sorted({key for case in cases for key in case}, key=lambda key: (order.index(key[0]), key[1]))
+    main: dict[str, list[object]] = {}
+    extra: dict[str, list[object]] = {}
+    for name, unit in columns:
+        in_unit = f" ({unit})" if unit else ""
+        values = [case.get((name, unit), Value(name, math.nan, unit)) for case in cases]
+        main[name + in_unit] = [_rounded(value.value) for value in values]
+        if any(math.isfinite(value.uncertainty) for value in values):
+            extra[f"uncertainty of {name}{in_unit}"] = [_rounded(value.uncertainty) for value in values]
+        if any(value.members for value in values):
+            given = [" to ".join(value.members) for value in values]
+            title = f"members of {name}"
+            extra[title] = [now or before for now, before in zip(given, extra.get(title, given), strict=True)]
+    cells = (
+        [*row.opening(), *(each[n] for each in main.values()), *row.closing(), *(each[n] for each in extra.values())]
+        for n, row in enumerate(rows)
+    )
+    return _with_facts((*OPENING, *main, *CLOSING, *extra), cells, rows)
 
 
 def shape_tables(rows: Sequence[ExportedCase], snapshot: Snapshot, notes: list[str]) -> Iterator[tuple[str, bytes]]:

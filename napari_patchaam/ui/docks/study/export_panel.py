@@ -1,20 +1,28 @@
 """Exporting a project's tables, masks and pictures in one action."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import joblib
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
+from napari_patchaam.core.errors import Progress
+from napari_patchaam.formats.images.drawing import FORMATS
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.export.convert import Report
-from napari_patchaam.project.export.folder import PARTS, export_project
+from napari_patchaam.project.export.figures import DPI
+from napari_patchaam.project.export.folder import PARTS, USUAL_PARTS, export_project
 from napari_patchaam.ui.state.jobs import Job, is_running
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, fill, row, show_text, text_label
+from napari_patchaam.ui.widgets.forms import ComboBox
 from napari_patchaam.ui.workspace import Workspace
 
-_FOLDER_NAME = "export"
+_FOLDER, _CODED_FOLDER, _KEY, _REPORT = "export", "export with codes", "key to the codes.csv", "study report.html"
+_RESOLUTIONS = (150, 300, 600)
+_MOST_JOBS = 8
 
 
 class ExportPanel(Panel):
@@ -22,9 +30,15 @@ class ExportPanel(Panel):
         super().__init__(workspace)
         self._job: Job | None = None
         self._chosen: Path | None = None
+        self._written = Path()
         self.parts = {part: check_box(title, lambda _: self.refresh()) for part, title in PARTS.items()}
-        for box in self.parts.values():
-            box.setChecked(True)
+        for part in USUAL_PARTS:
+            self.parts[part].setChecked(True)
+        self.figure_format = ComboBox(items=[(format.upper(), format) for format in FORMATS])
+        self.dpi = ComboBox(items=[(f"{dpi} dpi", dpi) for dpi in _RESOLUTIONS])
+        self.dpi.value = DPI
+        self._figure_options = row(self.figure_format, self.dpi)
+        self.coded = check_box("Codes in place of names", lambda _: self.refresh(), "The key stays with the project")
         self.accepted_only = check_box("Accepted cases only", lambda _: self.refresh())
         self.whole_image = check_box(
             "Whole image in pictures", lambda _: None, "Names are often burnt into the corners"
@@ -32,16 +46,20 @@ class ExportPanel(Panel):
         self.scope, self.outcome = text_label(), text_label()
         self.export = button("Export", self._export)
         self.choose = button("Export to…", self._choose)
-        self.reveal = button("Show", self._reveal, "Open the folder")
+        self.reveal = button("Show", self._reveal, "Open what was written")
         buttons = row(self.export, self.choose, self.reveal)
-        fill(self, *self.parts.values(), self.accepted_only, self.whole_image, self.scope, buttons, self.outcome)
+        self.report = button("Study report", self._write_report, "One web page with the tables, plots and methods")
+        boxes = list(self.parts.values())
+        pairs = [row(*boxes[start : start + 2]) for start in range(0, len(boxes), 2)]
+        options = self._figure_options, self.accepted_only, self.whole_image, self.coded
+        fill(self, *pairs, *options, self.scope, buttons, self.report, self.outcome)
         workspace.state.project_opened.connect(self._on_project)
         self._on_project()
 
     @property
     def folder(self) -> Path:
         assert self.state.project is not None
-        return self._chosen or self.state.project.folder / _FOLDER_NAME
+        return self._chosen or self.state.project.folder / (_CODED_FOLDER if self.coded.isChecked() else _FOLDER)
 
     def refresh(self) -> None:
         if (project := self.state.project) is None:
@@ -57,6 +75,8 @@ class ExportPanel(Panel):
         ready = bool(accepted + others) and any(box.isChecked() for box in self.parts.values())
         for each in (self.export, self.choose):
             each.setEnabled(ready and not is_running(self._job))
+        self.report.setEnabled(bool(accepted + others) and not is_running(self._job))
+        self._figure_options.setVisible(self.parts["figures"].isChecked())
 
     def _on_project(self) -> None:
         self._chosen = None
@@ -71,15 +91,43 @@ class ExportPanel(Panel):
     def _export(self) -> None:
         assert self.state.project is not None
         snapshot, folder = self.state.project.snapshot(), self.folder
-        accepted_only, whole_image = self.accepted_only.isChecked(), self.whole_image.isChecked()
+        key = snapshot.home.path / _KEY if self.coded.isChecked() else None
         parts = [part for part, box in self.parts.items() if box.isChecked()]
+        work = partial(
+            export_project,
+            snapshot,
+            folder,
+            parts,
+            accepted_only=self.accepted_only.isChecked(),
+            whole_image=self.whole_image.isChecked(),
+            figure_format=self.figure_format.value,
+            dpi=self.dpi.value,
+            key=key,
+            jobs=min(joblib.cpu_count(), _MOST_JOBS),
+        )
+        self._run("Exporting", work, folder, f" The key to the codes is {key}." if key else "")
+
+    def _write_report(self) -> None:
+        assert self.state.project is not None
+        snapshot = self.state.project.snapshot()
+        path = (self._chosen or snapshot.folder) / _REPORT
+
+        def work(progress: Progress) -> Report:
+            from napari_patchaam.project.study_report.page import write_study_report  # matplotlib is slow to import
+
+            return write_study_report(snapshot, path, progress=progress)
+
+        self._run("Writing the report", work, path)
+
+    def _run(self, title: str, work: Callable[..., Report], target: Path, more: str = "") -> None:
         show_text(self.outcome, "")
-        work = partial(export_project, snapshot, folder, parts, accepted_only=accepted_only, whole_image=whole_image)
-        self._job = self.jobs.run("Exporting", lambda p: work(progress=p), self._report, ended=self.state.refresh)
+        done = partial(self._report, target, f"Exported to {target}.{more}")
+        self._job = self.jobs.run(title, lambda progress: work(progress=progress), done, ended=self.state.refresh)
         self.refresh()
 
-    def _report(self, report: Report) -> None:
-        self.messages.say(f"Exported to {self.folder}.")
+    def _report(self, target: Path, message: str, report: Report) -> None:
+        self._written = target
+        self.messages.say(message)
         self.messages.warn_of(report.problems)
         self.while_open(self._show)(report)
 
@@ -88,4 +136,4 @@ class ExportPanel(Panel):
         self.reveal.setEnabled(True)
 
     def _reveal(self) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.folder)))
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._written)))

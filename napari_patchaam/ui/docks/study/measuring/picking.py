@@ -136,7 +136,7 @@ class PartPicker(Tool):
 
     def _line_at(self, press: MousePress) -> str | None:
         scene, names = self._scene(self._draft.template), self._draft.scope().names("line")
-        stops = [np.linspace(*np.ravel(scene.line(name)), _STOPS_ALONG_A_LINE) for name in names]
+        stops = [np.linspace(line.start, line.end, _STOPS_ALONG_A_LINE) for line in map(scene.line, names)]
         index = press.nearest(self._in_pixels(np.ravel(stops)))
         return None if index is None else names[index // _STOPS_ALONG_A_LINE]
 
