@@ -97,14 +97,15 @@ def _parser() -> argparse.ArgumentParser:
     merge.add_argument("folder", metavar="FOLDER", type=Path)
     merge.add_argument("copies", metavar="COPY", type=Path, nargs="+", help="these are only read")
 
-    export = command("export", "write a project's tables, masks, pictures and case sheets")
+    export = command("export", "write a project's tables, pictures, files for other programs and training sets")
     _add_folder(export)
     _add_output(export, "FOLDER", "where to write")
     export.add_argument(
         "--only",
         metavar="PART",
         nargs="+",
-        help="any of: landmarks, measurements, shapes, masks, overlays; and, only if named here: figures, sheets",
+        help="any of: landmarks, measurements, shapes, masks, overlays; and, only if named here: figures, sheets, "
+        "tps, morphoj, slicer, labelme, pts (from 1), pts-0, and the training sets coco and yolo",
     )
     export.add_argument("--figure-format", choices=("png", "svg", "pdf"), default="png", help="(default: png)")
     export.add_argument("--dpi", metavar="N", type=_count, default=300, help="of figures (default: 300)")
@@ -112,6 +113,10 @@ def _parser() -> argparse.ArgumentParser:
         "--codes", metavar="KEY", type=Path, help="replace names by codes, and keep their key in this CSV file"
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
+    export.add_argument("--predictions", action="store_true", help="put them into the files for other programs too")
+    export.add_argument(
+        "--validation", metavar="SHARE", type=float, default=0.2, help="of a training set's images (default: 0.2)"
+    )
     _add_pictures(export)
 
     report = command("report", "write a study report as one web page")

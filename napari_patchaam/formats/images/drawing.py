@@ -94,7 +94,7 @@ def compose(
     All but the object and a margin is left out unless `whole_image` is asked for, as names are often burnt in.
     """
     pixel, size = np.array(image.calibration.pixel), np.array(image.pixels.shape)
-    surround = None if whole_image else _surround((points if truth is None else truth) * pixel) / pixel
+    surround = None if whole_image else surround_of((points if truth is None else truth) * pixel) / pixel
     low = np.zeros(2, int) if surround is None else surround.min(axis=0).clip(0, size - 1).astype(int)
     high = size if surround is None else np.ceil(surround.max(axis=0) + 1).clip(low + 1, size).astype(int)
     zoom = SIDE / ((high - low) * pixel).max()
@@ -173,7 +173,7 @@ def _add_scale_bar(drawing: Drawing, zoom: float, unit: str) -> None:
     drawing.texts.append(Text(text, box, WHITE, NAME_SIZE))
 
 
-def _surround(points: np.ndarray) -> np.ndarray:
+def surround_of(points: np.ndarray) -> np.ndarray:
     """A convex outline that runs a margin outside the points. A box would take in the image's corners."""
     points = points[np.isfinite(points[:, 0])]
     if not len(points):

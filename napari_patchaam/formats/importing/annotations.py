@@ -27,7 +27,7 @@ from napari_patchaam.formats.landmarks.records import LandmarkFile, NotLandmarks
 from napari_patchaam.formats.landmarks.registry import TABLE_ENDINGS, read_file
 from napari_patchaam.formats.template import Contour, Template
 
-from .folders import ImageIndex
+from .folders import ImageIndex, object_in_name
 from .interpreting import Interpreted, Interpreter
 from .markings import is_other_hand, observers_by_folder, place_of, side_at
 from .matching import Placed, check_points, place, space_outlines
@@ -177,6 +177,8 @@ class _Loader:
             image, frame, placed.points, record.provenance.picked(placed.rows), *source, record.calibration
         )
         identity, centre = record.identity, place_of(record.xy)
+        if len(file.records) == 1 and not identity.stated():
+            identity = object_in_name(file.path, image)
         if self.template.objects_per_image == "pair" and centre:
             identity = replace(identity, object=None, side=identity.side or side_at(centre[0], info.shape[1]))
         if identity.observer is None and record.provenance.status is not Status.PREDICTED:

@@ -14,6 +14,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS, UNREAD_ENDINGS, is_image
 from napari_patchaam.formats.landmarks.conventions import Unsettled
+from napari_patchaam.formats.landmarks.identity import Identity, Side
 from napari_patchaam.formats.landmarks.label_masks import MASK_ENDINGS
 from napari_patchaam.formats.landmarks.records import UPLOAD_PREFIX
 from napari_patchaam.formats.landmarks.registry import LANDMARK_ENDINGS, ending_of
@@ -23,6 +24,7 @@ MASK_SUFFIX = re.compile(r"[ _.-](masks?|labels?|seg|segmentation|gt)$", re.IGNO
 # What people add to an image's stem. It may be all of the name in a folder with one image.
 SUFFIX = re.compile(r"(^|[ _.-])(landmarks?(_\w+)?|points|keypoints|lms?|annotations?|roi|roiset|results)$", re.I)
 FRAME_SUFFIX = re.compile(r"(.*)_frame(\d+)")
+OBJECT_SUFFIX = re.compile(r"_(?:(right|left)|object(\d+))$")
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN"})
 IMAGE_FOLDER = re.compile(r"(raw[ _-]?)?(images?|imgs?|photos?|pictures?|pics|scans|data|raw|png|jpe?g|tiff?|dicom)")
 """Names that say nothing about whose images a folder holds."""
@@ -121,6 +123,20 @@ def sidecar_stems(images: Iterable[Path]) -> dict[Path, str]:
     return {image: _stem(image) if counts[key] == 1 else image.name for image, key in keys.items()}
 
 
+def object_suffix(identity: Identity) -> str:
+    """For the name of a file that holds one of an image's objects."""
+    return f"_{identity.side}" if identity.side else f"_object{identity.object}" if identity.object else ""
+
+
+def object_in_name(file: Path, image: Path) -> Identity:
+    """The inverse, unless the image's own name ends so."""
+    stem = _plain(file.name.removesuffix(ending_of(file)))
+    match = None if stem == _plain(_stem(image)) else OBJECT_SUFFIX.search(stem)
+    if match is None or not stem.startswith(_plain(_stem(image))):
+        return Identity()
+    return Identity(match[2], Side(match[1]) if match[1] else None)
+
+
 def file_name(text: str) -> str:
     """A user's text as one file name that is valid on every system."""
     name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", text).encode()[:200].decode(errors="ignore").strip(". ")
@@ -179,9 +195,11 @@ class ImageIndex:
         """The image, and perhaps the frame, after which a file is named."""
         # Notepad adds ".txt" to a name that has an ending already.
         folder, stem = self._folder(file), _plain(file.stem).removesuffix(".csv").removesuffix(".mrk").strip()
-        spellings: list[tuple[str, int | None]] = [(stem, None)]
-        if match := FRAME_SUFFIX.fullmatch(stem):
-            spellings.append((match[1], int(match[2])))
+        spellings: list[tuple[str, int | None]] = []
+        for name in dict.fromkeys([stem, OBJECT_SUFFIX.sub("", stem) or stem]):
+            spellings.append((name, None))
+            if match := FRAME_SUFFIX.fullmatch(name):
+                spellings.append((match[1], int(match[2])))
         spellings.append(((MASK_SUFFIX if file.suffix.lower() in MASK_ENDINGS else SUFFIX).sub("", stem), None))
         for name, frame in spellings:
             found = self._ending_in(folder, name)

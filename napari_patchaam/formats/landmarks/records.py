@@ -20,7 +20,7 @@ from napari_patchaam.formats.template import Template
 
 from .conventions import PLAIN, Conventions, Unsettled
 from .identity import Identity
-from .provenance import KEY, Declaration, Provenance
+from .provenance import KEY, Declaration, Provenance, Status
 
 PLACEHOLDERS = (0, 9999, 99999)
 """Written for both coordinates of a point that is missing, as is any whole number below 0."""
@@ -102,7 +102,9 @@ class Record:
         if (halves := np.flatnonzero(blank[:, 0] != blank[:, 1])).size:
             raise InputError(f"the landmark {self.labels[halves[0]]!r} has only one of x and y")
         if self.provenance is None:
-            object.__setattr__(self, "provenance", Provenance.of(self.xy, self.declared))
+            # Of an outline's thousands of vertices, some bear the signature of predictions by chance.
+            declared = self.declared or (Declaration(Status.ACCEPTED) if self.traced else None)
+            object.__setattr__(self, "provenance", Provenance.of(self.xy, declared))
 
     @classmethod
     def of(cls, points: np.ndarray, template: Template, **fields: Any) -> Self:

@@ -12,13 +12,13 @@ from typing import Any, Literal
 
 import joblib
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from napari_patchaam.core.errors import Cancelled, InputError, Progress
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.core.model.presets import settle_options
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.procrustes import placed
+from napari_patchaam.core.statistics.linking import linked_groups
 from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.template import Template
@@ -135,16 +135,6 @@ def content_of(image: Image) -> bytes:
         small = pixels.clip(0, 255).astype(np.uint8)
         pixels = small if np.array_equal(small, pixels) else pixels.astype(np.float32)
     return hashlib.sha1(np.ascontiguousarray(pixels).data, usedforsecurity=False).digest()
-
-
-def linked_groups(cases: Sequence[Sequence[object]]) -> list[str]:
-    """A group for each case's ties, such as its file and its patient. Cases that share any but None share it."""
-    links, first_with = DisjointSet(range(len(cases))), dict[tuple[int, object], int]()
-    for index, ties in enumerate(cases):
-        for kind, tie in enumerate(ties):
-            if tie is not None:
-                links.merge(first_with.setdefault((kind, tie), index), index)
-    return [str(links[index]) for index in range(len(cases))]
 
 
 def assign_folds(groups: Sequence[str], folds: int, random: np.random.Generator) -> np.ndarray:

@@ -17,6 +17,7 @@ from napari_patchaam.formats.importing.folders import ImageIndex, file_name, ima
 from napari_patchaam.formats.importing.interpreting import Interpreted, Interpreter
 from napari_patchaam.formats.importing.matching import check_points, place, space_outlines
 from napari_patchaam.formats.landmarks.conventions import AS_THE_FORMAT_HAS_IT, Conventions, Match
+from napari_patchaam.formats.landmarks.csv.writers import common_unit
 from napari_patchaam.formats.landmarks.records import LandmarkFile, Record
 from napari_patchaam.formats.landmarks.registry import FORMATS, Format, ending_of, format_for, read_file
 from napari_patchaam.formats.template import Template
@@ -87,8 +88,8 @@ def convert(
         report.written.append(path)
     if not report.written:
         raise InputError(report.problems[-1])
-    used = replace(chosen.conventions, unit="mm") if _is_in_mm(records, chosen) else chosen.conventions
-    report.notes.append(f"{target}: written as {chosen.title}; {used.describe()}")
+    used = f"in {common_unit(records)}, y down" if _is_scaled(records, chosen) else chosen.conventions.describe()
+    report.notes.append(f"{target}: written as {chosen.title}; {used}")
     return report
 
 
@@ -143,8 +144,8 @@ def _in_template(file: LandmarkFile, records: list[Record], template: Template, 
     ]
 
 
-def _is_in_mm(records: list[Record], chosen: Format) -> bool:
-    return chosen is FORMATS["morphoj"] and all(record.pixel_size.spacing for record in records)
+def _is_scaled(records: list[Record], chosen: Format) -> bool:
+    return chosen is FORMATS["morphoj"] and common_unit(records) != "px"
 
 
 def _oddities(records: list[Record], chosen: Format) -> Iterator[str]:
@@ -155,7 +156,7 @@ def _oddities(records: list[Record], chosen: Format) -> Iterator[str]:
         yield f"marked more than once: {listed(repeated)}"
     if chosen in (FORMATS["slicer"], FORMATS["labelme"]) and not all(record.image_path for record in records):
         yield f"{chosen.title} needs the image to show the points in their places, and it was not found: give --image"
-    if chosen is not FORMATS["tps"] and not _is_in_mm(records, chosen) and any(record.scale for record in records):
+    if chosen is not FORMATS["tps"] and not _is_scaled(records, chosen) and any(record.scale for record in records):
         yield "the output is in pixels and has no place for SCALE; `patchaam export` gives sizes in its unit"
 
 

@@ -25,7 +25,9 @@ from .codes import Codes
 from .convert import Report
 from .figures import DPI, check_figure, drawing_of, figure_bytes
 from .objects import ExportedObject, Listed, listed_objects
+from .programs import PROGRAMS, ProgramExport
 from .tables import ExportedCase, landmark_table, measurement_table, shape_tables
+from .training_sets import VALIDATION, check_validation
 
 PARTS = {
     "landmarks": "Landmark table",
@@ -44,8 +46,8 @@ CODED_MARKER = ".patchaam-coded"
 
 
 def check_parts(parts: Collection[str]) -> None:
-    if unknown := set(parts).difference(PARTS):
-        raise InputError(f"there is no part {min(unknown)!r} to export; choose from: {', '.join(PARTS)}")
+    if unknown := set(parts).difference(PARTS, PROGRAMS):
+        raise InputError(f"there is no part {min(unknown)!r} to export; choose from: {', '.join(PARTS | PROGRAMS)}")
 
 
 def export_project(
@@ -58,6 +60,8 @@ def export_project(
     figure_format: str = "png",
     dpi: int = DPI,
     key: str | Path | None = None,
+    predictions: bool = False,
+    validation: float = VALIDATION,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Report:
@@ -66,9 +70,12 @@ def export_project(
     In a worker, pass `project.snapshot()`. `jobs` is the number of cores that draw the pictures. These show
     only the object unless `whole_image` is asked for, as names are often burnt into the corners.
     With `key`, codes replace the names of images and patients, and that file says which is which.
+    Files for other programs hold only what is accepted, unless `predictions` are asked for. `validation` is the share
+    of a training set that is held out.
     """
     check_parts(parts)
     check_figure(figure_format, dpi)
+    check_validation(validation)
     snapshot, folder = project if isinstance(project, Snapshot) else project.snapshot(), Path(folder)
     _check_folder(folder, snapshot, key)
     codes = Codes(Path(key), snapshot.summaries.values()) if key else None
@@ -89,6 +96,8 @@ def export_project(
                 export.add(drawn)
             for name, content in zip(prints, processes(joblib.delayed(job)() for job in prints.values()), strict=True):
                 export.write(name, content)
+    programs = ProgramExport(parts, predictions and not accepted_only, validation, whole_image)
+    programs.run(snapshot, codes, export.write, export.report, jobs, progress)
     export.finish()
     if progress:
         progress(len(objects), len(objects))

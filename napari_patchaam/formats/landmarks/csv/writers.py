@@ -13,6 +13,7 @@ from napari_patchaam.formats.files.text import digits
 from napari_patchaam.formats.landmarks import identity
 from napari_patchaam.formats.landmarks.provenance import COLUMNS, KEY
 from napari_patchaam.formats.landmarks.records import Record
+from napari_patchaam.formats.landmarks.signature import signed
 
 MORPHOJ_MISSING = 9999
 
@@ -41,18 +42,32 @@ def write_wide(records: Sequence[Record]) -> bytes:
 
 
 def write_morphoj(records: Sequence[Record]) -> bytes:
-    """MorphoJ knows no scale, so the coordinates are in mm if every image has a pixel size."""
+    """MorphoJ knows no scale, so the pixel size is applied if all records have it in one unit."""
     if len({len(record.xy) for record in records}) > 1:
         raise InputError("MorphoJ needs the same landmarks in every specimen: give a --template")
-    spacings = [record.pixel_size.spacing for record in records]
-    unit, rows = "mm" if all(spacings) else "px", []
-    for record, spacing in zip(records, spacings, strict=True):
-        xy = record.xy * spacing[::-1] if spacing and unit == "mm" else record.xy
+    unit, rows = common_unit(records), []
+    for record in records:
+        size = record.pixel_size
+        xy = record.xy * (size.pixel[::-1] if size.unit == unit else (1, size.aspect))
+        xy = np.where(record.provenance.predicted[:, None], signed(xy), xy)
         # It parts its columns at each of these, quoted or not.
-        name = re.sub(r'[\t,;"\r\n]', "_", record.title)
+        name = re.sub(r'[\t,;"\r\n]', "_", _specimen_name(record))
         rows.append((name, *np.nan_to_num(xy, nan=MORPHOJ_MISSING).ravel().tolist()))
+    if unit == "px" and any(record.pixel_size.aspect != 1 for record in records):
+        unit = "units"  # Pixel widths, which must not be read back as pixels.
     titles = (f"{axis}{place} ({unit})" for place in range(1, len(records[0].xy) + 1) for axis in "xy")
     return table_bytes(("ID", *titles), rows, separator="\t")
+
+
+def _specimen_name(record: Record) -> str:
+    """A TPS file's IDs may be a mere count."""
+    id = record.remarks.get("ID", "")
+    return record.title if not id or (id.isdecimal() and id not in record.title) else id
+
+
+def common_unit(records: Sequence[Record]) -> str:
+    units = {record.pixel_size.unit for record in records}
+    return units.pop() if len(units) == 1 else "px"
 
 
 def write_bare(record: Record) -> bytes:

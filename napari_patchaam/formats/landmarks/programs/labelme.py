@@ -55,12 +55,13 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
     return finished(file, left_out)
 
 
-def _embedded_image(record: Record) -> str | None:
+def _embedded_image(records: Sequence[Record]) -> str | None:
     """LabelMe cannot open DICOM, nor a frame of a stack."""
-    path, info = record.image_path, record.info
+    path, info = records[0].image_path, records[0].info
     if path is None or info is None or (info.frames == 1 and image_format(path) != "dicom"):
         return None
-    return base64.b64encode(png_copy(path, record.frame or 0)).decode()
+    objects = [record.xy[:, ::-1] for record in records]
+    return base64.b64encode(png_copy(path, records[0].frame or 0, objects)).decode()
 
 
 def write(records: Sequence[Record]) -> bytes:
@@ -79,7 +80,7 @@ def write(records: Sequence[Record]) -> bytes:
             "flags": {},
             "shapes": shapes,
             "imagePath": records[0].title,
-            "imageData": _embedded_image(records[0]),
+            "imageData": _embedded_image(records),
             "imageHeight": rows,
             "imageWidth": columns,
             **(about["None"] if None in groups else {GROUPS: about}),

@@ -19,6 +19,8 @@ CONVENTIONS = replace(UPRIGHT, unit="fraction")
 DESCRIPTION = "data.yaml"
 BOX_MARGIN = 0.05
 """Around the key points, as a share of their longer extent."""
+PREDICTED = "1.999"
+"""The visibility of a point that no one has accepted. Training heeds only whether it is 0."""
 BOX_SLACK = 0.02
 """By which a key point on the edge of its box may miss it, as a share of the image's sides."""
 
@@ -99,5 +101,18 @@ def _line(record: Record) -> str:
     margin = max(BOX_MARGIN * np.ptp(record.xy[seen], axis=0).max(), 1) / sides
     low, high = (xy[seen].min(axis=0) - margin).clip(0, 1), (xy[seen].max(axis=0) + margin).clip(0, 1)
     box = " ".join(f"{value:.8f}" for value in (*(low + high) / 2, *(high - low)))
-    points = " ".join(f"{x:.8f} {y:.8f} 2" if known else "0 0 0" for (x, y), known in zip(xy, seen, strict=True))
+    flags = np.where(record.provenance.predicted, PREDICTED, "2")
+    if not (record.provenance.accepted or (flags[seen] == PREDICTED).any()):
+        flags = np.full(len(xy), PREDICTED)
+    triples = (f"{x:.8f} {y:.8f} {flag}" for (x, y), flag in zip(xy.tolist(), flags, strict=True))
+    points = " ".join(triple if known else "0 0 0" for triple, known in zip(triples, seen, strict=True))
     return f"0 {box} {points}\n"
+
+
+def description(train: str, val: str, names: Sequence[str], flips: Sequence[int] | None) -> bytes:
+    """The paths start at its own folder. Without `flip_idx`, Ultralytics trains without flips."""
+    import yaml
+
+    fields = {"train": train, "val": val, "names": {0: "object"}, "kpt_shape": [len(names), 3]}
+    fields |= {"kpt_names": {0: [*names]}} | ({} if flips is None else {"flip_idx": [*flips]})
+    return yaml.safe_dump(fields, encoding="utf-8", allow_unicode=True, sort_keys=False, default_flow_style=None)

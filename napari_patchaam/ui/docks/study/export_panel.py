@@ -17,8 +17,10 @@ from napari_patchaam.project.export.figures import DPI
 from napari_patchaam.project.export.folder import PARTS, USUAL_PARTS, export_project
 from napari_patchaam.ui.state.jobs import Job, is_running
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, fill, row, show_text, text_label
-from napari_patchaam.ui.widgets.forms import ComboBox
+from napari_patchaam.ui.widgets.forms import CollapsibleSection, ComboBox
 from napari_patchaam.ui.workspace import Workspace
+
+from .program_choices import ProgramChoices
 
 _FOLDER, _CODED_FOLDER, _KEY, _REPORT = "export", "export with codes", "key to the codes.csv", "study report.html"
 _RESOLUTIONS = (150, 300, 600)
@@ -38,6 +40,8 @@ class ExportPanel(Panel):
         self.dpi = ComboBox(items=[(f"{dpi} dpi", dpi) for dpi in _RESOLUTIONS])
         self.dpi.value = DPI
         self._figure_options = row(self.figure_format, self.dpi)
+        self.programs = ProgramChoices(self.refresh)
+        self.for_programs = CollapsibleSection("For other programs", self.programs)
         self.coded = check_box("Codes in place of names", lambda _: self.refresh(), "The key stays with the project")
         self.accepted_only = check_box("Accepted cases only", lambda _: self.refresh())
         self.whole_image = check_box(
@@ -51,7 +55,7 @@ class ExportPanel(Panel):
         self.report = button("Study report", self._write_report, "One web page with the tables, plots and methods")
         boxes = list(self.parts.values())
         pairs = [row(*boxes[start : start + 2]) for start in range(0, len(boxes), 2)]
-        options = self._figure_options, self.accepted_only, self.whole_image, self.coded
+        options = self._figure_options, self.for_programs, self.accepted_only, self.whole_image, self.coded
         fill(self, *pairs, *options, self.scope, buttons, self.report, self.outcome)
         workspace.state.project_opened.connect(self._on_project)
         self._on_project()
@@ -72,11 +76,15 @@ class ExportPanel(Panel):
         what = "Markings" if several else "Cases"
         self.scope.setText(f"{what}: {accepted} accepted{unchecked}. They go into the folder “{self.folder.name}”.")
         self.export.setToolTip("An earlier export is brought up to date; files that you edited are left alone")
-        ready = bool(accepted + others) and any(box.isChecked() for box in self.parts.values())
+        ready = bool(accepted + others) and bool(self._parts())
         for each in (self.export, self.choose):
             each.setEnabled(ready and not is_running(self._job))
         self.report.setEnabled(bool(accepted + others) and not is_running(self._job))
         self._figure_options.setVisible(self.parts["figures"].isChecked())
+        self.programs.predictions.setEnabled(not self.accepted_only.isChecked())
+
+    def _parts(self) -> list[str]:
+        return [part for part, box in self.parts.items() if box.isChecked()] + self.programs.parts
 
     def _on_project(self) -> None:
         self._chosen = None
@@ -92,17 +100,18 @@ class ExportPanel(Panel):
         assert self.state.project is not None
         snapshot, folder = self.state.project.snapshot(), self.folder
         key = snapshot.home.path / _KEY if self.coded.isChecked() else None
-        parts = [part for part, box in self.parts.items() if box.isChecked()]
         work = partial(
             export_project,
             snapshot,
             folder,
-            parts,
+            self._parts(),
             accepted_only=self.accepted_only.isChecked(),
             whole_image=self.whole_image.isChecked(),
             figure_format=self.figure_format.value,
             dpi=self.dpi.value,
             key=key,
+            predictions=self.programs.predictions.isChecked(),
+            validation=self.programs.validation.value,
             jobs=min(joblib.cpu_count(), _MOST_JOBS),
         )
         self._run("Exporting", work, folder, f" The key to the codes is {key}." if key else "")
