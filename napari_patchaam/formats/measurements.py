@@ -55,7 +55,7 @@ class Value:
 
 
 def number_text(number: float, unit: str) -> str:
-    return "–" if math.isnan(number) else f"{number:z.{DECIMALS.get(unit, 1)}f}"
+    return "–" if math.isnan(number) else f"{number:z.{DECIMALS.get(unit, 1)}f}".replace("-", "−")
 
 
 def measure(
@@ -114,4 +114,5 @@ def _spread(scene: Scene, calibration: Calibration, covariances: np.ndarray) -> 
     scaled = np.zeros((len(shape), 2, 2))
     scaled[: len(covariances)] = covariances[: len(shape)] * np.outer(calibration.pixel, calibration.pixel)
     sides = [slice(start, start + count) for start in range(0, len(shape), count)]
-    return Scene(scene.template, np.hstack([plausible_shapes(shape[side], scaled[side]) for side in sides]))
+    lone = scene.topology.lone
+    return Scene(scene.template, np.hstack([plausible_shapes(shape[side], scaled[side], lone) for side in sides]))

@@ -32,10 +32,10 @@ class Scene:
     """
 
     def __init__(self, template: Template, shapes: np.ndarray) -> None:
-        self.template, self.shapes = template, shapes
+        self.template, self.topology, self.shapes = template, template.topology, shapes
         self._landmarks = as_complex(shapes)
         self._index = {name: i for i, name in reversed(list(enumerate(template.measurable)))}
-        self._chains = {c.name: chain for c, chain in zip(template.contours, template.topology.chains, strict=True)}
+        self._chains = {c.name: chain for c, chain in zip(template.contours, self.topology.chains, strict=True)}
         self._points: dict[str, np.ndarray] = {}
         self._lines: dict[str, Line] = {}
         self._outlines: dict[str, np.ndarray] = {}

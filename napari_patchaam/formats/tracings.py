@@ -13,7 +13,8 @@ from .definitions import OF_VERTEBRAE, Measurement, Part
 from .scene import Scene, arms
 
 _ARC, _TICK = 0.06, 0.008  # of the object's size
-_FURTHEST_VERTEX = 2.5  # from an angle's lines, in their length
+_FURTHEST_VERTEX = 0.3  # of an angle, from the nearest end of its lines, in the object's size
+_PAST_THE_ARC = 1.3  # in its radius
 _BESIDE_THE_SPINE = 1.2  # in widths of a vertebra
 _GAP_STEPS, _MEAN_GAP_MARKS = 120, 6
 _ROUND = np.exp(1j * np.linspace(0, 2 * np.pi, 37))
@@ -70,7 +71,7 @@ class _Pen:
                 centre, radius = self._circle(part)
                 return self._span(centre, centre + radius * np.sign(points[0] - centre))
         self.lines += map(np.array, lines)
-        return self._angle(lines[0], lines[1], aside=0)
+        return self._angle(lines[0], lines[1])
 
     def _of_others(self, part: Measurement) -> complex:
         """Only the largest of a set has lines, those of its member."""
@@ -88,7 +89,7 @@ class _Pen:
         upper, lower = spinal_curves.endplates(corners[0, [curve.upper[0], curve.lower[0]]])
         first, second = Line(upper.start[0], upper.end[0]), Line(lower.start[1], lower.end[1])
         self.lines += [np.array(first), np.array(second)]
-        return self._angle(first, second, aside=_BESIDE_THE_SPINE)
+        return self._cobb(first, second)
 
     def _of_contours(self, part: Measurement) -> complex:
         outlines = [self.scene.outline(name)[0] for name in part.contours]
@@ -135,23 +136,39 @@ class _Pen:
         self.aids.append(line.start + np.array([along.min(), along.max()]) * line.direction)
         return complex(line.start + along[0] * line.direction)
 
-    def _angle(self, first: Line, second: Line, aside: float) -> complex:
-        """Where the lines meet or, if that is far off, between perpendiculars that stand `aside` by their length."""
-        longest = max(abs(line.end - line.start) for line in (first, second))
-        middle, vertex = complex(np.mean([first, second])), complex(geometry.crossing(first, second))
-        radius = min(_ARC * self.scene.size, longest / 2)
-        if abs(vertex - middle) <= _FURTHEST_VERTEX * longest:
-            # Of the two equal angles at a crossing, the one on whose side the lines were drawn.
-            side = np.sign(sum(line.coordinates(np.mean(line) - vertex + line.start).real for line in (first, second)))
-            one, other = (complex((side or 1) * line.direction) for line in (first, second))
-            self._reach(first, vertex, vertex + 1.3 * radius * one)
-            self._reach(second, vertex, vertex + 1.3 * radius * other)
-        else:
-            vertex = middle + aside * longest * np.nan_to_num(np.sign(vertex - middle))
-            feet = [self._reach(line, vertex) for line in (first, second)]
-            one = complex(np.sign(vertex - feet[0]) or 1j * first.direction)
-            other = complex(one * second.direction / first.direction)
-            self.aids += [np.array([feet[0], vertex + 1.3 * radius * one]), np.array([feet[1], vertex])]
-        arc = vertex + radius * one * np.exp(1j * np.linspace(0, np.angle(other / one), 13))
+    def _angle(self, first: Line, second: Line) -> complex:
+        """Where the lines meet. If that is far off, a parallel to the first is drawn through an end of the second."""
+        crossing, ends = complex(geometry.crossing(first, second)), np.array([*first, *second])
+        if not abs(ends - crossing).min() <= _FURTHEST_VERTEX * self.scene.size:
+            end = min(second, key=lambda end: abs(end - first.foot(end)))
+            inward = 1 if end == second.start else -1
+            first = Line(end, end + inward * first.direction * abs(second.end - second.start) / 2)
+            crossing = complex(end)
+        # Of the two equal angles at a crossing, the one on whose side the lines were drawn.
+        side = np.sign(sum(((np.mean(line) - crossing) / line.direction).real for line in (first, second))) or 1
+        one, other = complex(side * first.direction), complex(side * second.direction)
+        radius = self._radius(first, second)
+        self._reach(first, crossing, crossing + _PAST_THE_ARC * radius * one)
+        self._reach(second, crossing, crossing + _PAST_THE_ARC * radius * other)
+        return self._arc(crossing, radius * one, other)
+
+    def _cobb(self, first: Line, second: Line) -> complex:
+        """Between perpendiculars to the endplates, on the concave side, as these seldom meet on the image."""
+        middle, crossing = complex(np.mean([first, second])), complex(geometry.crossing(first, second))
+        aside = _BESIDE_THE_SPINE * max(abs(line.end - line.start) for line in (first, second))
+        if abs(crossing - middle) <= 2 * aside:
+            return self._angle(first, second)
+        vertex = middle + aside * np.nan_to_num(np.sign(crossing - middle))
+        feet, radius = [self._reach(line, vertex) for line in (first, second)], self._radius(first, second)
+        one = complex(np.sign(vertex - feet[0]) or 1j * first.direction)
+        self.aids += [np.array([feet[0], vertex + _PAST_THE_ARC * radius * one]), np.array([feet[1], vertex])]
+        return self._arc(vertex, radius * one, complex(one * second.direction / first.direction))
+
+    def _radius(self, *lines: Line) -> float:
+        return min(_ARC * self.scene.size, max(float(abs(line.end - line.start)) for line in lines) / 2)
+
+    def _arc(self, centre: complex, start: complex, direction: complex) -> complex:
+        """From `start` beside the centre, round to `direction`."""
+        arc = centre + start * np.exp(1j * np.linspace(0, np.angle(direction / start) if start else 0, 13))
         self.lines.append(arc)
         return arc[len(arc) // 2]

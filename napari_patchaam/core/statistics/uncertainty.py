@@ -9,11 +9,12 @@ from napari_patchaam.core.shape.procrustes import placed
 SAMPLES, WAVES = 100, 3
 REACH = 1.0
 """How far landmarks' errors are correlated, in RMS radii of the shape."""
-OWN_SHARE = 0.03
-"""Of a landmark's error variance, what it shares with no neighbour."""
+OWN_SHARE_ON_CONTOUR, OWN_SHARE_ALONE = 0.03, 0.4
+"""Of a landmark's error variance, what it shares with no neighbour. Lone landmarks lie on different structures, even
+where they touch. benchmarks/uncertainty.py checks the intervals that these three give."""
 
 
-def plausible_shapes(points: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+def plausible_shapes(points: np.ndarray, covariances: np.ndarray, lone: np.ndarray) -> np.ndarray:
     """(SAMPLES, N, 2) shapes that the fit might as well have been. The same arguments always give the same ones.
 
     A fit has only each landmark's own covariance. Neighbours mostly err together, and an angle between them would seem
@@ -26,7 +27,9 @@ def plausible_shapes(points: np.ndarray, covariances: np.ndarray) -> np.ndarray:
     frequencies, phases, own = _draws(len(points))
     waves = np.cos((frequencies @ centred.T / (REACH * radius or 1) + phases).astype(np.float32))
     shared = np.sqrt(2 / WAVES) * waves.sum(axis=0)
-    standard = np.sqrt(1 - OWN_SHARE) * shared + np.sqrt(OWN_SHARE) * own
+    own_share = np.full(len(points), OWN_SHARE_ON_CONTOUR)
+    own_share[lone] = OWN_SHARE_ALONE
+    standard = np.sqrt(1 - own_share) * shared + np.sqrt(own_share) * own
     variances, axes = np.linalg.eigh(np.nan_to_num(covariances))
     roots = (axes * np.sqrt(variances.clip(0))[:, None]) @ axes.swapaxes(1, 2)
     return points + (roots @ standard.transpose(2, 1, 0)).transpose(2, 0, 1)

@@ -21,6 +21,8 @@ from napari_patchaam.core.shape.splines import outline
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.tracings import Tracing
 
+from .label_placement import LabelPlacer
+
 # After Okabe and Ito's colours for colour-blind readers, without the dark ones.
 CONTOUR_COLOURS = ("#56b4e9", "#e69f00", "#00c896", "#e58fbe", "#ff7033", "#9d9dff", "#b5e853", "#7fe7e0")
 LONE_COLOUR, MEASURED_COLOUR, WHITE = "#f0e442", "#ff4d6a", "#ffffff"
@@ -33,7 +35,7 @@ INCHES = 6.5
 FORMATS = ("png", "svg", "pdf")
 NAME_SIZE, VALUE_SIZE, _PADDING = 14, 17, 3
 _LONGEST_TEXT = 60  # letters
-_SCALE_STRIP = 44
+_SCALE_STRIP, _LEADER_FROM = 44, 25
 
 
 class Stroke(NamedTuple):
@@ -130,34 +132,26 @@ def _shapes(
 
 
 def _write(drawing: Drawing, names: list[tuple[str, np.ndarray]], values: list[tuple[str, np.ndarray]]) -> None:
-    """Each text goes to the nearest place where it hides least. A value that has to go far gets a leader."""
+    """A text that has to go far gets a leader."""
     dots = np.vstack([np.zeros((0, 2)), *(each.xy for each in drawing.shapes if isinstance(each, Dots))])
-    arcs = np.vstack([np.zeros((0, 2)), *(mark.xy for mark in drawing.marks if not mark.dashed)])
-    hidden, costs = np.vstack([dots, arcs]), np.repeat([90, 12], [len(dots), len(arcs)])
-    turns = np.exp(2j * np.pi * np.arange(12) / 12)
-    gaps, ways = (
-        np.repeat([0, 7, 20, 40, 70, 110, 170, 250], len(turns)),
-        np.tile(np.c_[turns.real, turns.imag], (8, 1)),
-    )
+    lines = np.vstack([np.zeros((0, 2)), *(mark.xy for mark in drawing.marks if not mark.dashed)])
+    placer = LabelPlacer(dots, lines)
     for words, size in (names, NAME_SIZE), (values, VALUE_SIZE):
         for text, anchor in words:
-            text = " ".join(text.split())
-            text = text if len(text) <= _LONGEST_TEXT else f"{text[:24]}…{text[25 - _LONGEST_TEXT :]}"
+            text = shortened(" ".join(text.split()), _LONGEST_TEXT)
             half = np.array([font(size).getlength(text), size]) / 2 + _PADDING
-            # A gap of 0 is on the anchor itself, which suits the name of a closed contour.
-            centres = anchor + (gaps > 0)[:, None] * (
-                ways / abs(ways).max(axis=1)[:, None] * half + ways * gaps[:, None]
-            )
-            boxes = np.reshape([each.box for each in drawing.texts], (-1, 2, 2))
-            apart = abs(centres[:, None] - boxes.mean(axis=1)) - half - np.ptp(boxes, axis=1) / 2
-            covered = (abs(centres[:, None] - hidden) < half + 2).all(axis=2) @ costs
-            best = np.argmin(
-                gaps + covered + 1000 * (apart < 0).all(axis=2).sum(axis=1) + 15 * (gaps == 0) * (size > NAME_SIZE)
-            )
-            (left, top), (right, bottom) = centres[best] - half, centres[best] + half
+            centre = placer.place(anchor, half, keep_anchor_clear=size == VALUE_SIZE)
+            (left, top), (right, bottom) = centre - half, centre + half
             drawing.texts.append(Text(text, (left, top, right, bottom), WHITE, size))
-            if gaps[best] > 20:
-                drawing.marks.append(Stroke(np.array([anchor, anchor.clip((left, top), (right, bottom))]), WHITE, 0.8))
+            nearest = anchor.clip(centre - half, centre + half)
+            if np.linalg.norm(nearest - anchor) > _LEADER_FROM:
+                drawing.marks.append(Stroke(np.array([anchor, nearest]), WHITE, 0.8))
+
+
+def shortened(text: str, letters: int) -> str:
+    """In the middle, as names differ at their start and values stand at the end."""
+    head = letters * 2 // 5
+    return text if len(text) <= letters else f"{text[:head]}…{text[head + 1 - letters :]}"
 
 
 def _add_scale_bar(drawing: Drawing, zoom: float, unit: str) -> None:

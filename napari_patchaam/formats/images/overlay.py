@@ -21,7 +21,7 @@ WHITE = 255 - len(COLOURS)
 PALETTE = np.vstack([np.linspace((0, 0, 0), 255, WHITE + 1).round(), *map(ImageColor.getrgb, COLOURS)]).astype(np.uint8)
 TILE, SHEET_COLUMNS, LINE_HEIGHT, CAPTION_SIZE = 300, 6, 22, 15
 _INKS = {colour: WHITE + 1 + number for number, colour in enumerate(COLOURS)}
-_GREYS = np.linspace(0, WHITE, 256).round().astype(int).tolist()
+_DIMMED = np.array([index // 3 if index <= WHITE else 0 for index in range(256)], np.uint8)
 
 
 def draw_overlay(
@@ -39,21 +39,29 @@ def draw_overlay(
 def painted(drawing: Drawing) -> Pillow.Image:
     """A pixel for each of the drawing's units."""
     corner, far_corner = drawing.bounds
-    picture = Pillow.new("L", tuple((far_corner - corner).astype(int).tolist()))
-    picture.paste(Pillow.fromarray(drawing.backdrop).point(_GREYS), tuple((-corner).astype(int).tolist()))
+    (left, top), (width, height) = (-corner).astype(int), (far_corner - corner).astype(int)
+    indices, (rows, columns) = np.zeros((height, width), np.uint8), drawing.backdrop.shape
+    indices[top : top + rows, left : left + columns] = _as_indices(drawing.backdrop)
+    picture = Pillow.fromarray(indices)
     _paint(picture, [*drawing.shapes, *drawing.marks], corner, 1)
+    pen = ImageDraw.Draw(picture)
     for text in drawing.texts:
         box = (np.reshape(text.box, (2, 2)) - corner).round().astype(int)
-        behind = picture.crop(box.ravel().tolist()).point(lambda index: index // 3 if index <= WHITE else 0)
-        ImageDraw.Draw(behind).text(np.divide(behind.size, 2).tolist(), text.text, WHITE, font(text.size), "mm")
-        picture.paste(behind, box[0].tolist())
+        behind = _DIMMED[np.asarray(picture.crop(box.ravel().tolist()))]
+        picture.paste(Pillow.fromarray(behind), box[0].tolist())
+        pen.text(box.mean(axis=0).tolist(), text.text, WHITE, font(text.size), "mm")
     return picture
+
+
+def _as_indices(greys: np.ndarray) -> np.ndarray:
+    return (greys.astype(np.uint16) * (WHITE + 1) >> 8).astype(np.uint8)
 
 
 def tile(drawing: Drawing) -> Pillow.Image:
     """Image and contours alone, `TILE` pixels along the longer side."""
     width, height = (max(round(side * TILE / SIDE), 1) for side in drawing.extent)
-    picture = Pillow.fromarray(drawing.backdrop).resize((width, height), Pillow.Resampling.BOX).point(_GREYS)
+    small = Pillow.fromarray(drawing.backdrop).resize((width, height), Pillow.Resampling.BOX)
+    picture = Pillow.fromarray(_as_indices(np.asarray(small)))
     _paint(picture, drawing.shapes, np.zeros(2), TILE / SIDE)
     return picture
 

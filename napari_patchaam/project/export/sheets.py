@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from napari_patchaam.core.image.image import Plane
-from napari_patchaam.formats.images.drawing import Drawing
+from napari_patchaam.formats.images.drawing import Drawing, shortened
 from napari_patchaam.formats.images.printing import place, printed
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.measurements import Value
@@ -28,7 +28,7 @@ def sheet_bytes(title: str, row: ExportedCase, drawing: Drawing, values: list[Va
     figure = Figure((WIDTH, HEIGHT))
     page = _Page(figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(HEIGHT, 0)))
     page.axes.set_axis_off()
-    page.write(title if len(title) <= 56 else f"…{title[-55:]}", size=14, weight="bold", advance=0.3)
+    page.write(shortened(title, 56), size=14, weight="bold", advance=0.3)
     page.write(_status(row), colour="black" if row.details.status is Status.ACCEPTED and not row.exclusion else ALERT)
     for fact in _facts(row):
         page.write(fact)
@@ -93,15 +93,16 @@ def _footnotes(row: ExportedCase, values: list[Value]) -> list[str]:
 
 def _table(page: _Page, values: list[Value], step: float) -> None:
     size = min(9, 55 * step)
-    for title, at in ("Measurement", MARGIN), ("Value", VALUE_AT), ("Normal range", RANGE_AT):
+    range_title = "Normal range" if any(value.normal_range for value in values) else ""
+    for title, at in ("Measurement", MARGIN), ("Value", VALUE_AT), (range_title, RANGE_AT):
         page.write(title, at, 0, size, weight="bold")
     page.axes.plot([MARGIN, WIDTH - MARGIN], [page.level + step / 2] * 2, color="black", linewidth=0.6)
     page.level += step
     for value in values:
         colour = ALERT if value.outside else "black"
-        page.write(value.name if len(value.name) <= 29 else f"{value.name[:14]}…{value.name[-14:]}", MARGIN, 0, size)
+        page.write(shortened(value.name, 29), MARGIN, 0, size)
         text = value.text + {-1: "  low", 0: "", 1: "  high"}[value.outside]
-        page.write(text if len(text) <= 34 else f"{text[:33]}…", VALUE_AT, 0, size, colour)
+        page.write(text if len(text) <= 38 else f"{text[:37]}…", VALUE_AT, 0, size, colour)
         if value.normal_range:
             page.write(f"{value.normal_range}{' ' * value.unit.isalpha()}{value.unit}", RANGE_AT, 0, size)
             _bar(page, value, step, colour)

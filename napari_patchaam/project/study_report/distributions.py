@@ -40,7 +40,7 @@ class Distribution:
             outside = sum(bool(each.outside) for each in values)
             share = f"{outside} ({outside / len(values):.0%})" if self.normal_range else ""
             texts = [f"{mean} ± {sd}", f"{median} ({lower} to {upper})", f"{least} to {most}"]
-            rows.append([group, str(len(values)), *(text.replace("-", "−") for text in texts), share])
+            rows.append([group, str(len(values)), *texts, share])
         return rows
 
 
@@ -75,9 +75,11 @@ def _panel(axes: Axes, distribution: Distribution, groups: list[str]) -> None:
         boxes = {"showfliers": False, "showcaps": False, "medianprops": {"color": "black"}}
         axes.boxplot(numbers, positions=[place], widths=0.55, whis=0, **boxes)  # type: ignore[arg-type]
     if normal := distribution.normal_range:
-        bottom, top = axes.get_ylim()
-        low = min(bottom, normal.high or 0) if normal.low is None else normal.low
-        axes.axhspan(low, max(top, low) if normal.high is None else normal.high, color="#dcefe0", linewidth=0, zorder=0)
+        axes.update_datalim([(0, limit) for limit in (normal.low, normal.high) if limit is not None])
+        axes.autoscale_view()
+        bottom, top = axes.set_ylim(axes.get_ylim())
+        low, high = bottom if normal.low is None else normal.low, top if normal.high is None else normal.high
+        axes.axhspan(low, high, color="#dcefe0", linewidth=0, zorder=0)
     crowded = len(groups) > 3
     labels = [fill(group, 30 if crowded else 11, max_lines=2, placeholder="…") for group in groups]
     axes.set_xticks(range(len(groups)), labels, rotation=90 * crowded, parse_math=False)

@@ -50,10 +50,11 @@ def methods(
         "were proposed by the model and then checked": proposed,
         "are predictions that no one has accepted": len(rows) - len(accepted),
     }
+    shares = [f"{'all' if count == len(rows) else count} {how}" for how, count in origins.items() if count]
     sentences = [
         f"Each marking has {len(template.landmarks)} landmarks, and was measured with napari-patchaam "
         f"{version('napari-patchaam')} (napari {version('napari')}).",
-        f"Of {len(rows)} markings, {_joined([f'{count} {how}' for how, count in origins.items() if count])}.",
+        f"Of {len(rows)} markings, {_joined(shares)}.",
         f"The model was {model}.",
         *_lengths(rows),
     ]

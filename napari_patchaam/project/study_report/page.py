@@ -54,7 +54,7 @@ def write_study_report(
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters.update(number=_number, source=_source)
+    templates.filters.update(number=number_text, source=_source)
     page = templates.get_template("page.html").render(study.findings()).encode(errors="replace") + b"\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, page + _SEAL.format(digest(page)).encode())
@@ -64,10 +64,6 @@ def write_study_report(
 def _is_untouched(content: bytes) -> bool:
     page = content[: content.rfind(b"\n", 0, -1) + 1]
     return content == page + _SEAL.format(digest(page)).encode()
-
-
-def _number(value: float, unit: str) -> str:
-    return number_text(value, unit).replace("-", "−")
 
 
 def _source(figure: Figure) -> str:
