@@ -69,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("inputs", metavar="IMAGE_OR_FOLDER", type=Path, nargs="+")
     _add_output(fit, "FOLDER", "where to write; files that others wrote or edited there are left alone")
     fit.add_argument(
-        "-j", "--jobs", metavar="N", type=_count, default=-1, help="the most processes to use (default: one a core)"
+        "-j", "--jobs", metavar="N", type=_count, default=-1, help="the most cores to use (default: one a core)"
     )
 
     evaluate = command("evaluate", "cross-validate on a folder's annotated images")

@@ -72,9 +72,11 @@ def fit(options: Namespace) -> int:
 
 
 def evaluate(options: Namespace) -> int:
+    from .project.batch.worker import exit_quickly
     from .project.evaluation.cross_validation import evaluate_project
     from .project.evaluation.report import write_report
 
+    exit_quickly()
     project = _open(options)
     _require_annotations(project)
     sizes: Any = "auto" if "auto" in options.sizes else options.sizes
@@ -90,7 +92,7 @@ def evaluate(options: Namespace) -> int:
         )
     print(evaluation)
     output = options.output or Path("patchaam-evaluation")
-    written = write_report(evaluation, output, whole_image=options.whole_image)
+    written = write_report(evaluation, output, whole_image=options.whole_image, jobs=options.jobs)
     print(f"{written[0].parent}: {_of(len(written), 'file')} written")
     return _status([*project.problems, *evaluation.problems])
 

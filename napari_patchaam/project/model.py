@@ -200,6 +200,7 @@ def build_model(
     *,
     unmarked: Sequence[AnyImage] = (),
     base: Model | None = None,
+    calibrate: bool = True,
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Model:
@@ -208,6 +209,7 @@ def build_model(
     Images are taken one at a time, so a generator keeps memory flat. A case with fewer than two points is left out.
     With few cases the default preset also learns from a sample of the `unmarked` images, which may load by index.
     With a `base` the result knows what that model knows, and needs no case of its own.
+    Without `calibrate` it is quicker, and only its fits' ellipses and expected errors are less true.
     """
     settled = settle_options(preset, options)
     method, topology = PRESETS[preset].method, template.topology
@@ -218,7 +220,7 @@ def build_model(
     if base:
         _check_base(base, template, preset)
         known = Base(base._arrays, base.case_count)
-        training = Training(known.arrays["reference"], topology, sum(usable), None, flexibility, known)
+        training = Training(known.arrays["reference"], topology, sum(usable), None, flexibility, known, calibrate)
     elif not any(usable):
         raise InputError("a model needs a case with at least two landmarks placed")
     elif (apart := np.flatnonzero(usable & ~comparable(np.array(checked)))).size:
@@ -240,7 +242,7 @@ def build_model(
             if training is None:
                 reference = mean_shape(np.array(checked)[usable] * pyramid.aspect, topology)
                 trainer = method.trainer(reference, topology, settled) if method else None
-                training = Training(reference, topology, sum(usable), trainer, flexibility)
+                training = Training(reference, topology, sum(usable), trainer, flexibility, calibrates=calibrate)
             if usable[number - 1]:
                 _check_on_image(shape, pyramid, f"shape {number}")
                 training.add(pyramid, shape * pyramid.aspect)

@@ -72,6 +72,7 @@ class Training:
         trainer: Trainer | None = None,
         flexibility: float = 1.0,
         base: Base | None = None,
+        calibrates: bool = True,
     ) -> None:
         """`planned` is the number of cases to come, which decides how many patches each one gives.
 
@@ -88,7 +89,7 @@ class Training:
         self._examples: list[Example] = []
         self._framings: list[np.ndarray] = []
         self._views: PatchStatistics | None = None
-        folds = FOLDS if planned >= FOLDS and not trainer else 1
+        folds = FOLDS if calibrates and planned >= FOLDS and not trainer else 1
         self._patches: list[dict[Level, PatchStatistics]] = [{} for _ in range(folds)]
         self._held_out: list[HeldOut] = []
         self._mean_patches = MeanPatches(len(reference))

@@ -35,6 +35,8 @@ def read(path: Path, frame: int, labels: bool) -> tuple[np.ndarray, ImageInfo]:
     with _open(path) as picture:
         header = _info(picture, path)
         header.check_frame(frame)
+        if not labels:
+            picture.draft("L", None)  # A JPEG stores its grey plane apart, and its colours take most of the time.
         if picture.format == "PNG" and picture.mode.startswith("RGB") and ";16" in str(picture.tile[0].args):
             import imagecodecs
 

@@ -26,6 +26,8 @@ from .worker import fit_one, model_id_of, serve, worker_model
 SUMMARY_STEM = "patchaam-summary"
 IMAGES_PER_WORKER = 40
 """Fewer than this do not repay the start of a process."""
+MOST_THREADS = 4
+"""Part of a fit holds the GIL, so more would only wait."""
 
 
 class FileStatus(StrEnum):
@@ -62,7 +64,7 @@ def fit_files(
 ) -> BatchReport:
     """Fit image files, and the images in folders, with the model in a file; write STEM.csv for each and a summary.
 
-    Running it again does only what is left. `jobs` is the most processes to use, -1 for one a core; None leaves
+    Running it again does only what is left. `jobs` is the most cores to use, -1 for one a core; None leaves
     that, like the backend, to `joblib.parallel_config`.
     """
     model_path, output = Path(model).absolute(), Path(output)
@@ -74,11 +76,14 @@ def fit_files(
         return BatchReport(problems=[*map(str, failures)])
     if output.exists() and not output.is_dir():
         raise InputError("not a folder", output)
-    if jobs is not None:
-        jobs = min(joblib.effective_n_jobs(jobs), math.ceil(len(tasks) / IMAGES_PER_WORKER))
+    if jobs is not None and len(tasks) <= 2 * IMAGES_PER_WORKER:
+        threads = min(joblib.effective_n_jobs(jobs), len(tasks), MOST_THREADS)
+        processes, parallel = None, partial(joblib.Parallel, threads, prefer="threads")
+    else:
+        processes = jobs and min(joblib.effective_n_jobs(jobs), math.ceil(len(tasks) / IMAGES_PER_WORKER))
+        parallel = partial(joblib.Parallel, processes, initializer=serve, initargs=(os.getpid(),))
     # Only the workers read the model and import the fitter, all at the same time; that takes seconds.
-    parallel = partial(joblib.Parallel, jobs, initializer=serve, initargs=(os.getpid(),))
-    model_id, *_ = parallel()(joblib.delayed(model_id_of)(model_path, version) for _ in range(jobs or 1))
+    model_id, *_ = parallel()(joblib.delayed(model_id_of)(model_path, version) for _ in range(processes or 1))
     output.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.callback(claim(output / ".patchaam-lock", "another run is writing to this folder").release)

@@ -16,6 +16,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from napari_patchaam.core.errors import Cancelled, InputError, Progress
 from napari_patchaam.core.image.image import Image
+from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.model.presets import settle_options
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.procrustes import placed
@@ -25,8 +26,9 @@ from napari_patchaam.formats.template import Template
 from napari_patchaam.project.model import NOTHING_IN_COMMON, Model, build_model
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.store.case import Case
-from napari_patchaam.project.store.snapshot import Snapshot, check_image, oriented_points
+from napari_patchaam.project.store.snapshot import Snapshot, oriented_points
 
+from .image_cache import ImageCache
 from .results import Evaluation, Example, Outcome
 
 Presets = str | Iterable[str] | Mapping[str, Mapping[str, Any]]
@@ -49,11 +51,12 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate presets, side by side, on the same folds.
 
-    `images` given as paths are read one at a time. `presets` are names, or `{label: {"preset": name, **options}}`.
+    `images` may be paths, of which only so many stay in memory.
+    `presets` are names, or `{label: {"preset": name, **options}}`.
     Cases with equal `groups` stay in one fold; None is no group. So do identical images.
     `sizes` are numbers of training cases to try besides
     all those of the other folds; "auto" is 1, 2, 4, 8 and so on. `progress(done, total)` may raise `Cancelled`.
-    `jobs` is the number of folds to work on at once, each in a thread, from which `progress` is then called.
+    `jobs` is the number of cores to keep busy. Each fold then has a thread, from which `progress` is called.
     """
     for what, values in ("shapes", shapes), ("names", names), ("groups", groups):
         if values is not None and len(values) != len(images):
@@ -63,7 +66,7 @@ def evaluate(
         image = read_image(source) if isinstance(source := images[index], str | Path) else source
         return image if isinstance(image, Image) else Image(np.asarray(image))
 
-    examples, ties = [], []
+    examples, ties, cache = [], [], ImageCache()
     for index, shape in enumerate(shapes):
         if names is None:
             name = Path(source).name if isinstance(source := images[index], str | Path) else f"case {index + 1}"
@@ -71,15 +74,16 @@ def evaluate(
             name = names[index]
         if np.shape(shape) != (expected := (len(template.landmarks), 2)):
             raise InputError(f"its shape is an array of {np.shape(shape)}, but the template needs {expected}", name)
-        image, points = load(index), np.asarray(shape, float)
-        if placed(points).sum() >= 2:
-            with blaming(name):
-                check_shape(points, image.pixels.shape)
+        example = Example(name, "", np.asarray(shape, float), partial(load, index))
+        with blaming(name):
+            image, _ = cache.get(example.load)
+            if placed(example.shape).sum() >= 2:
+                check_shape(example.shape, image.pixels.shape)
         group = None if groups is None or groups[index] is None else str(groups[index])
         ties.append((content_of(image), group))
-        examples.append(Example(name, "", points, partial(load, index)))
+        examples.append(example)
     examples = [replace(example, group=group) for example, group in zip(examples, linked_groups(ties), strict=True)]
-    return _cross_validate(examples, template, presets, folds, sizes, seed, jobs, progress)
+    return _cross_validate(examples, cache, template, presets, folds, sizes, seed, jobs, progress)
 
 
 def evaluate_project(
@@ -99,24 +103,24 @@ def evaluate_project(
 
     def example(case: Case, group: str) -> Example:
         whose = case.id, snapshot.summary(case.id).case, case.side
-        return Example(
-            snapshot.title(case.id), group, oriented_points(case), lambda: snapshot.oriented(case)[0], *whose
-        )
+        return Example(snapshot.title(case.id), group, oriented_points(case), loaders[case], *whose)
+
+    def load(case: Case) -> Image:
+        return snapshot.oriented(case)[0]
 
     def content_or_problem(case: Case) -> bytes | InputError:
         if progress:
             progress(0, len(cases))
         try:
-            check_image(case)
-            image = snapshot.image(case)
-            Model.prepare(image)
+            image, _ = cache.get(loaders[case])
             if case.placed.sum() >= 2:
                 check_shape(case.points, image.pixels.shape)
         except (InputError, OSError) as error:
             return InputError.of(error, case.path)
-        return content_of(image)
+        return content_of(case.mirror().image(image))
 
-    cases = snapshot.training_cases()
+    cases, cache = snapshot.training_cases(), ImageCache()
+    loaders = {case: partial(load, case) for case in cases}
     contents = joblib.Parallel(jobs, require="sharedmem")(map(joblib.delayed(content_or_problem), cases))
     problems = [content for content in contents if isinstance(content, InputError)]
     usable = {case: content for case, content in zip(cases, contents, strict=True) if isinstance(content, bytes)}
@@ -124,7 +128,7 @@ def evaluate_project(
         raise problems[0]
     groups = linked_groups([(case.path, case.group, content) for case, content in usable.items()])
     examples = list(map(example, usable, groups))
-    evaluation = _cross_validate(examples, snapshot.template, presets, folds, sizes, seed, jobs, progress)
+    evaluation = _cross_validate(examples, cache, snapshot.template, presets, folds, sizes, seed, jobs, progress)
     return replace(evaluation, problems=(*map(str, problems), *evaluation.problems))
 
 
@@ -166,6 +170,7 @@ def assign_folds(groups: Sequence[str], folds: int, random: np.random.Generator)
 
 def _cross_validate(
     examples: list[Example],
+    cache: ImageCache,
     template: Template,
     presets: Presets,
     folds: int,
@@ -195,20 +200,22 @@ def _cross_validate(
     def held_out(fold: int, pool: np.ndarray) -> list[Outcome]:
         outcomes = []
         models = {
-            (label, size, fold): _build([examples[i] for i in pool[:limit]], template, recipe, advance)
+            (label, size, fold): _build([examples[i] for i in pool[:limit]], cache, template, recipe, advance)
             for label, recipe in recipes.items()
             for size, limit in limits.items()
         }
         for index in np.flatnonzero(fold_of == fold):
-            image = examples[index].load()
-            prepared = Model.prepare(image)
+            image, pyramid = cache.get(examples[index].load)
             for key, model in models.items():
-                outcomes.append(Outcome.of(examples[index], key, model.fit(prepared), image, topology))
+                outcomes.append(Outcome.of(examples[index], key, model.fit(pyramid), image, topology))
                 advance()
         return outcomes
 
+    # A fold that would be left over runs beside the others, or all cores but one would wait for it.
+    threads = joblib.effective_n_jobs(jobs)
+    threads += threads > 1 and len(pools) % threads == 1
     try:
-        results = joblib.Parallel(jobs, require="sharedmem")(starmap(joblib.delayed(held_out), enumerate(pools)))
+        results = joblib.Parallel(threads, require="sharedmem")(starmap(joblib.delayed(held_out), enumerate(pools)))
     finally:
         stopped.set()  # joblib cannot stop the other threads when one fails
     outcomes = chain.from_iterable(results)
@@ -243,14 +250,19 @@ def _training_limits(sizes: Sizes, pools: list[int]) -> dict[int, int | None]:
 
 
 def _build(
-    examples: list[Example], template: Template, recipe: Mapping[str, Any], advance: Callable[[], None]
+    examples: list[Example],
+    cache: ImageCache,
+    template: Template,
+    recipe: Mapping[str, Any],
+    advance: Callable[[], None],
 ) -> Model:
     # The case that joined two others may be among those held out.
     examples = list(compress(examples, comparable(np.array([example.shape for example in examples]))))
 
-    def images() -> Iterator[Image]:
+    def images() -> Iterator[Pyramid]:
         for example in examples:
-            yield example.load()
+            yield cache.get(example.load)[1]
             advance()
 
-    return build_model(images(), [example.shape for example in examples], template, **recipe)
+    # Nothing that is scored depends on the calibration.
+    return build_model(images(), [example.shape for example in examples], template, calibrate=False, **recipe)

@@ -2,9 +2,11 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
+import joblib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
@@ -14,24 +16,34 @@ from napari_patchaam.formats.images.overlay import draw_overlay, picture_bytes
 from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name
 from napari_patchaam.formats.storage.journal import Journal
 
-from .results import Evaluation
+from .results import Evaluation, Outcome
 
 _PLOT = "errors.png"
 
 
 def write_report(
-    evaluation: Evaluation, folder: str | Path, pictures: bool = True, whole_image: bool = False
+    evaluation: Evaluation,
+    folder: str | Path,
+    pictures: bool = True,
+    whole_image: bool = False,
+    jobs: int | None = None,
 ) -> list[Path]:
     """Write the report, in place of an earlier one, and return its files.
 
     If `folder` holds anything else, or a report that was edited, it goes in the subfolder "evaluation".
+    `jobs` is the number of threads that draw.
     """
     tables = tables_of(
         evaluation.summary, evaluation.cases, evaluation.contours, evaluation.landmarks, evaluation.measurements
     )
-    files = chain(
-        [(_PLOT, figure_bytes(plot(evaluation)))], tables, _pictures(evaluation, whole_image) if pictures else ()
+    drawings = [
+        lambda: (_PLOT, figure_bytes(plot(evaluation))),
+        *(_pictures(evaluation, whole_image) if pictures else ()),
+    ]
+    drawn = joblib.Parallel(jobs, require="sharedmem", return_as="generator")(
+        joblib.delayed(draw)() for draw in drawings
     )
+    files = chain(islice(drawn, 1), tables, drawn)
     return write_files(files, Path(folder), "evaluation", mark=_PLOT)
 
 
@@ -101,16 +113,19 @@ def _is_untouched_report(journal: Journal, mark: str) -> bool:
     return any(name.startswith(mark) for name in journal.files()) and all(map(journal.current, present))
 
 
-def _pictures(evaluation: Evaluation, whole_image: bool) -> Iterator[tuple[str, bytes]]:
+def _pictures(evaluation: Evaluation, whole_image: bool) -> Iterator[Callable[[], tuple[str, bytes]]]:
     """One for each preset and case, from the models with the most training cases, numbered worst first."""
     topology, largest = evaluation.template.topology, evaluation.largest_size
+
+    def draw(outcome: Outcome, number: str) -> tuple[str, bytes]:
+        example, preset = outcome.example, outcome.preset
+        caption = f"{example.name}\n{preset}: {outcome.error:.2f} {outcome.unit}; the truth is white"
+        picture = draw_overlay(
+            example.load(), topology, outcome.points, example.shape, caption, whole_image=whole_image
+        )
+        return f"pictures/{file_name(preset)}/{number} {file_name(example.name)}.fit.png", picture_bytes(picture)
+
     for preset in evaluation.presets:
         outcomes = [o for o in evaluation.outcomes if (o.preset, o.size) == (preset, largest)]
         for rank, outcome in enumerate(sorted(outcomes, key=lambda o: -np.nan_to_num(o.error)), 1):
-            example = outcome.example
-            caption = f"{example.name}\n{preset}: {outcome.error:.2f} {outcome.unit}; the truth is white"
-            name = f"{rank:0{len(str(len(outcomes)))}} {file_name(example.name)}.fit.png"
-            picture = draw_overlay(
-                example.load(), topology, outcome.points, example.shape, caption, whole_image=whole_image
-            )
-            yield f"pictures/{file_name(preset)}/{name}", picture_bytes(picture)
+            yield partial(draw, outcome, f"{rank:0{len(str(len(outcomes)))}}")

@@ -22,7 +22,7 @@ MEASURES = ("error", "point_error", "hausdorff", "dice", *(f"within_{radius}" fo
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """An annotated case. Its image is loaded each time that it is needed, so that only one image is in memory."""
+    """An annotated case. Its image is loaded when it is needed, so that a result holds on to none."""
 
     name: str
     group: str

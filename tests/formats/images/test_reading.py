@@ -66,6 +66,16 @@ def test_colour_becomes_luma(tmp_path):
     assert np.allclose(read_image(tmp_path / "a.png").pixels, picture.convert("L"), atol=0.51)
 
 
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"keep_rgb": True}], ids=str)
+def test_a_jpeg_gives_the_luma_of_its_colours(tmp_path, options):
+    path, muted = tmp_path / "a.jpg", GREY // 2 + 64  # far enough from black and white that no colour is clipped
+    for planes, tolerance in ([muted] * 3, 0), ([muted, muted[::-1], muted[:, ::-1]], 0.51):
+        PIL.Image.fromarray(np.dstack(planes)).save(path, quality=95, **options)
+        with PIL.Image.open(path) as picture:
+            luma = np.array(picture) @ [299, 587, 114] / 1000
+        assert np.abs(read_image(path).pixels - luma).max() <= tolerance
+
+
 @pytest.mark.parametrize("ending", ["jpg", "png", "tif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientation_is_applied(tmp_path, ending, orientation):

@@ -150,8 +150,9 @@ def test_two_runs_do_not_share_a_folder(models, images, tmp_path):
         fit_files(models[0], [images], tmp_path, progress=lambda *_: fit_files(models[1], [images], tmp_path))
 
 
-def test_several_processes_write_what_one_does(models, images, tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "IMAGES_PER_WORKER", 1)
+@pytest.mark.parametrize("images_per_worker", [1, 40], ids=["processes", "threads"])
+def test_several_workers_write_what_one_does(models, images, tmp_path, monkeypatch, images_per_worker):
+    monkeypatch.setattr(batch, "IMAGES_PER_WORKER", images_per_worker)
     fit_files(models[0], [images], tmp_path / "one")
     with pytest.raises(InputError, match=r"0\.png"):
         fit_files(images / "0.png", [images], tmp_path / "two", jobs=2)

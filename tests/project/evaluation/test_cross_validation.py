@@ -7,6 +7,8 @@ from written_tables import read_table
 from napari_patchaam.core.errors import Cancelled, InputError
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.core.shape import metrics
+from napari_patchaam.formats.images.reading import read_image
+from napari_patchaam.project.evaluation import cross_validation, image_cache
 from napari_patchaam.project.evaluation.cross_validation import assign_folds, evaluate, evaluate_project, linked_groups
 from napari_patchaam.project.evaluation.report import write_report
 from napari_patchaam.project.model import build_model
@@ -110,6 +112,26 @@ def test_a_damaged_image_is_left_out_and_named(tmp_path):
 def test_several_threads_find_what_one_does():
     one, three = (evaluate(PIXELS, SHAPES, TEMPLATE, folds=3, jobs=jobs).outcomes for jobs in (1, 3))
     assert [(o.example.name, o.fold, o.error) for o in one] == [(o.example.name, o.fold, o.error) for o in three]
+
+
+def test_images_are_read_once_if_there_is_room_and_give_the_same_if_not(tmp_path, monkeypatch):
+    paths, reads = [tmp_path / f"{number}.png" for number in range(len(PIXELS))], []
+    for path, pixels in zip(paths, PIXELS, strict=True):
+        iio.imwrite(path, pixels)
+    monkeypatch.setattr(cross_validation, "read_image", lambda path: reads.append(path) or read_image(path))
+    kept = evaluate(paths, SHAPES, TEMPLATE, folds=3)
+    assert reads == paths
+    reads.clear()
+    monkeypatch.setattr(image_cache, "MOST_BYTES", 3 * PIXELS[0].size)
+    again = evaluate(paths, SHAPES, TEMPLATE, folds=3)
+    assert [reads.count(path) for path in paths] == [1, 4, 4, 4, 4, 4]
+    assert [each.error for each in again.outcomes] == [each.error for each in kept.outcomes]
+
+
+def test_a_model_without_calibration_fits_and_doubts_alike():
+    usual, quick = (build_model(PIXELS[1:], SHAPES[1:], TEMPLATE, calibrate=on).fit(PIXELS[0]) for on in (True, False))
+    assert quick.points == pytest.approx(usual.points, abs=1e-3)
+    assert quick.doubt == pytest.approx(usual.doubt, 1e-3) and quick.expected_error != usual.expected_error
 
 
 def test_progress_counts_to_its_total_and_can_cancel():
