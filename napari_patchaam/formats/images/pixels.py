@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.image.image import Calibration, Spacing
+from napari_patchaam.core.image.image import Calibration, Image, Spacing
 from napari_patchaam.core.limits import MAX_FRAMES, MAX_PIXELS
 
 T = TypeVar("T")
@@ -97,6 +97,10 @@ def inverted(pixels: np.ndarray, bits: int) -> np.ndarray:
     if pixels.dtype.kind == "u":
         return max(2**bits - 1, int(pixels.max())) - pixels
     return -pixels if pixels.dtype.kind == "f" else ~pixels
+
+
+def negative(image: Image) -> Image:
+    return Image(inverted(image.pixels, bits=8), image.calibration)
 
 
 def turned(pair: tuple[T, T], orientation: int) -> tuple[T, T]:

@@ -31,6 +31,7 @@ class Settings(Stored):
     proposals: bool = True
     spacing: tuple[Millimetres, Millimetres] | None = None
     """(row, column), for images whose files state none."""
+    spacing_source: Literal["typed", "project's ruler"] = "typed"
     annotator: str | None = None
     """The name that accepted cases record; the login name if there is none."""
 
@@ -183,6 +184,8 @@ class CaseDetails(Stored):
     group: str | None = None
     """The patient. Study groups are the values of a covariate."""
     mirrored: bool = False
+    inverted: bool = False
+    """Its file has dark for light, so its negative is used."""
     spacing: tuple[Millimetres, Millimetres] | None = None
     """Set for this case alone; `Snapshot.calibration` gives the one that applies."""
     spacing_unit: Literal["mm", "units"] = "mm"
@@ -226,7 +229,7 @@ _DETAILS = tuple(CaseDetails.model_fields)
 
 
 class CaseFile(CaseDetails, Versioned):
-    VERSION = 3
+    VERSION = 4
 
     landmarks: dict[str, Landmark]
     edition: str = ""
@@ -239,7 +242,8 @@ class CaseFile(CaseDetails, Versioned):
     def upgraded(self) -> Self:
         """Version 1 kept no reason, and version 2 knew an import only by who had accepted it."""
         reason = "" if self.found else self.why_not_found or NotFound.ABSENT.value
-        fields = {"why_not_found": reason, "as_imported": self.accepted_by == f"file {self.source}"}
+        as_imported = self.as_imported if self.version > 2 else self.accepted_by == f"file {self.source}"
+        fields = {"why_not_found": reason, "as_imported": as_imported}
         return super().upgraded().model_copy(update={**fields, "read_as": self.version})
 
 

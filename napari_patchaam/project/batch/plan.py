@@ -11,6 +11,9 @@ from napari_patchaam.formats.images.pixels import NotAnImage
 from napari_patchaam.formats.images.reading import frame_count
 from napari_patchaam.formats.importing.folders import file_name, scan_folder, sidecar_stems
 from napari_patchaam.project.store.file_names import name_fault
+from napari_patchaam.project.store.home import fingerprint
+
+from .ticks import inverted_frames
 
 
 class Task(NamedTuple):
@@ -18,6 +21,11 @@ class Task(NamedTuple):
     frame: int
     file: str
     """Relative to the output folder."""
+    inverted: bool = False
+
+    def fingerprint(self) -> str:
+        """Of the image as it is to be fitted."""
+        return fingerprint(self.image) + " inverted" * self.inverted
 
 
 def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], list[InputError]]:
@@ -48,6 +56,7 @@ def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], list[InputError]]:
                 names[image] = (_below_top(root).relative_to(common) / names[image]).as_posix()
 
     tasks: dict[str, Task] = {}
+    inverted = inverted_frames(names)
     for image, name in names.items():
         if fault := name_fault(str(image)):
             failures.append(fault)
@@ -59,7 +68,8 @@ def plan(inputs: Iterable[str | Path]) -> tuple[list[Task], list[InputError]]:
                 failures.append(InputError.of(error, image))
             continue
         for frame in range(frames):
-            task = Task(image, frame, f"{name}_frame{frame}.csv" if frames > 1 else f"{name}.csv")
+            file = f"{name}_frame{frame}.csv" if frames > 1 else f"{name}.csv"
+            task = Task(image, frame, file, (image, frame) in inverted)
             if (first := tasks.setdefault(task.file, task)) is not task:
                 failures.append(
                     InputError(f"{task.file} would also be the fit of {first.image}; rename one of them", image)

@@ -17,7 +17,7 @@ from natsort import natsorted
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.files.tables import table_bytes
 from napari_patchaam.formats.storage.journal import Journal, JournalEntry
-from napari_patchaam.project.store.home import claim, fingerprint
+from napari_patchaam.project.store.home import claim
 from napari_patchaam.project.store.index import stamp
 
 from .plan import Task, plan
@@ -121,7 +121,7 @@ class _Run:
             if not (self.journal.folder / task.file).exists():
                 return True
             entry = self.journal.current(task.file) or self.journal.latest(task.file)
-            same_image = entry and (entry.frame, entry.fingerprint) == (task.frame, fingerprint(task.image))
+            same_image = entry and (entry.frame, entry.fingerprint) == (task.frame, task.fingerprint())
             if entry and same_image and entry.model == self.model_id:
                 self.report.up_to_date += 1
                 self._note_not_found(task, entry)

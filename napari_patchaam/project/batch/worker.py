@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 import psutil
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.formats.images.pixels import negative
 from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.landmarks.provenance import Provenance
 from napari_patchaam.formats.landmarks.records import Record
 from napari_patchaam.formats.landmarks.registry import FORMATS
 from napari_patchaam.formats.storage.journal import JournalEntry, digest
-from napari_patchaam.project.store.home import fingerprint
 from napari_patchaam.project.store.index import Stamp, stamp
 
 from .plan import Task
@@ -51,8 +51,9 @@ def fit_one(model_path: Path, version: Stamp, task: Task) -> tuple[Task, tuple[J
 
     model = worker_model(model_path, version)
     try:
-        image_print = fingerprint(task.image)
-        fits = find_objects(model, read_image(task.image, frame=task.frame))
+        image_print = task.fingerprint()
+        image = read_image(task.image, frame=task.frame)
+        fits = find_objects(model, negative(image) if task.inverted else image)
     except (InputError, OSError) as error:
         return task, InputError.of(error, task.image)
     except MemoryError:

@@ -182,7 +182,7 @@ class FitJob:
         )
 
     def _needs(self) -> tuple:
-        return self.case.id, self.case.mirrored, self.case.calibration, self.settings.spacing
+        return self.case.id, self.case.mirrored, self.case.inverted, self.case.calibration, self.settings.spacing
 
     def _current(self, prepared: PreparedImage | None) -> PreparedImage:
         return prepared if prepared and self.can_use(prepared) else self.prepare()

@@ -48,7 +48,8 @@ class Summary(CaseDetails):
         points = sorted((key, landmark["xy"]) for key, landmark in record.landmarks.items() if "xy" in landmark)
         digest = work = ""
         if record.status is Status.ACCEPTED:
-            digest = digest_of(points, record.mirrored, record.spacing, record.fingerprint)
+            inverted = ["inverted"] * record.inverted  # so that the models of earlier releases stay current
+            digest = digest_of(points, record.mirrored, record.spacing, record.fingerprint, *inverted)
         if record.has_own_work:
             set_by_hand = (item for item in record.landmarks.items() if digest or item[1]["state"] != "predicted")
             work = digest_of(sorted((key, landmark.get("xy")) for key, landmark in set_by_hand), record.absent)

@@ -86,10 +86,16 @@ def unaccept(case: Case) -> Case:
 
 
 def mirror(case: Case, mirrored: bool) -> Case:
-    if mirrored == case.mirrored:
-        return case
-    # A proposal was made for the other side, and is worthless now.
-    return (case if case.has_hand_work else clear(case)).changed(mirrored=mirrored)
+    return case if mirrored == case.mirrored else _without_proposal(case).changed(mirrored=mirrored)
+
+
+def invert(case: Case, inverted: bool) -> Case:
+    return case if inverted == case.inverted else _without_proposal(case).changed(inverted=inverted)
+
+
+def _without_proposal(case: Case) -> Case:
+    """For when the model is to see another image than the one that it was made for."""
+    return case if case.has_hand_work else clear(case)
 
 
 def calibrate(case: Case, calibration: Calibration | None) -> Case:

@@ -11,7 +11,7 @@ from napari_patchaam.formats.storage.project_file import ProjectFile, Seat
 
 from .case import Summary, Trouble, marking_id
 
-OF_THE_IMAGE = ("group", "spacing", "spacing_unit", "spacing_source")
+OF_THE_IMAGE = ("group", "inverted", "spacing", "spacing_unit", "spacing_source")
 """Details that all markings of a case share."""
 
 

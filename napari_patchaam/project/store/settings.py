@@ -12,6 +12,8 @@ from napari_patchaam.formats.storage.project_file import Settings, first_cause
 def checked_settings(settings: Settings, **changes: Any) -> Settings:
     if changes.get("preset", settings.preset) != settings.preset:
         changes.setdefault("options", {})
+    if "spacing" in changes:
+        changes.setdefault("spacing_source", "typed")
     try:
         settings = Settings(**settings.model_dump() | changes)
     except ValidationError as error:

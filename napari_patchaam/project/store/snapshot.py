@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Image
+from napari_patchaam.formats.images.pixels import negative
 from napari_patchaam.formats.images.reading import image_info, read_image
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
@@ -164,6 +165,7 @@ class Snapshot:
 
 def load_image(case: Case, settings: Settings) -> Image:
     image = read_image(case.path, frame=case.frame)
+    image = negative(image) if case.inverted else image
     return Image(image.pixels, _applying(case, image.calibration, settings))
 
 
@@ -190,4 +192,4 @@ def _applying(case: CaseDetails, in_file: Calibration, settings: Settings) -> Ca
         return in_file
     height, width = settings.spacing
     # One typed size cannot be meant to overrule the shape that a file gives its pixels.
-    return Calibration((height * in_file.aspect if height == width else height, width), "mm", "typed")
+    return Calibration((height * in_file.aspect if height == width else height, width), "mm", settings.spacing_source)

@@ -240,7 +240,8 @@ class CaseBrowser(QObject):
         project = self._state.project
         assert project is not None
         case = project.case(case_id)
-        return case.path, case.frame, case.problem, case.calibration, project.settings.spacing
+        spacing = case.calibration, project.settings.spacing, project.settings.spacing_source
+        return case.path, case.frame, case.problem, case.inverted, spacing
 
     def _load(self, case_id: str) -> LoadedCase:
         project = self._state.project

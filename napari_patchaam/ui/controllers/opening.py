@@ -165,6 +165,8 @@ class ProjectOpener(QObject):
         self._turn_away()
         if project := self._detach():
             self._close(project)
+            self._messages.say("")  # They were about that project.
+            self._messages.warn("")
 
     def _close(self, project: Project) -> None:
         if not save_or_give_up(project):

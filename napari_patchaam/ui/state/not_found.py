@@ -27,7 +27,7 @@ def advice(case: Case, objects_per_image: str) -> str:
         first = "Untick Mirrored" if case.mirrored else "Tick Mirrored if it shows the other side"
         remedy = f"{first}. Or re-seat the points (R)"
     elif case.why_not_found == NotFound.INVERTED:
-        remedy = "Invert its file, then choose Project > Look for new images. Or re-seat the points (R)"
+        remedy = f"{'Untick' if case.inverted else 'Tick'} Inverted. Or re-seat the points (R)"
     else:
         remedy = "Re-seat them (R), or skip this image (N)"
     reason = case.why_not_found

@@ -141,7 +141,7 @@ def test_a_missing_folder_is_named(tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "reason"),
-    [(1, "the object was not found"), (2, "the image looks mirrored"), (3, "the image looks mirrored")],
+    [(1, "the object was not found"), *((version, "the image looks mirrored") for version in (2, 3, 4))],
 )
 def test_a_project_of_each_version_opens_whole(tmp_path, version, reason):
     folder = shutil.copytree(Path(__file__).parent / f"version-{version}", tmp_path / "images")
@@ -155,8 +155,11 @@ def test_a_project_of_each_version_opens_whole(tmp_path, version, reason):
         assert_array_equal(first.points, [(1, 2), (3, 9), (6.5, 4), (np.nan, np.nan)])
         assert list(first.frozen) == [True, True, True, False]
         assert first.states[3] == State.MISSING
-        assert first.source_conventions == (Conventions(origin=1) if version == 3 else None)
-        if version == 3:
+        assert first.source_conventions == (Conventions(origin=1) if version >= 3 else None)
+        assert (first.inverted, second.inverted) == (version >= 4, False)
+        assert project.settings.spacing_source == ("project's ruler" if version >= 4 else "typed")
+        if version >= 3:
+            assert first.as_imported
             project.work_as("B", 2)
             (other,) = map(project.summary, project.ids)
             assert (other.object, other.side, other.absent, other.reference) == (2, "left", True, True)

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QApplication, QLineEdit
 from viewer_user import LEFT
 
 from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.ui.docks.landmarks.landmark_list import LandmarkList
 
 
 def column(cases, number):
@@ -109,7 +110,8 @@ def test_the_reason_for_not_finding_is_shown_with_its_remedy(user, workspace, st
     user.open(folder)
     dock = user.docks["Fit"]
     assert column(dock.cases, 1)[16:18] == ["! inverted?", "! mirrored?"]
-    assert dock.bar.flag.text().startswith("The image looks inverted")
+    assert dock.bar.flag.text().startswith("The image looks inverted") and "Tick Inverted" in dock.bar.flag.text()
+    rows_at = dock.cases.table.mapToGlobal(dock.cases.table.rect().topLeft()), dock.cases.table.size()
     user.press("N")
     assert dock.bar.flag.text().startswith("The image looks mirrored") and "Tick Mirrored" in dock.bar.flag.text()
     user.press("Enter")
@@ -117,13 +119,27 @@ def test_the_reason_for_not_finding_is_shown_with_its_remedy(user, workspace, st
     user.press("B")
     assert not workspace.messages.message
 
-    iio.imwrite(folder / "synthetic_17.png", pixels)
-    user.choose(dock.bar.menu, "Look for")
-    assert not dock.bar.flag.isVisible()
+    user.push(dock.bar.inverted)
+    assert np.array_equal(workspace.canvas.image.data, pixels) and not dock.bar.flag.isVisible()
+    assert (dock.cases.table.mapToGlobal(dock.cases.table.rect().topLeft()), dock.cases.table.size()) == rows_at
+    user.press("Ctrl+Z")
+    assert np.array_equal(workspace.canvas.image.data, 255 - pixels) and not dock.bar.inverted.isChecked()
+    user.press("Ctrl+Shift+Z")
     user.press("N")
     user.press("Enter")  # it asks again
     user.push(dock.bar.mirrored)
     assert not dock.bar.flag.isVisible() and column(dock.cases, 1)[16:18] == ["○ predicted"] * 2
+
+    user.drag(state.case.points[0], state.case.points[0] + 9)
+    user.press("Enter")
+    user.press("B")
+    landmarks = user.docks["Landmarks"].findChild(LandmarkList)
+    user.reveal(landmarks)
+    listed = [landmarks.item(index).text(1) for index in range(len(state.case.points))]
+    assert state.case.status == Status.ACCEPTED and listed.count("■ pinned") == 1
+    assert workspace.messages.message
+    user.choose(dock.bar.menu, "Close")
+    assert not workspace.messages.message
 
 
 def test_the_list_is_filtered_and_searched_and_the_keys_follow_it(user, state, few):

@@ -148,7 +148,7 @@ def test_a_full_disk_is_shown_and_closing_waits_for_room(user, workspace, state,
     monkeypatch.setattr(os, "fsync", no_room)
     user.press("Left")
     nudged = state.case.points
-    assert "cannot be saved" in user.docks["Fit"].bar.flag.text()
+    assert "cannot be saved" in user.docks["Fit"].bar.unsaved.text()
     np.testing.assert_array_equal(stored(few).points, points)
     QTimer.singleShot(0, make_room)
     workspace.opener.close()
@@ -171,7 +171,7 @@ def test_a_second_viewer_can_only_look_at_the_same_project(user, points, few, op
     second.open(few)
     second.workspace.browser.show(CASE)
     second.settle()
-    assert "already open" in second.docks["Fit"].bar.flag.text()
+    assert "already open" in second.docks["Fit"].bar.unsaved.text()
     second.drag(points[0], points[0] + 20)
     assert "only look" in second.workspace.messages.warning
     np.testing.assert_array_equal(second.state.case.points, points)

@@ -90,6 +90,9 @@ def test_spacing_from_a_ruler_and_typed(user, workspace, state, dock):
     user.click((460, 450))
     assert state.image.spacing == pytest.approx((0.25, 0.25), rel=0.01) and "ruler" in panel.source.text()
     assert state.case.status == "accepted"
+    user.push(panel.for_project)
+    other = state.project.image("synthetic_02.png").calibration
+    assert (other.spacing, other.source) == (state.image.spacing, "project's ruler")
 
     write(user, panel.across, "0,35")
     write(user, panel.down, "0.7")

@@ -125,6 +125,15 @@ def test_the_verdict_follows_the_last_doubling(last, advice):
     assert advice in LearningCurve(np.array([4, 8, 16, 19]), np.array([3, 2, 1.99, last]), np.zeros(4), "mm").verdict
 
 
+@pytest.mark.parametrize(
+    ("sizes", "errors", "advice"),
+    [([1, 2, 4], [3, 2, 2.2], "too few to show"), ([4, 8, 16, 19], [3, 2, 1.5, 1.7], "On 16 it was only 1.50")],
+)
+def test_a_curve_that_rises_promises_no_gain(sizes, errors, advice):
+    verdict = LearningCurve(np.array(sizes), np.array(errors), np.zeros(len(sizes)), "mm").verdict
+    assert advice in verdict and "help" not in verdict
+
+
 def test_a_suspect_leads_to_its_landmark_and_goes_once_it_is_mended(user, state, few, samples):
     for path in samples.glob("synthetic_0[4-8].*"):
         shutil.copy(path, few)

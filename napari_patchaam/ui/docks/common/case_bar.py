@@ -9,10 +9,9 @@ from superqt import QElidingLabel
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.samples import copy_samples
-from napari_patchaam.project.store.case import Summary, Trouble
+from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.docks.importing.dialog import import_landmarks
 from napari_patchaam.ui.state.listing import seat_name, shown_summary
-from napari_patchaam.ui.state.not_found import advice, not_found
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.widgets.basics import (
     Panel,
@@ -28,6 +27,7 @@ from napari_patchaam.ui.widgets.basics import (
 )
 from napari_patchaam.ui.workspace import Workspace
 
+from .banner import CaseBanner
 from .help import show_help
 from .rivals import RivalsPanel
 
@@ -96,17 +96,20 @@ class CaseBar(Panel):
         self.name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.name.setStyleSheet("font-weight: bold;")
         self.status = text_label()
+        self.status.setFixedHeight(2 * self.fontMetrics().lineSpacing())  # so that what is below never moves
         self.mirrored = check_box(
             "Mirrored", self._mirror, "This image shows the other side: the model sees it flipped"
         )
-        self.mirrored.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.inverted = check_box("Inverted", self._invert, "This file has dark for light: show and use its negative")
+        for tick in (self.mirrored, self.inverted):
+            tick.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.seat = text_label()
         self.seat.hide()
         self._has_observers: bool | None = None
         """Whether there are others than the first; None until it is next needed, as finding out takes a while."""
         for signal in (self.state.project_opened, self.state.listing_changed):
             signal.connect(self._forget_observers)
-        self.flag = notice()
+        self.flag, self.unsaved = CaseBanner.of(workspace).label, notice()
         self.rivals = RivalsPanel(workspace)
         self.undecided = button("Import the folder's landmark files…", self._import_undecided)
         self.accept = action_button(workspace, "accept", "")
@@ -116,9 +119,8 @@ class CaseBar(Panel):
             row(menu_button("Project", self.menu), self.undo, self.redo, self.help),
             self.seat,
             row(self.previous, self.name, self.next),
-            row(self.status, self.mirrored),
-            self.flag,
-            self.rivals,
+            row(self.status, self.mirrored, self.inverted),
+            self.unsaved,
             self.undecided,
             self.accept,
         )
@@ -138,7 +140,8 @@ class CaseBar(Panel):
         self.status.setText(_describe(project, shown_summary(project, case.id)) if case else "")
         self.mirrored.setVisible(project.template.objects_per_image != "pair")
         self.mirrored.setChecked(bool(case and case.mirrored))
-        show_text(self.flag, self._flag())
+        self.inverted.setChecked(bool(case and case.inverted))
+        show_text(self.unsaved, _why_unsaved(project))
         self.rivals.refresh()
         self.undecided.setVisible(bool(project.undecided) and not (project.write_refusal or project.blind))
         if in_tool:
@@ -159,24 +162,6 @@ class CaseBar(Panel):
             return ""
         return f"Working as {seat_name(project, project.seat)}" + (" (blind)" if project.blind else "")
 
-    def _flag(self) -> str:
-        project, case, loaded = self.state.project, self.state.case, self.state.shown
-        if project and project.unsaved:
-            return "Your changes cannot be saved: is the disk full? They are kept open, and saved with the next change."
-        if project and project.write_refusal:
-            return f"You can look but not change: {project.write_refusal}. “Look for new…” shows others' changes."
-        if project is None or case is None or loaded is None or case.problem == Trouble.CONTESTED:
-            return ""
-        if case.problem == Trouble.REPLACED:
-            return f"Check this case: {case.problem}. It does not train until you accept it again."
-        if case.problem:
-            return f"{project.title(case.id)}: {case.problem}. Its landmarks are kept."
-        if loaded.error:
-            return loaded.error
-        if not_found(shown_summary(project, case.id)):
-            return advice(case, project.template.objects_per_image)
-        return "" if self.workspace.canvas.overlay_visible else "The overlay is hidden. H shows it again."
-
     def _mirror(self, mirrored: bool) -> None:
         with self.messages.reporting():
             project, case = self.state.editing()
@@ -184,9 +169,23 @@ class CaseBar(Panel):
             self.workspace.fitting.refit(afresh=True)
         self.refresh()
 
+    def _invert(self, inverted: bool) -> None:
+        with self.messages.reporting():
+            project, case = self.state.editing()
+            project.set_inverted(case.id, inverted)
+        self.refresh()
+
     def _import_undecided(self) -> None:
         if self.state.project:
             import_landmarks(self.workspace, self, self.state.project.undecided)
+
+
+def _why_unsaved(project: Project) -> str:
+    if project.unsaved:
+        return "Your changes cannot be saved: is the disk full? They are kept open, and saved with the next change."
+    if project.write_refusal:
+        return f"You can look but not change: {project.write_refusal}. “Look for new…” shows others' changes."
+    return ""
 
 
 def _describe(project: Project, case: Summary) -> str:

@@ -23,7 +23,7 @@ class CaseDock(Panel):
         self.objects = ObjectBar(workspace)
         self.guide = GuidePanel(workspace)
         self.status = StatusPanel(workspace)
-        self._body = column(self.bar, self.objects, self.guide, *parts)
+        self._body = column(self.bar, self.objects, self.guide, *parts, self.bar.rivals)
         fill(self, self.welcome, self._body, self.status, margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)

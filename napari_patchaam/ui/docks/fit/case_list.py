@@ -176,5 +176,6 @@ class CaseList(Panel):
         menu.addAction("Clear the landmarks", lambda: for_each("Clear", project.clear))
         if project.template.objects_per_image != "pair":
             menu.addAction("Mark as mirrored", lambda: for_each("Mirror", lambda id: project.set_mirrored(id, True)))
+        menu.addAction("Mark as inverted", lambda: for_each("Invert", lambda id: project.set_inverted(id, True)))
         menu.addAction("Group…", group)
         menu.popup(position)

@@ -9,7 +9,6 @@ from qtpy.QtGui import QColor, QPixmap
 from qtpy.QtWidgets import QHeaderView, QInputDialog, QMenu, QTreeWidget, QTreeWidgetItem
 
 from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
-from napari_patchaam.formats.landmarks.provenance import State
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project import template_edits as edits
 from napari_patchaam.project.store.case import Case
@@ -116,8 +115,8 @@ class LandmarkList(Panel):
             self.tree.addTopLevelItem(self._items[index][-1])
 
     def _show_states(self, case: Case) -> None:
-        special = [case.frozen & case.placed, doubtful(case), case.held]
-        states = np.select(special, [_FROZEN, _DOUBTFUL, State.PINNED], case.states)
+        special = [case.frozen & case.placed, doubtful(case)]
+        states = np.select(special, [_FROZEN, _DOUBTFUL], case.states)
         for index in np.flatnonzero(states != self._states).tolist():
             for item in self._items[index]:
                 item.setText(1, _STATE_TEXTS[states[index]])

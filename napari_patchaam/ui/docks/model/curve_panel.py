@@ -19,6 +19,7 @@ from .training_cases import TrainingCases
 
 _FEWEST_CASES = 3
 _LEAST_GAIN = 0.05  # a doubling of the cases that gains less than this share is not worth the work
+_FEWEST_FOR_PLATEAU = 8  # with fewer cases a flat or rising curve is mostly chance
 _COLOUR = QColor("#2a93d5")
 
 
@@ -35,9 +36,18 @@ class LearningCurve:
         text = f"Trained on {largest}, the model is {error:.2f} {self.unit} off on cases that it has not seen."
         if not (smaller := np.flatnonzero(1.5 * self.sizes <= largest)).size:
             return f"{text} Mark more cases to see a trend."
+        if error > self.errors[best := self.errors.argmin()]:
+            text += f" On {self.sizes[best]} it was only {self.errors[best]:.2f}."
+            if largest < _FEWEST_FOR_PLATEAU:
+                return f"{text} These cases are too few to show a trend: measure again when you have more."
+            return f"{text} The error has stopped falling: look at the suspect cases before you mark more."
         size, former = self.sizes[smaller[-1]], self.errors[smaller[-1]]
         gain = 1 - (error / former) ** (1 / np.log2(largest / size)) if former else 0
-        advice = "More cases should still help." if gain >= _LEAST_GAIN or largest < 8 else "More will help little."
+        advice = (
+            "More cases should still help."
+            if gain >= _LEAST_GAIN or largest < _FEWEST_FOR_PLATEAU
+            else "More will help little."
+        )
         return f"{text} On {size} it was {former:.2f}. {advice}"
 
 

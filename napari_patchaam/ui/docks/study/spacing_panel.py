@@ -10,6 +10,7 @@ from napari_patchaam.ui.workspace import Workspace
 
 _SOURCES = {
     "ruler": "from the ruler",
+    "project's ruler": "from the project's ruler",
     "typed": "set for the project",
     "typed for this image": "typed for this image",
 }
@@ -32,6 +33,10 @@ class SpacingPanel(Panel):
         self.for_image = button("This image", self._set_for_image, "Use it here, whatever the file says")
         self.for_project = button("Project", self._set_for_project, "Use it for all images that have no spacing")
         self.clear = button("Clear", self._clear, "Forget the spacing that was typed or drawn")
+        self._ruled: tuple[float, float] | None = None
+        """What the last ruler gave, until the fields are typed in."""
+        for field in (self.across, self.down):
+            field.textEdited.connect(self._forget_ruler)
         fields = {"Ruler, mm": row(self.length, self.ruler), "Pixel, mm": row(self.across, self.down)}
         fill(self, self.source, form(fields | {"Use for": row(self.for_image, self.for_project, self.clear)}))
 
@@ -41,19 +46,25 @@ class SpacingPanel(Panel):
         self.clear.setEnabled(bool((case and case.spacing) or (project and project.settings.spacing)))
         self.source.setText(_describe(image.calibration if image else Calibration()))
 
-    def _typed(self) -> tuple[float, float]:
+    def _forget_ruler(self) -> None:
+        self._ruled = None
+
+    def _entered(self) -> tuple[float, float]:
         across = millimetres(self.across, "the pixel's width")
         focus_image(self.workspace)
+        if self._ruled:
+            return self._ruled
         return millimetres(self.down, "the pixel's height") if self.down.text().strip() else across, across
 
     def _set_for_image(self) -> None:
         with self.messages.reporting():
             project, case = self.state.editing()
-            project.set_spacing(case.id, self._typed(), "typed for this image")
+            project.set_spacing(case.id, self._entered(), "ruler" if self._ruled else "typed for this image")
 
     def _set_for_project(self) -> None:
         with self.messages.reporting():
-            self.state.editing()[0].configure(spacing=self._typed())
+            source = "project's ruler" if self._ruled else "typed"
+            self.state.editing()[0].configure(spacing=self._entered(), spacing_source=source)
             self.messages.say("It applies to every image that has no spacing of its own.")
 
     def _clear(self) -> None:
@@ -79,7 +90,8 @@ class SpacingPanel(Panel):
         # One ruler gives the pixel's size but not its shape, so that stays as it was.
         former = np.array(self.state.image.calibration.pixel if self.state.image else (1.0, 1.0))
         down, across = (former * length / np.linalg.norm((ends[1] - ends[0]) * former)).tolist()
-        project.set_spacing(case.id, (down, across), "ruler")
+        self._ruled = down, across
+        project.set_spacing(case.id, self._ruled, "ruler")
         self.across.setText(f"{across:.6g}")
         self.down.setText("" if down == across else f"{down:.6g}")
         self.messages.say("The ruler applies to this image. Press Project to use it for the others too.")
