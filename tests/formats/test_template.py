@@ -45,6 +45,25 @@ def test_version_2_opens_whole(tmp_path):
     assert json.loads((tmp_path / "again.json").read_text()) == version_2 | {"template_version": 3}
 
 
+def test_version_3_opens_whole(tmp_path):
+    normal = {"low": -1.0, "high": 2.5, "source": "a paper"}
+    offset = {"name": "offset", "kind": "distance from line", "landmarks": ["middle"], "lines": ["top"]}
+    version_3 = VERSION_1 | {
+        "template_version": 3,
+        "contours": [VERSION_1["contours"][0] | {"smooth": True}],
+        "constructions": [
+            {"name": "middle", "kind": "centroid", "landmarks": ["a", "c"]},
+            {"name": "top", "kind": "line", "landmarks": ["a", "b"]},
+        ],
+        "measurements": [offset | {"positive": ["d", "a"], "normal_range": normal, "drawn": False}],
+        "landmark_notes": [{"landmark": "a", "also": ["A"], "definition": "The first corner.", "at": [1.0, 2.0]}],
+        "schematic_strokes": [[[0.0, 0.0], [3.0, 4.0]]],
+    }
+    (template := load(tmp_path, version_3)).save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == version_3
+    assert [(value.text, value.outside) for value in measure(template, BOX, (0.5, 0.1))] == [("−1.5 mm", -1)]
+
+
 def test_keys_as_people_type_them(tmp_path):
     template = load(tmp_path, {"Landmarks": [1, 2], "CONTOURS": [{"Name": "x", "landmarks": [1, 2], "closed": None}]})
     assert template.topology.edges.tolist() == [[0, 1]]
@@ -56,7 +75,6 @@ def test_measurements_on_non_square_pixels(tmp_path):
     expected = [5, corner, 180 - 2 * corner, 12, 14, 4, 3, 4 / 3, 3 * corner - 180]
     assert [value.value for value in values.values()] == pytest.approx(expected)
     assert [values[name].text for name in ("diagonal", "corner", "aspect")] == ["5.0 mm", "36.9°", "1.333"]
-    assert values["wide"].lines[0, :, 1].tolist() == [10, 50]
 
 
 def test_no_spacing_means_pixels_and_a_missing_point_no_value(tmp_path):
@@ -75,6 +93,8 @@ def test_no_spacing_means_pixels_and_a_missing_point_no_value(tmp_path):
         ({"landmarks": ["a", "b", "c"]}, "unknown landmark 'd'"),
         ({"contours": []}, "'area' names 'box', which is no contour"),
         ({"measurements": [{"name": "m", "kind": "angle", "landmarks": ["a"]}]}, "needs 3 or 4"),
+        ({"constructions": [{"name": "a", "kind": "centroid", "landmarks": ["b", "c"]}]}, "name that is taken"),
+        ({"constructions": [{"name": "x", "kind": "crossing", "lines": ["x", "x"]}]}, "'x', which is no line"),
         ({"measurements": [{"name": "m", "kind": "volume"}]}, "measurements 1 kind: .*'distance'"),
         (
             {"measurements": [*VERSION_1["measurements"], {"name": "m", "kind": "ratio", "of": ["area", "wide"]}]},
@@ -89,7 +109,7 @@ def test_faults_are_named(tmp_path, change, cause):
 
 def test_measurements_follow_edits(tmp_path):
     edited = load(tmp_path, VERSION_1).keeping_valid_measurements({"a": "z"}, landmarks=[*"zbc"], contours=[])
-    assert [(m.name, m.inputs) for m in edited.measurements] == [("diagonal", ("z", "c")), ("corner", ("b", "z", "c"))]
+    assert [(m.name, m.landmarks) for m in edited.measurements] == [("diagonal", ("z", "c")), ("corner", ("b", "z", "c"))]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,10 @@ import runpy
 
 import imageio.v3 as iio
 import numpy as np
+import pytest
 
+from napari_patchaam.formats.template import starter_templates
+from napari_patchaam.project.project import Project
 from napari_patchaam.project.samples import copy_samples, sample_folder
 
 
@@ -15,13 +18,22 @@ def test_the_samples_are_small_and_their_landmarks_lie_in_the_images():
     assert 0 < points.min() < points.max() < 511
 
 
-def test_the_script_draws_the_committed_shapes(samples):
-    script = runpy.run_path(samples.parent.parent / "scripts" / "make_samples.py")
-    patient = script["Patient"](np.random.default_rng([script["SEED"], 1]))
-    drawn = patient.to_pixels(np.vstack([organ.landmarks() for organ in patient.organs.values()]))
-    stored = np.loadtxt(samples / "synthetic_01.csv", delimiter=",", skiprows=1, usecols=(1, 2))
-    assert np.abs(drawn - stored).max() < 0.006
-    assert "Synthetic" in iio.immeta(samples / "synthetic_01.png")["Description"]
+@pytest.mark.parametrize(("anatomy", "first"), [("chest", "synthetic_01"), ("spine", "spine_01")])
+def test_the_script_draws_the_committed_shapes(samples, monkeypatch, anatomy, first):
+    monkeypatch.syspath_prepend(scripts := samples.parent.parent / "scripts")
+    patient = runpy.run_path(scripts / "make_samples.py")[f"{anatomy}s"]()[0]
+    stored = np.loadtxt(sample_folder(anatomy) / f"{first}.csv", delimiter=",", skiprows=1, usecols=(1, 2))
+    assert np.abs(patient.landmarks() - stored).max() < 0.006
+    assert "Synthetic" in iio.immeta(sample_folder(anatomy) / f"{first}.png")["Description"]
+
+
+def test_the_spines_open_with_the_starter_and_their_covariates(tmp_path):
+    folder = copy_samples(tmp_path / "copy", "spine")
+    with Project.open(folder) as project:
+        assert project.template == starter_templates()["Spine"]
+        assert (len(project.ids), len(project.accepted_ids()), list(project.problems)) == (16, 12, [])
+        assert not project.load_covariates(folder / "covariates.csv").problems
+        assert project.covariates("spine_02.png") == {"curve": "lumbar"}
 
 
 def test_copying_again_restores_lost_files_and_keeps_changed_ones(tmp_path):

@@ -13,7 +13,7 @@ from napari_patchaam.core.shape.correspondence import (
     resample,
     shared_parts,
 )
-from napari_patchaam.core.statistics.geometry import area, length
+from napari_patchaam.core.statistics.geometry import area, as_complex, length
 
 ANGLES = np.linspace(0, 2 * np.pi, 200, endpoint=False)
 
@@ -57,7 +57,7 @@ def test_pieces_count_from_the_left_and_specks_and_pinholes_are_dropped():
 
 
 def test_a_mask_cut_by_the_border_is_closed_along_it():
-    assert area(mask_outlines(np.ones((30, 50), int))[Part(1)]) == pytest.approx(1500, rel=0.01)
+    assert area(as_complex(mask_outlines(np.ones((30, 50), int))[Part(1)])) == pytest.approx(1500, rel=0.01)
 
 
 def test_a_label_in_an_unusual_number_of_pieces_is_absent():
@@ -95,7 +95,8 @@ def test_a_reference_lends_its_start_direction_and_spacing():
     reference = outline[[*range(120, 0, -4), *range(199, 120, -10)]]
     (points,) = correspond([[posed(outline, 20, 2)]], [len(reference)], reference=reference)
     # The reference's chords are a little shorter than their arcs, so its spacing is not quite the outline's.
-    assert np.abs(points - posed(reference, 20, 2)).max() < 0.01 * length(posed(outline, 20, 2), closed=True)
+    perimeter = length(as_complex(posed(outline, 20, 2)), closed=True)
+    assert np.abs(points - posed(reference, 20, 2)).max() < 0.01 * perimeter
 
 
 def test_counts_follow_length_and_ignore_size():

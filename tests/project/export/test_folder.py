@@ -77,7 +77,7 @@ def test_overlapping_masks_stay_whole(study, tmp_path):
 def test_overlays_show_the_contour_where_it_is(study, tmp_path):
     export_project(study, tmp_path / "out", ["overlays"], accepted_only=True, whole_image=True)
     picture = np.array(Image.open(tmp_path / "out/overlays/accepted/sub/2.png").convert("RGB")).astype(int)
-    rows, columns = np.nonzero(np.ptp(picture, axis=2) > 50)
+    rows, columns = np.nonzero(picture[..., 2] > picture[..., 0] + 50)  # the first contour is blue
     np.testing.assert_allclose(np.array([rows.min(), columns.max()]) * 70 / 1000, (10, 59.9), atol=0.3)
     assert sorted(path.name for path in (tmp_path / "out/overlays").iterdir()) == ["accepted", "contact_sheet_1.png"]
 

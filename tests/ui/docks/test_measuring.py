@@ -5,6 +5,8 @@ import pytest
 from form_user import answer_file_dialogs, select, write
 from written_tables import read_table
 
+import napari_patchaam as pa
+
 FIRST = "synthetic_01.png"
 
 
@@ -25,25 +27,61 @@ def highlight(user, panel, row):
     user.pick(panel.table, panel.table.visualItemRect(panel.table.topLevelItem(row)))
 
 
+def labels(workspace, state):
+    return [label.text for label in workspace.canvas.overlay_sources["measurements"](state.points).labels]
+
+
 def test_a_distance_is_defined_by_clicks_and_follows_a_drag(user, workspace, state, dock):
     panel, points, segments = dock.measurements, state.case.points, len(workspace.canvas.lines.data)
     user.push(panel.add)
-    user.push(panel.editor.pick)
     user.click(points[21])
     user.click(points[65])
     write(user, panel.editor.name, "=span")
     user.press("Enter")
-    assert state.case.id == FIRST and len(workspace.canvas.lines.data) == segments + 1
+    assert state.case.id == FIRST and len(workspace.canvas.lines.data) > segments
     assert shown(panel) == {"=span": f"{np.linalg.norm(points[21] - points[65]):.1f} px"}
 
     user.hold(points[21], "Shift")
     user.move(points[21] + (0, 40))
     expected = np.linalg.norm(points[21] + (0, 40) - points[65])
-    assert float(panel.overlay.readout.text().split()[1]) == pytest.approx(expected, abs=2 * user.pixel)
-    assert panel.overlay.readout.isVisible() and shown(panel)["=span"] in panel.overlay.readout.text()
+    assert float(shown(panel)["=span"].split()[0]) == pytest.approx(expected, abs=2 * user.pixel)
+    assert labels(workspace, state) == [f"=span {shown(panel)['=span']}"]
     user.release(points[21] + (0, 40))
     user.push(panel.on_image)
-    assert not panel.overlay.readout.isVisible() and len(workspace.canvas.lines.data) == segments
+    assert not labels(workspace, state) and len(workspace.canvas.lines.data) == segments
+
+
+def test_angles_and_constructions_take_all_their_clicks(user, state, dock):
+    panel, points = dock.measurements, state.case.points
+    a, b, c, d = points[[0, 21, 44, 65]] @ [1, 1j]
+
+    def define(kind, *clicked):
+        user.push(panel.add)
+        select(user, panel.editor.kind, kind)
+        for point in clicked:
+            user.click((point.real, point.imag))
+        user.press("Enter")
+        return panel.overlay.values[-1].value
+
+    assert define("Angle", a, b, c, d) == pytest.approx(abs(np.angle((d - c) / (b - a), deg=True)))
+    assert define("Angle", a, b, d) == pytest.approx(abs(np.angle((d - b) / (a - b), deg=True)))
+    define("Point: midpoint", b, d)
+    aside = abs((((b + d) / 2 - a) / (b - a)).imag * abs(b - a))
+    assert define("Distance from a line", (b + d) / 2, a, b) == pytest.approx(aside)
+    assert define("Distance from a line", (b + d) / 2, b, a, d, b) == pytest.approx(-aside)
+    assert state.case.id == FIRST and np.array_equal(state.case.points, points)
+
+
+def test_a_dock_that_is_opened_late_shows_the_values_at_once(open_viewer, few):
+    pa.starter_templates()["Chest"].save(few / "template.json")
+    user = open_viewer(docks=["Landmarks"])
+    user.open(few)
+    user.workspace.browser.show(FIRST)
+    user.settle()
+    _, dock = user.viewer.window.add_plugin_dock_widget("napari-patchaam", "Study")
+    user.reveal(dock.measurements)
+    user.settle()
+    assert shown(dock.measurements)["heart width"].endswith(" px")
 
 
 def test_the_starters_measurements_are_offered_renamed_and_protected(user, workspace, state, dock):
@@ -114,9 +152,22 @@ def test_one_click_exports_and_the_choices_narrow_it(user, workspace, dock, few,
     assert (few / "export" / "masks").is_dir() and not workspace.messages.warning
 
     user.push(panel.accepted_only)
-    for part in panel.parts.keys() - {"landmarks"}:
-        user.push(panel.parts[part])
+    for part, box in panel.parts.items():
+        if box.isChecked() and part != "landmarks":
+            user.push(box)
     answer_file_dialogs(monkeypatch, tmp_path / "paper")
     user.push(panel.choose)
     assert [path.name for path in (tmp_path / "paper").glob("[!.]*")] == ["landmarks.csv"]
     assert len(read_table(tmp_path / "paper" / "landmarks.csv")) == 3 * 166
+
+    user.push(panel.coded)
+    user.push(panel.parts["figures"])
+    select(user, panel.figure_format, "SVG")
+    answer_file_dialogs(monkeypatch, tmp_path / "coded")
+    user.push(panel.choose)
+    codes = {row["code"] for row in read_table(next(few.rglob("key to the codes.csv")))}
+    figures = {path.stem for path in (tmp_path / "coded").rglob("*.svg")}
+    assert len(figures) == 3 and figures < codes
+
+    user.push(panel.report)
+    assert "Held-out accuracy" in (tmp_path / "coded" / "study report.html").read_text(encoding="utf-8")

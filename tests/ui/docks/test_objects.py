@@ -114,7 +114,7 @@ def test_a_measurement_spans_both_sides_and_follows_a_drag(user, state, pairs):
     user.click(left[8])
     user.click(right[8])
     user.push(panel.editor.save)
-    assert state.project.template.measurements[0].inputs == ("spot", "other:spot")
+    assert state.project.template.measurements[0].landmarks == ("spot", "other:spot")
     before = panel.overlay.values[0].value
     assert before == pytest.approx(np.linalg.norm(left[8] - right[8]))
     user.drag(left[8], left[8] + (0, 10))

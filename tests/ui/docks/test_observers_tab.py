@@ -143,7 +143,8 @@ def test_a_blind_round_shows_nothing_of_the_cases_that_it_repeats(user, workspac
     assert listed(user) == list(project.repeat_rounds[2].cases)
     assert dock.bar.seat.text() == "Working as A, round 2 (blind)"
     assert not len(workspace.canvas.handles.data) and set(listed(user, 2)) == {""}
-    assert not dock.guide.crop.isVisible() and not user.docks["Study"].measurements.overlay.readout.isVisible()
+    assert not dock.guide.crop.isVisible()
+    assert {value.text for value in user.docks["Study"].measurements.overlay.values} == {"–"}
     assert not dock.observers.compare.isEnabled() and not dock.observers.agreement.run.isEnabled()
     user.press("F")
     assert "no proposals" in workspace.messages.warning and not state.case.placed.any()
