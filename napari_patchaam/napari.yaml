@@ -24,6 +24,9 @@ contributions:
     - id: napari-patchaam.read
       title: Read DICOM images and landmark files
       python_name: napari_patchaam.ui.plugin.reader:get_reader
+    - id: napari-patchaam.open
+      title: Open a folder as a project, or load a model
+      python_name: napari_patchaam.ui.plugin.workbench_reader:get_reader
     - id: napari-patchaam.write_points
       title: Write points as landmarks
       python_name: napari_patchaam.ui.plugin.writer:write_points
@@ -35,6 +38,15 @@ contributions:
       accepts_directories: false
       filename_patterns:
         ["*.dcm", "*.dicom", "*.ima", "*.csv", "*.tsv", "*.txt", "*.pts", "*.tps", "*.ljson", "*.json", "*.roi", "*.zip"]
+    # DICOM with no ending, or with digits for one. "*" would make napari ask for a reader for every picture.
+    - command: napari-patchaam.read
+      accepts_directories: false
+      filename_patterns:
+        ["[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "[!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.]",
+         "*[!.][!.][!.][!.][!.][!.][!.]", "*.[0-9]", "*.[0-9][0-9]", "*[0-9.][0-9][0-9][0-9]", "*.dic"]
+    - command: napari-patchaam.open
+      accepts_directories: true
+      filename_patterns: ["*.paam"]
   writers:
     - command: napari-patchaam.write_points
       display_name: landmarks

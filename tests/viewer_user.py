@@ -11,7 +11,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QDockWidget, QTabWidget
 
 from napari_patchaam.ui.canvas.napari_internals import canvas_widget, main_window
-from napari_patchaam.ui.plugin.launch import show_docks
+from napari_patchaam.ui.plugin.workbench import show_docks
 from napari_patchaam.ui.workspace import Workspace
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton

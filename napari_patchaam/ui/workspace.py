@@ -6,6 +6,7 @@ import napari
 
 from .canvas.case_canvas import CaseCanvas
 from .canvas.napari_internals import main_window
+from .canvas.other_layers import OtherLayers
 from .controllers.browser import CaseBrowser
 from .controllers.bulk_edits import BulkEditor
 from .controllers.closing import CloseWatcher
@@ -39,6 +40,7 @@ class Workspace:
         self.jobs = jobs = Jobs()
         jobs.failed.connect(messages.warn)
         self.canvas = canvas = CaseCanvas(viewer, state)
+        self._other_layers = OtherLayers(canvas)
 
         self.training = TrainingController(state, messages, jobs)
         self.fitting = FitController(state, messages, jobs, self.training)

@@ -140,6 +140,11 @@ def find_home(folder: Path, create: bool) -> Home:
     return Home(away)
 
 
+def project_folder_of(image: Path) -> Path:
+    """The nearest folder above it that has a project, or else its own."""
+    return next((folder for folder in image.parents if find_home(folder, create=False).exists), image.parent)
+
+
 def case_file_name(image: str) -> str:
     """Recognisable, yet unique even where letter case is ignored, and still valid once the image is renamed."""
     return f"{file_name(PurePosixPath(image).stem[:40])}-{uuid.uuid4().hex[:12]}.json"

@@ -19,6 +19,10 @@ def canvas_widget(viewer: napari.Viewer) -> QWidget:
     return viewer.window._qt_viewer.canvas.native
 
 
+def layer_panels(viewer: napari.Viewer) -> list[QWidget]:
+    return [viewer.window._qt_viewer.dockLayerControls, viewer.window._qt_viewer.dockLayerList]
+
+
 class Workarounds:
     """For our own layers. They rely on private parts, so they do nothing on untested versions of napari or vispy."""
 

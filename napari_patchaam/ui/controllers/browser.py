@@ -17,7 +17,7 @@ from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas
 from napari_patchaam.ui.state.display_image import DisplayImage
 from napari_patchaam.ui.state.jobs import Job, Jobs, cancel, single_shot_timer
-from napari_patchaam.ui.state.listing import shown_summary
+from napari_patchaam.ui.state.listing import shown_summary, worst_first_order
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.not_found import is_flagged
 from napari_patchaam.ui.state.view_state import LoadedCase, ViewState
@@ -59,6 +59,7 @@ class CaseBrowser(QObject):
         self._wanted: str | None = None
         self._wanted_case = ""
         """Its image or frame, which is still known when the marking is gone."""
+        self._to_select: int | None = None
         self._seat = Seat()
         self._considered: set[str] = set()
         """All that the project listed when the order was worked out."""
@@ -107,7 +108,7 @@ class CaseBrowser(QObject):
         self.worst_first = self.worst_first if worst_first is None else worst_first
         if project := self._state.project:
             listed = self._matching(project.ids)
-            self._set_order(_worst_first(listed) if self.worst_first else list(listed))
+            self._set_order(worst_first_order(listed) if self.worst_first else list(listed))
             self._from_top = self.worst_first
             self._prefetch_timer.start()
         self.reordered.emit()
@@ -135,13 +136,15 @@ class CaseBrowser(QObject):
                     return id
         return None
 
-    def show(self, case_id: str) -> None:
-        """Only a listed marking can be shown, and so never another observer's."""
+    def show(self, case_id: str, select: int | None = None) -> None:
+        """Only a listed marking can be shown, and so never another observer's. `select` is one of its landmarks."""
         project = self._state.project
         if project is None or not project.is_listed(case_id):
             return
         self._patience_timer.stop()
         self._from_top &= case_id == self._wanted
+        if select is not None or case_id != self._wanted:
+            self._to_select = select
         self._wanted, self._wanted_case = case_id, project.summary(case_id).case
         self._suggested = [case for case in self._suggested if case != self._wanted_case]
         with self._messages.reporting():
@@ -149,6 +152,8 @@ class CaseBrowser(QObject):
                 loaded = self._load(case_id)
                 if loaded.display:
                     self._present(loaded)
+            else:
+                self._select()
 
     def _to_come(self) -> Iterator[str]:
         """Those of the suggested images, unless the list is sorted; then those after this one, round the list."""
@@ -296,8 +301,14 @@ class CaseBrowser(QObject):
         elif not (same_size and self._canvas.in_view(case.points)):
             self._canvas.show_whole()
         state.case_opened.emit()
+        self._select()
         state.refresh_now()
         self._prefetch_timer.start()
+
+    def _select(self) -> None:
+        index, self._to_select = self._to_select, None
+        if index is not None:
+            self._state.select(index)
 
     def _prefetch(self) -> None:
         shown = self._state.shown
@@ -322,12 +333,3 @@ class CaseBrowser(QObject):
         elif shown and shown.id == self._wanted:
             self.show(shown.id)
             self._canvas.rename(project.title(shown.id))
-
-
-def _worst_first(summaries: dict[str, Summary]) -> list[str]:
-    """Not found, then by doubt, and accepted cases last."""
-    ids, listed = list(summaries), summaries.values()
-    doubts = np.array([summary.doubt for summary in listed], float)  # None becomes NaN, which sorts last
-    found = [summary.found for summary in listed]
-    accepted = [summary.status is Status.ACCEPTED for summary in listed]
-    return [ids[row] for row in np.lexsort(np.array([-doubts, found, accepted])).tolist()]

@@ -41,8 +41,8 @@ class ProjectOpener(QObject):
     def busy(self) -> bool:
         return is_running(self._job)
 
-    def open(self, folder: str | Path) -> None:
-        """If that fails, the present project stays open."""
+    def open(self, folder: str | Path, image: Path | None = None) -> None:
+        """At `image`, if that is one of its own. If opening fails, the present project stays open."""
         if self.busy:
             self._messages.warn("Another folder is still being opened.")
             return
@@ -70,7 +70,7 @@ class ProjectOpener(QObject):
             if project.has_others_work or _has_round_to_do(project):
                 self._set_waiting(project)
             else:
-                self._attach(project, None)
+                self._attach(project, image and _first_marking(project, image))
 
         def ended() -> None:
             if opened:  # cancelled or refused
@@ -184,6 +184,11 @@ class ProjectOpener(QObject):
 
         self._closings.append(closed)
         self._jobs.run(None, work, ended=lambda: self._closings.remove(closed))
+
+
+def _first_marking(project: Project, image: Path) -> str | None:
+    name = image.relative_to(project.folder).as_posix() if image.is_relative_to(project.folder) else None
+    return next((id for id in project.ids if project.summary(id).image == name), None)
 
 
 def _has_round_to_do(project: Project) -> bool:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QObject
@@ -11,7 +12,7 @@ from qtpy.QtCore import QObject
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.jobs.training import Built
-from napari_patchaam.project.model import Model
+from napari_patchaam.project.model import Model, load_model
 from napari_patchaam.project.warming import warm_up
 from napari_patchaam.ui.state.jobs import Job, Jobs, cancel, is_active, single_shot_timer
 from napari_patchaam.ui.state.messages import Messages
@@ -49,6 +50,7 @@ class TrainingController(QObject):
         self._job: Job | None = None
         self._self_training: Job | None = None
         self._again = False
+        self._loaded: Model | None = None
         self._accepted: set[str] = set()
         self._timer = single_shot_timer(self, _PAUSE_MS, self._learn)
         state.project_opened.connect(self._on_project)
@@ -74,13 +76,29 @@ class TrainingController(QObject):
             self._state.model_without_project = model
             self._state.announce_model()
 
+    def load(self, path: Path) -> None:
+        """With no project open, the model also serves the next one, if that has nothing to learn from."""
+
+        def done(model: Model) -> None:
+            self.use_model(model)
+            if self._state.project is None:
+                self._loaded = model
+                self._messages.say(f"Loaded {path.name}. Open a folder of images to use it on, or fit a layer.")
+
+        self._messages.warn("")
+        self._jobs.run("Loading the model", lambda _: load_model(path), done)
+
     def learn_soon(self) -> None:
         self._timer.start()
 
     def _on_project(self) -> None:
         if project := self._state.project:
             self._accepted = set(project.accepted_ids())
-            self.learn_soon()
+            loaded, self._loaded = self._loaded, None
+            if loaded and loaded is self._state.model_without_project and not (project.model or self._accepted):
+                self.use_model(loaded)
+            else:
+                self.learn_soon()
 
     def _on_cases(self, ids: tuple[str, ...]) -> None:
         # Only accepted cases count, so a build that was cancelled or failed does not restart at every drag.

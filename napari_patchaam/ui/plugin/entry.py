@@ -1,4 +1,4 @@
-"""The docks as napari's Plugins menu opens them: at once, and filled when their libraries have loaded in a thread."""
+"""The Plugins menu's entries. Each opens its dock at once, and all four when their libraries have loaded in a thread."""
 
 import sys
 from importlib import import_module
@@ -8,17 +8,17 @@ import napari
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from napari_patchaam.ui.state.jobs import Jobs
+from napari_patchaam.ui.state.jobs import Jobs, single_shot_timer
+
+_WORKBENCH = "napari_patchaam.ui.plugin.workbench"
 
 
 class LazyDock(QWidget):
-    DOCK: ClassVar[str]
-    """Its module and class."""
+    NAME: ClassVar[str]
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self._viewer = napari_viewer
-        self._module, self._name = self.DOCK.split(":")
         label = QLabel("Loading…")
         label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.dock: QWidget = label
@@ -26,33 +26,38 @@ class LazyDock(QWidget):
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.addWidget(self.dock)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        if self._module in sys.modules:
+        self._others_timer = single_shot_timer(self, 0, self._open_others)  # by then napari has docked this one
+        if _WORKBENCH in sys.modules:
             self._fill()
         else:
             self._jobs = Jobs()
-            job = self._jobs.run(None, lambda _: import_module(self._module), lambda _: self._fill())
+            job = self._jobs.run(None, lambda _: import_module(_WORKBENCH), lambda _: self._fill())
             self.destroyed.connect(lambda: job.cancel())
 
     def sizeHint(self) -> QSize:
         return QSize(330, 560)
 
     def _fill(self) -> None:
-        label, self.dock = self.dock, getattr(import_module(self._module), self._name)(self._viewer)
+        label, self.dock = self.dock, import_module(_WORKBENCH).DOCKS[self.NAME](self._viewer)
         self._layout.replaceWidget(label, self.dock)
         label.hide()
+        self._others_timer.start()
+
+    def _open_others(self) -> None:
+        import_module(_WORKBENCH).show_docks(self._viewer, front=self.NAME)
 
 
 class LazyLandmarksDock(LazyDock):
-    DOCK = "napari_patchaam.ui.docks.landmarks.dock:LandmarksDock"
+    NAME = "Landmarks"
 
 
 class LazyModelDock(LazyDock):
-    DOCK = "napari_patchaam.ui.docks.model.dock:ModelDock"
+    NAME = "Model"
 
 
 class LazyFitDock(LazyDock):
-    DOCK = "napari_patchaam.ui.docks.fit.dock:FitDock"
+    NAME = "Fit"
 
 
 class LazyStudyDock(LazyDock):
-    DOCK = "napari_patchaam.ui.docks.study.dock:StudyDock"
+    NAME = "Study"

@@ -5,34 +5,15 @@ from typing import Any
 
 import napari
 import numpy as np
-from qtpy.QtCore import Qt
 
-from napari_patchaam.ui.canvas.napari_internals import main_window
-from napari_patchaam.ui.docks.common.case_bar import open_samples
-from napari_patchaam.ui.docks.fit import dock as fit_dock  # noqa: F401 (once loaded, the docks are filled at once)
-from napari_patchaam.ui.docks.landmarks import dock as landmarks_dock  # noqa: F401 (once loaded, the docks are filled at once)
-from napari_patchaam.ui.docks.model import dock as model_dock  # noqa: F401 (once loaded, the docks are filled at once)
-from napari_patchaam.ui.docks.study import dock as study_dock  # noqa: F401 (once loaded, the docks are filled at once)
-from napari_patchaam.ui.widgets.basics import focus_image
+from napari_patchaam.ui.docks.common.welcome import open_samples
 from napari_patchaam.ui.workspace import Workspace
 
+from .window_layout import WindowLayout
+from .workbench import show_docks
+
 PLUGIN = "napari-patchaam"
-DOCKS = ("Landmarks", "Model", "Fit", "Study")
 _STAND_IN = "Opening the synthetic chests"
-
-
-def show_docks(viewer: napari.Viewer) -> dict[str, Any]:
-    """The docks by name, as tabs at the right."""
-    workspace = Workspace.of(viewer)
-    frames, docks = {}, {}
-    for name in DOCKS:
-        frames[name], entry = workspace.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
-        docks[name] = entry.dock
-        frames[name].setWindowTitle(name)  # with the plugin's name added, the tabs are cut short
-    main_window(workspace.viewer).resizeDocks([frames["Fit"]], [entry.sizeHint().width()], Qt.Orientation.Horizontal)
-    frames["Fit"].raise_()
-    focus_image(workspace)
-    return docks
 
 
 def gui(folder: str | Path | None = None) -> None:
@@ -52,6 +33,7 @@ def demo() -> None:
 def _new_workspace() -> Workspace:
     viewer = napari.Viewer(title="Patch-AAM")
     show_docks(viewer)
+    WindowLayout(viewer).restore()
     return Workspace.of(viewer)
 
 

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.image.image import Spacing
+from napari_patchaam.core.image.image import Calibration, Spacing
 from napari_patchaam.formats.images.reading import DICOM_ENDINGS, IMAGE_ENDINGS, image_info, is_image, read_image
 from napari_patchaam.formats.importing.folders import ImageIndex, images_near
 from napari_patchaam.formats.importing.interpreting import Interpreted, Interpreter
@@ -56,8 +56,10 @@ def _is_ours(path: Path) -> bool:
 
 def _scale(image: Path | None, dimensions: int) -> dict[str, Any]:
     """An image and its points must be scaled alike, and only DICOM is opened with the size of its pixels."""
-    pixel = image_info(image).calibration.pixel if image and _is_dicom(image) else (1, 1)
-    return {} if pixel == (1, 1) else {"scale": (1,) * (dimensions - 2) + pixel}
+    calibration = image_info(image).calibration if image and _is_dicom(image) else Calibration()
+    frames = dimensions - 2
+    units = ("pixel",) * frames + ("mm" if calibration.spacing else "pixel",) * 2
+    return {"scale": (1,) * frames + calibration.pixel, "units": units}
 
 
 def _image_layer(path: Path) -> LayerData:
@@ -65,8 +67,9 @@ def _image_layer(path: Path) -> LayerData:
     data = np.stack([image.pixels for image in images]) if len(images) > 1 else images[0].pixels
     if len({image.calibration.pixel for image in images}) > 1:
         warnings.warn(f"{path}: its frames differ in pixel size, and the layer has the first one's", stacklevel=2)
-    if scale := _scale(path, data.ndim):
-        scaled_pixels[path.absolute(), scale["scale"][-2:]] = data
+    scale = _scale(path, data.ndim)
+    if (pixel := scale["scale"][-2:]) != (1, 1):
+        scaled_pixels[path.absolute(), pixel] = data
     return data, {"name": path.stem, "rgb": False, **scale}, "image"
 
 

@@ -1,10 +1,13 @@
 """What the docks may say of the listed markings, and of whose they are."""
 
-from napari_patchaam.formats.landmarks.provenance import Status
+import numpy as np
+
+from napari_patchaam.formats.landmarks.identity import Side
+from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.storage.project_file import Seat
 from napari_patchaam.project.agreement.ratings import rater_name
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.store.case import Summary
+from napari_patchaam.project.store.case import Case, Summary
 from napari_patchaam.project.store.edits import NO_FIT
 
 from .not_found import not_found, short_reason
@@ -39,3 +42,26 @@ def status_text(summary: Summary) -> str:
 
 def seat_name(project: Project, seat: Seat) -> str:
     return rater_name(project.observer_name(seat.observer), seat.round)
+
+
+def worst_first_order(summaries: dict[str, Summary], doubts: np.ndarray | None = None) -> list[str]:
+    """Not found, then by `doubts` or else by each fit's own, and accepted cases last."""
+    ids, listed = list(summaries), summaries.values()
+    if doubts is None:
+        doubts = np.array([summary.doubt for summary in listed], float)  # None becomes NaN, which sorts last
+    found = [summary.found for summary in listed]
+    accepted = [summary.status is Status.ACCEPTED for summary in listed]
+    return [ids[row] for row in np.lexsort(np.array([-doubts, found, accepted])).tolist()]
+
+
+def objection(project: Project, case: Case) -> str:
+    """What speaks against accepting it."""
+    if case.status == Status.ACCEPTED:
+        return ""
+    if unplaced := np.count_nonzero(case.states == State.UNPLACED):
+        return f"Not placed: {unplaced} of {len(case.states)} landmarks."
+    if (id := project.other_side(case.id)) and (other_side := project.case(id)).placed.any():
+        on_the_left = np.nanmean(case.points[:, 1]) < np.nanmean(other_side.points[:, 1])
+        if on_the_left != (case.side is Side.RIGHT):
+            return "The sides look swapped: the patient's right belongs on the image's left."
+    return f"This is only a guess: {case.why_not_found}." if case.status == Status.PREDICTED and not case.found else ""

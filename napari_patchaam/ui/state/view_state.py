@@ -44,6 +44,9 @@ class ViewState(QObject):
     case_closing = Signal()
     """The last chance to store work on the case on show."""
     case_opened = Signal()
+    case_accepted = Signal(str)
+    """The user is done with the marking of this id."""
+    review_requested = Signal()
     changed = Signal()
     """Anything that the docks show may have changed. Changes made together are announced once."""
     overlay_changed = Signal()

@@ -156,6 +156,7 @@ ACTIONS = {
     "next object": Action(("O",), "Next object or side in this image", lambda ui: ui.browser.step_object()),
     "fit": Action(("F",), "Fit afresh, around the pins", lambda ui: ui.fitting.fit()),
     "fit all": Action(("Shift+F",), "Fit every case that has no hand work", lambda ui: ui.fitting.fit_all()),
+    "review": Action(("V",), "Review many cases in a grid, worst first", lambda ui: ui.state.review_requested.emit()),
     "reading": Action(
         ("A",), "Show another reading, such as a row numbered otherwise", lambda ui: ui.fitting.next_reading()
     ),

@@ -4,13 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_patchaam.core.shape.procrustes import placed
-from napari_patchaam.formats.landmarks.identity import Side
-from napari_patchaam.formats.landmarks.provenance import State, Status
+from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.overlay import doubtful
 from napari_patchaam.ui.controllers.browser import CaseBrowser
 from napari_patchaam.ui.controllers.fitting import FitController
+from napari_patchaam.ui.state.listing import objection
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.view_state import ViewState
 
@@ -143,9 +142,9 @@ class CorrectTool(Tool):
         if not (case.placed.any() or case.absent):
             self._messages.say("There is nothing to accept yet.")
             return
-        if (objection := _objection(case, self.state.other_side)) and self._questioned is not case:
+        if (doubt := objection(project, case)) and self._questioned is not case:
             self._questioned = case
-            self._messages.say(f"{objection} Press Enter again to accept it all the same.", owner=self)
+            self._messages.say(f"{doubt} Press Enter again to accept it all the same.", owner=self)
             return
         project.accept(case.id)
         if following := self._browser.next_to_do():
@@ -156,7 +155,8 @@ class CorrectTool(Tool):
         elif project.blind:
             self._messages.say("This round is done. Go back to round 1, under Observers, to compare.")
         else:
-            self._messages.say("Every case is accepted. Export is in the Fit dock.")
+            self._messages.say("Every case is accepted. Export is in the Study dock.")
+        self.state.case_accepted.emit(case.id)
 
     def restart(self) -> None:
         self._after, self._questioned = -1, None
@@ -216,18 +216,6 @@ class ShapeDrag(_LandmarkDrag):
     def drop(self) -> None:
         self._project.move(self._case.id, self._points)
         self._fitting.refit()
-
-
-def _objection(case: Case, other_side: np.ndarray | None) -> str:
-    if case.status == Status.ACCEPTED:
-        return ""
-    if unplaced := np.count_nonzero(case.states == State.UNPLACED):
-        return f"Not placed: {unplaced} of {len(case.states)} landmarks."
-    if other_side is not None and placed(other_side).any():
-        on_the_left = np.nanmean(case.points[:, 1]) < np.nanmean(other_side[:, 1])
-        if on_the_left != (case.side is Side.RIGHT):
-            return "The sides look swapped: the patient's right belongs on the image's left."
-    return f"This is only a guess: {case.why_not_found}." if case.status == Status.PREDICTED and not case.found else ""
 
 
 def _edge_under(press: MousePress, points: np.ndarray, edges: np.ndarray) -> list[int] | None:

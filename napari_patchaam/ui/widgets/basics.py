@@ -10,6 +10,7 @@ from qtpy.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
     QCheckBox,
+    QDockWidget,
     QHBoxLayout,
     QLabel,
     QMenu,
@@ -24,6 +25,8 @@ from napari_patchaam.ui.canvas.napari_internals import main_window
 from napari_patchaam.ui.state.jobs import cancel
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.workspace import Workspace
+
+ACCEPT_STYLE = "QPushButton:enabled { background: #1f6fc4; color: white; } QPushButton { padding: 6px; }"
 
 
 def button(text: str, slot: Callable[[], Any] | None = None, tooltip: str = "") -> QPushButton:
@@ -109,6 +112,13 @@ def focus_image(workspace: Workspace) -> None:
     """Take the keyboard back from a field. napari's window passes keys on to the image."""
     # Later, or the Enter that ended the typing would count as one pressed on the image.
     QTimer.singleShot(0, main_window(workspace.viewer).setFocus)
+
+
+def frame_of(widget: QWidget) -> QDockWidget:
+    """The frame in which napari has docked it."""
+    parent = widget.parentWidget()
+    assert parent is not None
+    return parent if isinstance(parent, QDockWidget) else frame_of(parent)
 
 
 def set_up_list(view: QAbstractItemView, show_menu: Callable[[QPoint], None]) -> None:

@@ -11,8 +11,9 @@ from napari_patchaam.formats.importing.single_file import write_landmarks
 from napari_patchaam.formats.landmarks.registry import read_file
 from napari_patchaam.project.drawings import training_set
 from napari_patchaam.ui.layers.cases import LayerPair, guess_pairs
-from napari_patchaam.ui.plugin.launch import PLUGIN, show_docks
+from napari_patchaam.ui.plugin.launch import PLUGIN
 from napari_patchaam.ui.plugin.reader import read_layers
+from napari_patchaam.ui.plugin.workbench import show_docks
 from napari_patchaam.ui.plugin.writer import write_points, write_shapes
 
 SQUARE = np.array([(10.0, 10), (10, 30), (30, 30), (30, 10)])

@@ -1,19 +1,18 @@
 """The head of the Landmarks and Fit docks: the project, the case on show, and Accept."""
 
-from pathlib import Path
 
-from qtpy.QtCore import QSettings, Qt
-from qtpy.QtWidgets import QFileDialog, QMenu, QSizePolicy, QWidget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QMenu, QSizePolicy
 from superqt import QElidingLabel
 
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.project import Project
-from napari_patchaam.project.samples import copy_samples
 from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.docks.importing.dialog import import_landmarks
 from napari_patchaam.ui.state.listing import seat_name, shown_summary
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.widgets.basics import (
+    ACCEPT_STYLE,
     Panel,
     action_button,
     button,
@@ -30,50 +29,7 @@ from napari_patchaam.ui.workspace import Workspace
 from .banner import CaseBanner
 from .help import show_help
 from .rivals import RivalsPanel
-
-_ACCEPT_STYLE = "QPushButton:enabled { background: #1f6fc4; color: white; } QPushButton { padding: 6px; }"
-
-
-def _settings() -> QSettings:
-    return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "napari-patchaam", "docks")
-
-
-def last_folder() -> Path | None:
-    folder = _settings().value("folder")
-    return Path(folder) if folder else None
-
-
-def choose_folder(workspace: Workspace, parent: QWidget) -> None:
-    if folder := QFileDialog.getExistingDirectory(parent, "Open a folder of images", str(last_folder() or "")):
-        _settings().setValue("folder", folder)
-        workspace.opener.open(folder)
-
-
-def open_samples(workspace: Workspace) -> None:
-    workspace.jobs.run("Copying the sample images", lambda _: copy_samples(), workspace.opener.open)
-
-
-class WelcomePanel(Panel):
-    """What a dock shows while no project is open."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self.open = button("Open a folder of images…", lambda: choose_folder(workspace, self))
-        self.reopen = button("", lambda: workspace.opener.open(last_folder() or ""))
-        self.reopen.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.samples = button("Try the sample images", lambda: open_samples(workspace), "Synthetic chest radiographs")
-        text = text_label(
-            "Mark one image and accept it. The model then proposes each of the others: drag what is wrong, "
-            "and accept. It learns as you go.\n\nEvery change is saved at once, and your images are never changed.\n"
-        )
-        fill(self, text, self.open, self.reopen, self.samples)
-        self.layout().addStretch()  # type: ignore[union-attr]
-
-    def refresh(self) -> None:
-        folder = last_folder()
-        self.reopen.setVisible(folder is not None)
-        if folder:
-            self.reopen.setText(f"Carry on with {folder.name}".replace("&", "&&"))
+from .welcome import choose_folder
 
 
 class CaseBar(Panel):
@@ -113,7 +69,7 @@ class CaseBar(Panel):
         self.rivals = RivalsPanel(workspace)
         self.undecided = button("Import the folder's landmark files…", self._import_undecided)
         self.accept = action_button(workspace, "accept", "")
-        self.accept.setStyleSheet(_ACCEPT_STYLE)
+        self.accept.setStyleSheet(ACCEPT_STYLE)
         fill(
             self,
             row(menu_button("Project", self.menu), self.undo, self.redo, self.help),

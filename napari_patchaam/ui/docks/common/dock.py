@@ -1,16 +1,17 @@
 """What the docks that show a case have in common."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.docks.observers.seat_dialog import OpeningQuestion
-from napari_patchaam.ui.widgets.basics import Panel, StatusPanel, column, fill
+from napari_patchaam.ui.widgets.basics import Panel, StatusPanel, column, fill, frame_of
 from napari_patchaam.ui.workspace import Workspace
 
-from .case_bar import CaseBar, WelcomePanel
+from .case_bar import CaseBar
 from .guide import GuidePanel
 from .object_bar import ObjectBar
+from .welcome import WelcomePanel
 
 
 class CaseDock(Panel):
@@ -34,11 +35,8 @@ class CaseDock(Panel):
         raise NotImplementedError
 
     def _come_forward(self) -> None:
-        frame = self.parentWidget()
-        while frame and not isinstance(frame, QDockWidget):
-            frame = frame.parentWidget()
-        if frame and self.state.project and self.starts_here(self.state.project):
-            frame.raise_()
+        if self.parentWidget() and self.state.project and self.starts_here(self.state.project):
+            frame_of(self).raise_()
 
     def refresh(self) -> None:
         opener = self.workspace.opener

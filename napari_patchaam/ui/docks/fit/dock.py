@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QTabWidget
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.docks.common.dock import CaseDock
 from napari_patchaam.ui.docks.observers.panel import ObserversPanel
+from napari_patchaam.ui.docks.review.window import ReviewWindow
 from napari_patchaam.ui.widgets.basics import action_button, row
 from napari_patchaam.ui.widgets.forms import scrolling
 from napari_patchaam.ui.workspace import Workspace
@@ -18,7 +19,7 @@ from .options_panel import OptionsPanel
 class FitDock(CaseDock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         workspace = Workspace.of(napari_viewer)
-        titles = {"fit": "Fit", "reseat": "Re-seat", "doubtful": "Doubtful", "fit all": "Fit all"}
+        titles = {"fit": "Fit", "reseat": "Re-seat", "doubtful": "Doubtful", "fit all": "Fit all", "review": "Review"}
         buttons = {name: action_button(workspace, name, title) for name, title in titles.items()}
         tabs = QTabWidget()
         tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -29,6 +30,10 @@ class FitDock(CaseDock):
         tabs.addTab(self.cases, "Cases")
         tabs.addTab(scrolling(self.observers), "Observers")
         tabs.addTab(scrolling(self.options), "Options")
+        workspace.state.review_requested.connect(self._review)
+
+    def _review(self) -> None:
+        ReviewWindow.of(self.workspace).review()
 
     def starts_here(self, project: Project) -> bool:
         return bool(project.model or project.accepted_ids())

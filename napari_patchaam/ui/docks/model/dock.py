@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QFileDialog, QSizePolicy
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.model.presets import PRESETS, settle_options
 from napari_patchaam.project.drawings import TrainingSet, training_set
-from napari_patchaam.project.model import Model, build_model, load_model
+from napari_patchaam.project.model import Model, build_model
 from napari_patchaam.ui.controllers.training import wait_until_warm
 from napari_patchaam.ui.layers.cases import show_frame
 from napari_patchaam.ui.state.jobs import Job, cancel, single_shot_timer
@@ -35,7 +35,6 @@ class ModelDock(Panel):
         self._method_shown: tuple[str, dict[str, Any]] | None = None
         self._from_layers: tuple[Model, TrainingCases] | None = None
         self._job: Job | None = None
-        self._to_select: tuple[str, int | None] | None = None
 
         self.summary, self.pending = text_label(), text_label()
         self.method = MethodForm()
@@ -72,7 +71,6 @@ class ModelDock(Panel):
         self._unfolded = self.method.advanced
         self._reveal_timer = single_shot_timer(self, 50, self._reveal)  # by then the section has its size
         workspace.state.project_opened.connect(self._on_project)
-        workspace.state.case_opened.connect(self._select_suspect)
 
     def refresh(self) -> None:
         project, model = self.state.project, self.state.model
@@ -169,21 +167,12 @@ class ModelDock(Panel):
         folder = str(self.state.project.folder) if self.state.project else ""
         name, _ = QFileDialog.getOpenFileName(self, "Load a model", folder, _FILTER)
         if name:
-            self.messages.warn("")
-            self.jobs.run("Loading the model", lambda _: load_model(name), self.workspace.training.use_model)
+            self.workspace.training.load(Path(name))
 
     def _show_case(self, name: str, landmark: int | None) -> None:
         if self.state.project is None:
             show_frame(self.workspace.viewer, name)
-        elif self.state.case and self.state.case.id == name:
-            self.state.select(landmark)
         elif self.state.project.is_listed(name):
-            self._to_select = name, landmark
-            self.workspace.browser.show(name)
+            self.workspace.browser.show(name, select=landmark)
         else:
             self.messages.say("That marking is of another observer or round, and only they can change it.")
-
-    def _select_suspect(self) -> None:
-        to_select, self._to_select = self._to_select, None
-        if to_select and self.state.case and self.state.case.id == to_select[0]:
-            self.state.select(to_select[1])

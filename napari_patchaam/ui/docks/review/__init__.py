@@ -1,0 +1,1 @@
+"""The review grid: many cases at a glance, accepted together."""
