@@ -14,6 +14,7 @@ from .reading import image_format, image_info
 MM_PER_JFIF_UNIT, MM_PER_TIFF_UNIT = {1: 25.4, 2: 10}, {2: 25.4, 3: 10}
 PROJECTIONS = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(1|12)(\.|$)")
 """The DICOM classes of radiographs, for which ITK reads ImagerPixelSpacing and never PixelSpacing."""
+SECONDARY_CAPTURES = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.7(\.|$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,8 @@ def _of_dicom(path: Path, frame: int) -> Geometry:
     tags = pydicom.dcmread(path, stop_before_pixels=True, force=True)
     measures = frame_group(tags, "PixelMeasuresSequence", frame)
     name = "ImagerPixelSpacing" if PROJECTIONS.match(tags.get("SOPClassUID", "")) else "PixelSpacing"
-    height, width = (float(size) or 1.0 for size in measures.get(name) or (1, 1))
+    scanned = tags.get("NominalScannedPixelSpacing") if SECONDARY_CAPTURES.match(tags.get("SOPClassUID", "")) else None
+    height, width = (float(size) or 1.0 for size in measures.get(name) or scanned or (1, 1))
     cosines = frame_group(tags, "PlaneOrientationSequence", frame).get("ImageOrientationPatient") or (1, 0, 0, 0, 1, 0)
     across, down = np.array(cosines, float).reshape(2, 3)
     axes = np.array([across, down, np.cross(across, down)])

@@ -133,7 +133,8 @@ def _in_order(record: Record, template: Template, order: Sequence[int]) -> Place
         raise InputError(f"it has {len(subsets)} groups of {count} landmarks; keep only one")
     if not subsets:
         cause = f"it has {len(order)} landmarks, but the template has {count}"
-        raise Unsettled(cause, *FREE_HAND) if record.parts else InputError(cause)
+        may_be_outline = record.parts or (record.is_bare and len(template.contours) <= 1)
+        raise Unsettled(cause, *FREE_HAND) if may_be_outline else InputError(cause)
     note = f"its other {len(order) - count} points are left out, as the template has {count}"
     return Placed(record.xy[list(subsets[0]), ::-1], np.array(subsets[0]), notes=[note])
 

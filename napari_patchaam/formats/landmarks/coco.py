@@ -64,8 +64,9 @@ def _outlines(annotations: list[dict[str, Any]], image: dict[str, Any], titles: 
     for annotation in annotations:
         if isinstance(annotation["segmentation"], dict):
             raise InputError("its segmentation is a run-length mask; export polygons, or masks as PNG")
-        polygons = (np.array(polygon, float).reshape(-1, 2) for polygon in annotation["segmentation"])
-        pieces[int(annotation["category_id"])] += polygons
+        polygons = annotation["segmentation"]
+        polygons = polygons if isinstance(polygons[0], list) else [polygons]
+        pieces[int(annotation["category_id"])] += (np.array(polygon, float).reshape(-1, 2) for polygon in polygons)
     shapes, labels = [], []
     for label, outlines in sorted(pieces.items()):
         centres = np.array([outline.mean(axis=0) for outline in outlines])

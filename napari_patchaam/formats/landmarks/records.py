@@ -129,9 +129,15 @@ class Record:
 
     def as_outline(self) -> "Record":
         """Bare points, taken for the vertices of one free-hand outline."""
-        if self.parts or any(self.names):
+        vertices = tuple(np.flatnonzero(np.isfinite(self.xy[:, 0])).tolist())
+        if self.parts or not self.is_bare or not vertices:
             return self
-        return replace(self, parts=(Polyline("outline", tuple(range(len(self.xy))), True),), traced=True)
+        return replace(self, names=(), parts=(Polyline("outline", vertices, True),), traced=True)
+
+    @property
+    def is_bare(self) -> bool:
+        """Its points have no names, or only numbers."""
+        return all(name is None or name.isdecimal() for name in self.names)
 
     def shapes(self) -> Iterator["DrawnShape"]:
         """Lines whose vertices have no names of their own, and every other point that is not missing."""

@@ -22,7 +22,7 @@ from .conventions import AS_THE_FORMAT_HAS_IT, PLAIN, STORED, Conventions, Unset
 from .coordinates import from_pixels
 from .csv import reader as csv_landmarks
 from .csv import writers as csv_writers
-from .csv.cells import rows_of
+from .csv.cells import padded, rows_of
 from .csv.mapping import ColumnMapping
 from .csv.sheets import TableSample, parse_workbook, sheets_of
 from .programs import cvat, deeplabcut, dlib, label_studio, labelme, makesense, matlab, slicer, stereomorph, via, yolo
@@ -156,6 +156,8 @@ def _read_table(path: Path, chosen: Conventions) -> LandmarkFile:
     rows = rows_of(text)
     if not mapping.entries and (program := _program_of(rows)):
         return program.parse_table(path, rows)
+    if chosen.match == "outlines":
+        rows = padded(rows)
     file = csv_landmarks.parse(path, rows, mapping, semicolons=";" in text)
     file.ends_abruptly = not text.endswith(("\n", "\r"))
     return file

@@ -13,13 +13,10 @@ from napari_patchaam.formats.template import Template
 _SIDES = {"right": Side.RIGHT, "r": Side.RIGHT, "left": Side.LEFT, "l": Side.LEFT}
 
 
-def flip_order(template: Template, shapes: Sequence[np.ndarray], either_hand: bool) -> list[int] | None:
-    """Each landmark's counterpart; None if a flipped image cannot be labelled, as when two lungs differ in points.
-
-    `either_hand` says that the objects are right and left ones, so that a flip merely turns one into the other.
-    """
+def flip_order(template: Template, shapes: Sequence[np.ndarray]) -> list[int] | None:
+    """Each landmark's counterpart; None if a flipped image has no true labels, as when two lungs differ in points."""
     itself = list(range(len(template.landmarks)))
-    if either_hand:
+    if template.objects_per_image == "pair":  # A flip merely turns the right one into a left one.
         return itself
     by_name = _by_name(template.landmarks)
     # The names along two contours do not tell whether these run the same way round.

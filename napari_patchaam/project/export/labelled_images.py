@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+import numpy as np
+
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.importing.folders import sidecar_stems
@@ -33,6 +35,8 @@ class LabelledImage:
 @dataclass
 class Labels:
     images: list[LabelledImage] = field(default_factory=list)
+    shapes: list[np.ndarray] = field(default_factory=list)
+    """Of all objects, with those that are mirrored flipped back."""
     mirrored: int = 0
     left_out: Counter[LeftOut] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
@@ -64,6 +68,7 @@ def gather_labels(snapshot: Snapshot, predictions: bool, codes: Codes | None) ->
         name = details.image if codes else names[summary.image]
         name += "" if details.case == details.image else f"_frame{details.frame}"
         labels.images.append(LabelledImage(name, details, records, LeftOut.NOT_ACCEPTED in reasons))
+        labels.shapes += [each.case.mirror().points(each.case.points) for each in shown]
         labels.mirrored += sum(each.case.mirrored for each in shown)
     return labels
 

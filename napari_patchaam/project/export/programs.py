@@ -56,7 +56,7 @@ class ProgramExport:
         if not (parts := PROGRAMS.keys() & self.parts):
             return
         labels = gather_labels(snapshot, self.predictions, codes)
-        report.problems += [problem for problem in labels.problems if problem not in {*report.problems}]
+        report.problems[:] = dict.fromkeys(report.problems + labels.problems)
         report.notes += self._notes(labels)
         if not labels.images:
             report.problems.append(f"{', '.join(sorted(parts))}: not written, as no case is left")

@@ -33,8 +33,7 @@ class TrainingSet:
         self._template, self._partial = template, len(labels.images) - len(images)
         self.subsets = dict(zip(images, split_by_patient(images, validation), strict=True))
         self._stems = dict(zip(images, _flat_names(images), strict=True))
-        shapes = [record.xy[:, ::-1] for image in images for record in image.records]
-        self._flips = flip_order(template, shapes, labels.mirrored > 0 or template.objects_per_image == "pair")
+        self._flips = flip_order(template, labels.shapes)
 
     def image_file(self, image: LabelledImage) -> str:
         return f"images/{self.subsets[image]}/{self._stems[image]}.png"

@@ -23,7 +23,7 @@ REAL = {
     "csv/cells3d_annotations.csv": (1, 15, (113.13223, 156.38668)),
     "csv/csv-example.csv": (58, 12, (290, 108)),
     "imagej/Results.csv": (1, 391, (435, 4.722)),
-    "labelme/primitives.json": (1, 11, (69, 318)),
+    "labelme/primitives.json": (1, 11, (195, 84)),
     "ljson/lenna.ljson": (1, 70, (200.534483, 268.62069)),
     "pts/takeo.pts": (1, 68, (32.310345, 99.612347)),
     "tps/Rhinella.TPS": (18, 101, (125, 275)),

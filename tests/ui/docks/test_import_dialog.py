@@ -180,3 +180,29 @@ def test_every_marking_of_an_image_comes_in_and_a_new_project_becomes_one_of_pai
         cases = [project.case(id) for id in project.objects_in(FIRST)]
         assert [(case.side, case.mirrored) for case in cases] == [("right", False), ("left", True)]
         assert np.array([case.points[:, ::-1] for case in cases]) == pytest.approx(np.add([right, left], (shift, 0)))
+
+
+def test_the_user_says_which_column_is_which(user, state, unmarked, start, tmp_path):
+    path, rows = tmp_path / "all.csv", (f"54;{FIRST};{y};{x}\n" for x, y in XY)
+    path.write_text("Alter;Bild;hoch;quer\n" + "".join(rows))
+    user.open(unmarked)
+    dialog = start(path)
+    columns = dialog.columns
+    assert columns.isVisible() and columns.table.item(1, 2).text() == "hoch"
+    assert "choose under “Columns”" in dialog.remarks.toPlainText() and not dialog.confirm.isEnabled()
+    select(user, columns.roles[1], "image")
+    select(user, columns.roles[2], "x, y, x")
+    assert dialog.view.points == pytest.approx(XY)
+    select(user, columns.roles[2], "y")
+    select(user, columns.roles[3], "x")
+    assert dialog.view.points == pytest.approx(XY[:, ::-1]) and columns.text.text() == "image=2,y=3,x=4"
+    write(user, columns.text, "image=Bild,x=quer,y=9")
+    QTest.keyClick(columns.text, Qt.Key.Key_Return)
+    user.settle()
+    assert "there is no column 9" in dialog.remarks.toPlainText() and not dialog.confirm.isEnabled()
+    write(user, columns.text, "image=Bild,x=quer,y=hoch")
+    QTest.keyClick(columns.text, Qt.Key.Key_Return)
+    user.settle()
+    assert [choice.value for choice in columns.roles] == [None, "image", "y", "x"]
+    user.push(dialog.confirm)
+    assert state.project.case(FIRST).points == pytest.approx(XY[:, ::-1])

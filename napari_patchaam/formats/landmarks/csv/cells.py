@@ -5,21 +5,34 @@ import re
 from napari_patchaam.formats.files.tables import TableRow, split_rows
 from napari_patchaam.formats.files.text import is_number
 
+from .columns import is_count, named_pairs
+
 NUMBER = r"(?:[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|nan|None)"
 PAIR = re.compile(rf"[(\[] *({NUMBER})(?: *[,;] *| +)({NUMBER}) *[)\]]")
+NUMPY_SCALAR = re.compile(rf"np\.(?:float|u?int)\d+\(({NUMBER})\)")
+"""As NumPy 2 prints the numbers in a tuple."""
 HIDDEN = str.maketrans(",; ", "\ue000\ue001\ue002")
 SHOWN = {hidden: mark for mark, hidden in HIDDEN.items()}
 
 
 def rows_of(text: str) -> list[TableRow]:
     """A pair such as (30, 20) is one cell, whether it is quoted or not."""
-    guarded, pairs = PAIR.subn(lambda match: match[0].translate(HIDDEN), text)
+    guarded, pairs = PAIR.subn(lambda match: match[0].translate(HIDDEN), NUMPY_SCALAR.sub(r"\1", text))
     rows = split_rows(guarded)
     if pairs:
         rows = [TableRow(line, [cell.translate(SHOWN) for cell in cells]) for line, cells in rows]
-    if _has_row_names(rows, text.lstrip().partition("\n")[0]):
-        rows[0].cells.insert(0, "")
+    if len(rows) > 1 and rows[0].cells[0] == "#" and len(rows[0].cells) > len(rows[1].cells):
+        del rows[0].cells[0]  # NumPy's header
+    below_count = len(rows) > 2 and rows[0].cells == [str(len(rows) - 2)]
+    if _has_row_names(rows[below_count:], text.lstrip().partition("\n")[0]):
+        rows[below_count].cells.insert(0, "")
     return with_pairs_spread(rows) if pairs else rows
+
+
+def padded(rows: list[TableRow]) -> list[TableRow]:
+    """For outlines of differing lengths, a row for each."""
+    width = max((len(cells) for _, cells in rows), default=0)
+    return [TableRow(line, cells + [""] * (width - len(cells))) for line, cells in rows]
 
 
 def _has_row_names(rows: list[TableRow], first_line: str) -> bool:
@@ -30,10 +43,12 @@ def _has_row_names(rows: list[TableRow], first_line: str) -> bool:
     if any(len(cells) != len(header) + 1 for cells in data) or not any(cells[-1] for cells in data):
         return False
     names = [cells[0] for cells in data]
-    counted = names == [str(place) for place in range(1, len(names) + 1)]
     if len(header) < 2 or len(set(names)) < len(names):
         return False
-    return counted or first_line.startswith('"') or not ("," in first_line or any(map(is_number, names)))
+    if is_count(names) or first_line.startswith('"'):
+        return True
+    begins_with_coordinate = header[0].lower() == "x" or any(0 in pair for pair in named_pairs(header).values())
+    return not any(map(is_number, names)) and ("," not in first_line or begins_with_coordinate)
 
 
 def with_pairs_spread(rows: list[TableRow]) -> list[TableRow]:

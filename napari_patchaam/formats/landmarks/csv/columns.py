@@ -98,6 +98,11 @@ def with_header(rows: list[TableRow]) -> tuple[Columns, list[TableRow]] | None:
     return None
 
 
+def is_count(cells: list[str]) -> bool:
+    """From 0 or 1, as pandas and R number rows and columns."""
+    return any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
+
+
 def is_file_name(text: str) -> bool:
     return text.lower().endswith(tuple(IMAGE_ENDINGS))
 
@@ -153,9 +158,6 @@ def _from_header(cells: list[str]) -> Columns | None:
     elif pairs := named_pairs(cells):
         _take_pairs(columns, pairs, plain)
         coordinates = [column for pair in columns.pairs.values() for column in pair]
-        first = {"image": 0} if 0 not in coordinates and 0 not in columns.roles.values() else {}
-        named = columns.roles.get("name", columns.roles.get("label"))
-        columns.roles = (first if named is None else {"image": named}) | columns.roles
     else:
         return None
     columns.unit = unit_of([cells[column] for column in coordinates])

@@ -9,7 +9,7 @@ from napari_patchaam.formats.files.tables import TableRow
 from napari_patchaam.formats.files.text import BLANKS, is_number, number
 from napari_patchaam.formats.landmarks.records import NotLandmarks, UnknownColumns
 
-from .columns import Columns, is_file_name
+from .columns import Columns, is_count, is_file_name
 
 NUMBERED_TITLE = re.compile(r"(|v|x|var|col|column|coord|rawcoord|unnamed:)[ _.]?(\d+)", re.IGNORECASE)
 """As pandas, R, MATLAB, Excel and MorphoJ title columns that have no names."""
@@ -39,8 +39,9 @@ def without_header(rows: list[TableRow]) -> tuple[Columns, list[TableRow]]:
         named = ", ".join(filter(None, titles))[:80]
         raise UnknownColumns(f"no landmarks found: none of its columns ({named}) is named x or y")
     cells = {column: [row.cells[column] if column < len(row.cells) else "" for row in rows] for column in used}
-    indexed = len(used) > 3 and len(numbered) >= 2 and used[0] not in numbered and _counts(cells[used[0]])
-    if indexed and not all(map(_is_value, filter(None, cells[used[1]]))):
+    indexed = len(used) > 3 and used[0] not in numbered and is_count(cells[used[0]])
+    odd_one = len(numbered) > 2 and len(numbered) % 2 == 1
+    if indexed and (odd_one or not all(map(_is_value, filter(None, cells[used[1]])))):
         del cells[used[0]]  # pandas' index and R's row numbers, before the table's own names
     columns = _point_in_a_row(cells) or _image_in_a_row(cells, numbered)
     if columns is None:
@@ -51,10 +52,6 @@ def without_header(rows: list[TableRow]) -> tuple[Columns, list[TableRow]]:
 
 def _is_value(cell: str) -> bool:
     return is_number(cell) or cell.lower() in ("na", "nan")
-
-
-def _counts(cells: list[str]) -> bool:
-    return any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
 
 
 def _without_classes(rows: list[TableRow]) -> list[TableRow]:
@@ -69,7 +66,7 @@ def _point_in_a_row(cells: dict[int, list[str]]) -> Columns | None:
     first = next(iter(cells.values()))
     if len(cells) == 2:
         return Columns(dict(zip("xy", cells, strict=True)))
-    if len(cells) == 3 and (_counts(first) or not is_number(first[0])):
+    if len(cells) == 3 and (is_count(first) or not is_number(first[0])):
         return Columns(dict(zip(("name", "x", "y"), cells, strict=True)))
     if len(cells) == 4 and not is_number(first[0]) and len(set(first)) < len(first):
         return Columns(dict(zip(("image", "name", "x", "y"), cells, strict=True)))
@@ -83,8 +80,9 @@ def _image_in_a_row(cells: dict[int, list[str]], numbered: list[int]) -> Columns
     }
     values = [column for column in cells if is_numeric[column] and column >= min(numbered, default=0)]
     names = [column for column in cells if column not in values]
-    if not values or any(column > values[0] for column in names):
+    if not values or any(values[0] < column < values[-1] for column in names):
         return None
+    names = [column for column in names if column < values[0] or is_file_name(cells[column][0])]
     if len(values) % 2 and not names and all(cell.isdecimal() for cell in cells[values[0]]):
         names, values = values[:1], values[1:]
     two_bare_rows = not names and len(cells[values[0]]) == 2  # They may be all the x, and all the y.
@@ -113,6 +111,8 @@ def is_numeric_header(row: TableRow, following: int) -> bool:
     """The numbers of the columns, as pandas writes them, or the numbers of points and of axes."""
     cells = [cell for cell in row.cells if cell]
     if cells == [str(place) for place in range(len(cells))]:
+        return True
+    if len(cells) > 2 * FEWEST_IN_A_ROW and is_count(cells[1:]):  # The first column has a title of its own.
         return True
     if len(cells) != 2 or not all(cell.isdecimal() for cell in cells):
         return False

@@ -18,7 +18,7 @@ from napari_patchaam.formats.landmarks.imagej import AUTOMATIC_NAME
 from napari_patchaam.formats.landmarks.provenance import Declaration
 from napari_patchaam.formats.landmarks.records import LandmarkFile, Polyline, Record, without_placeholders
 
-from .columns import Columns, is_file_name, with_header
+from .columns import Columns, is_count, is_file_name, with_header
 from .headerless import without_header
 from .mapping import ColumnMapping
 from .totals import without_totals
@@ -39,6 +39,8 @@ def columns_of(rows: list[TableRow], mapping: ColumnMapping) -> tuple[Columns, l
     _settle_marking_roles(rows, columns)
     if rows and not columns.pairs:
         _settle_roles(rows, columns)
+    elif rows and columns.header:
+        _settle_image(rows, columns)
     return columns, rows
 
 
@@ -137,6 +139,19 @@ def _settle_roles(rows: list[TableRow], columns: Columns) -> None:
             roles["name"] = column  # The other column merely counts the points.
         elif not repeats and (labelled or (words and not columns.imagej and not columns.axes)):
             roles.setdefault("name", column)
+
+
+def _settle_image(rows: list[TableRow], columns: Columns) -> None:
+    """Of one row per image: the column of file names, or else one titled so, or the first that is more than a count."""
+    roles, coordinates = columns.roles, set(_coordinates(columns))
+    others = [column for column in range(columns.width) if column not in coordinates]
+    titled = [roles[role] for role in ("image", "name", "label") if role in roles]
+    files = [column for column in (*titled, *others) if is_file_name(_column(rows[:1], column)[0])]
+    leading = [column for column in others[:2] if column < min(coordinates) and column not in roles.values()]
+    if len(leading) == 2 and not columns.header[leading[0]] and is_count(_column(rows, leading[0])):
+        del leading[0]
+    if candidates := files + titled + leading:
+        roles["image"] = candidates[0]
 
 
 def _settle_marking_roles(rows: list[TableRow], columns: Columns) -> None:

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.tables import TableRow
-from napari_patchaam.formats.files.text import listed
+from napari_patchaam.formats.files.text import BLANKS, is_number, listed
 from napari_patchaam.formats.files.workbooks import read_sheets
 from napari_patchaam.formats.landmarks.conventions import Unsettled
 from napari_patchaam.formats.landmarks.records import LandmarkFile, NotLandmarks
@@ -37,6 +38,17 @@ class TableSample:
                 roles = {column: role for role, column in columns.roles.items() if role in ROLES}
                 roles |= {c: axis for pair in columns.pairs.values() for c, axis in zip(pair, "xy", strict=True)}
         return cls(rows[:ROWS_SHOWN], roles, list(sheets), mapping)
+
+    @property
+    def width(self) -> int:
+        return max(len(row.cells) for row in self.rows)
+
+    def run_from(self, start: int, order: str) -> dict[int, str]:
+        """Roles for the columns from `start` for as long as they hold numbers, in the order "xy", "yx" or "xxyy"."""
+        last = self.rows[-1].cells
+        values = takewhile(lambda cell: is_number(cell) or cell.lower() in BLANKS, last[start:])
+        half = len([*values]) // 2
+        return dict(enumerate("x" * half + "y" * half if order == "xxyy" else order * half, start))
 
 
 def sheets_of(path: Path) -> dict[str, list[TableRow]]:

@@ -1,5 +1,6 @@
 """CVAT's XML "for images": points, skeletons, polylines and polygons, and an ellipse as its centre."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -39,11 +40,16 @@ def parse(path: Path, root: Element) -> LandmarkFile:
 
 
 def _grouped(elements: list[Element]) -> Iterator[tuple[object, DrawnShape]]:
+    labels = Counter((element.get("group_id"), element.get("label")) for element in elements)
     for element in elements:
         if element.tag == "skeleton":
             yield from ((element, _shape(point)) for point in element.findall("points"))
-        else:
-            yield element.get("group_id", "0"), _shape(element)
+            continue
+        shape, attributes = _shape(element), element.findall("attribute")
+        # One label may serve for all landmarks, with an attribute that says which each is.
+        if labels[element.get("group_id"), element.get("label")] > 1 and len(attributes) == 1 == len(shape.xy):
+            shape = shape._replace(name=(attributes[0].text or "").strip() or shape.name)
+        yield element.get("group_id", "0"), shape
 
 
 def _shape(element: Element) -> DrawnShape:

@@ -31,7 +31,7 @@ def parse(path: Path, content: Any) -> LandmarkFile:
     markings: dict[str, list[tuple[Json, Declaration | None]]] = defaultdict(list)
     for place, task in enumerate(content if isinstance(content, list) else [content], 1):
         with file.sparing(f"task {place}"):
-            task = task if "data" in task else _in_full(task)
+            task = _in_full(task)
             annotations = task.get("annotations") or task.get("completions") or ()
             done = [(each, None) for each in annotations if not each.get("was_cancelled")]
             # Unless it is asked for more, the export has only the numbers of the predictions.
@@ -66,7 +66,11 @@ def _regions(task: Json) -> list[Json]:
 
 
 def _in_full(task: Json) -> Json:
-    """From JSON-MIN, which keeps of each result only its value and the image's size."""
+    """Also from one annotation, as a target storage has it, and from JSON-MIN, which has only the results' values."""
+    if "data" in task:
+        return task
+    if isinstance(task.get("task"), dict):
+        return {"data": task["task"]["data"], "annotations": [task]}
     results = [
         {**region, "type": key, "value": region}
         for region in _regions(task)

@@ -56,11 +56,20 @@ def _key_points(cells: list[str]) -> np.ndarray | None:
         return None
     if len(rest) % 3 == 0 and np.isin(rest[2::3], (0, 1, 2)).all():
         return rest.reshape(-1, 3)
+    if len(values) % 2 == 0 and _is_outline(np.reshape(values, (-1, 2))):
+        return None
     # A prediction may end in the confidence of its box.
     readings = [rest[: len(rest) // 3 * 3].reshape(-1, 3)] if len(rest) % 3 < 2 else []
     readings += [rest.reshape(-1, 2)] if len(rest) % 2 == 0 else []
     best = max(readings, key=lambda points: (_share_in_box(points, box), points.shape[1] == 2), default=None)
     return best if best is not None and _share_in_box(best, box) > 0.75 else None
+
+
+def _is_outline(xy: np.ndarray) -> bool:
+    """A line of YOLO's segmentations has no box: its first four numbers are vertices, in step with the others."""
+    steps = np.linalg.norm(np.diff(xy, axis=0), axis=1)
+    usual = np.median(steps[2:])
+    return bool(steps[:2].max() <= 3 * usual and usual < np.ptp(xy[2:], axis=0).max() / 4)
 
 
 def _share_in_box(points: np.ndarray, box: np.ndarray) -> float:

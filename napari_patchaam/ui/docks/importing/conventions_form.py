@@ -33,6 +33,8 @@ def with_form_advice(problem: InputError) -> str:
         return str(problem)
     if problem.setting == "spacing":
         return problem.advising("type the pixel size")
+    if problem.setting == "columns":
+        return problem.advising("choose under “Columns”")
     if problem.setting not in _FIELDS:
         return InputError.__str__(problem)
     title, _, values = _FIELDS[problem.setting]

@@ -1,6 +1,7 @@
 """Importing landmark files: the points are shown on their images before anything changes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,11 @@ from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
 from napari_patchaam.ui.state.display_image import PreviewImage
 from napari_patchaam.ui.state.jobs import Job, cancel
 from napari_patchaam.ui.widgets.basics import button, check_box, column, fill, row, text_label
-from napari_patchaam.ui.widgets.forms import ComboBox
+from napari_patchaam.ui.widgets.forms import CollapsibleSection, ComboBox
 from napari_patchaam.ui.widgets.shape_view import ShapeView
 from napari_patchaam.ui.workspace import Workspace
 
+from .column_table import ColumnTable
 from .conventions_form import ConventionsForm
 from .preview import ImportPreview, Marking, read_for_import
 
@@ -60,6 +62,10 @@ class ImportDialog(QDialog):
         self.previous, self.next = button("Previous", lambda: self._step(-1)), button("Next", lambda: self._step(1))
         self.conventions = ConventionsForm(project.settings.spacing)
         self.conventions.changed.connect(self._read)
+        self.columns = ColumnTable()
+        self.columns.changed.connect(self._read)
+        self.column_section = CollapsibleSection("Columns", self.columns)
+        self.column_section.hide()
         self.remarks = QPlainTextEdit()
         self.remarks.setReadOnly(True)
         self.overwrite = check_box("Replace hand work", lambda _: self._count())
@@ -70,8 +76,9 @@ class ImportDialog(QDialog):
         side = column(self.conventions, self.remarks, self.overwrite, self.summary, row(self.cancel, self.confirm))
         side.setFixedWidth(330)
         advice = text_label("Check that the points lie on the anatomy. The wheel zooms.")
-        fill(self, row(column(advice, self.view, row(self.case, self.previous, self.next)), side), margin=8)
-        self.resize(900, 580)
+        browsing = row(self.case, self.previous, self.next)
+        fill(self, row(column(self.column_section, advice, self.view, browsing), side), margin=8)
+        self.resize(960, 680)
         self._read()
 
     def done(self, result: int) -> None:
@@ -85,7 +92,8 @@ class ImportDialog(QDialog):
         self.summary.setText("Reading…")
         try:
             snapshot, files = self._project.snapshot(), self._files
-            conventions, spacing = self.conventions.chosen, self.conventions.spacing
+            conventions = replace(self.conventions.chosen, columns=self.columns.columns)
+            spacing = self.conventions.spacing
         except InputError as error:
             self._fail(str(error))
             return
@@ -102,6 +110,11 @@ class ImportDialog(QDialog):
     def _present(self, preview: ImportPreview) -> None:
         self._preview = preview
         self.conventions.describe(preview.example, preview.wanted)
+        if preview.table:
+            self.columns.show_sample(preview.table)
+            self.column_section.show()
+            if "columns" in preview.wanted or not preview.found:
+                self.column_section.heading.setChecked(True)
         remarks = [f"Left out: {problem}" for problem in preview.problems] + preview.notes
         self.remarks.setPlainText("\n\n".join(remarks[:_MOST_REMARKS]))
         self.case.offer((marking.title, marking) for marking in preview.found)

@@ -19,10 +19,11 @@ from napari_patchaam.formats.importing.annotations import (
     objects_per_image,
 )
 from napari_patchaam.formats.landmarks.conventions import Conventions, Unsettled
+from napari_patchaam.formats.landmarks.csv.sheets import TableSample
 from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.landmarks.records import LandmarkFile
-from napari_patchaam.formats.landmarks.registry import read_file
+from napari_patchaam.formats.landmarks.registry import read_file, sample_table
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.store.snapshot import Snapshot
 
@@ -54,6 +55,7 @@ class ImportPreview:
     notes: list[str]
     wanted: frozenset[str] = frozenset()
     """The settings that these files need, or have a use for."""
+    table: TableSample | None = None
 
     @property
     def noun(self) -> str:
@@ -68,14 +70,14 @@ def read_for_import(
     progress: Progress,
 ) -> ImportPreview:
     files = [file.resolve() for file in files]
-    template = snapshot.template if snapshot.template.landmarks else guess_template(files)
+    template = snapshot.template if snapshot.template.landmarks else guess_template(files, conventions)
     is_new = not snapshot.template.landmarks
     if template and is_new:
         template = template.changed(objects_per_image=snapshot.template.objects_per_image)
     examples, failure = [], InputError("There are no landmarks in these files.")
     for path in files[:_FILES_SAMPLED]:
         try:
-            examples.append(read_file(path))
+            examples.append(read_file(path, conventions))
         except InputError as error:
             failure = error
     cases = {(snapshot.folder / summary.image, summary.frame): summary.case for summary in snapshot.summaries.values()}
@@ -99,7 +101,9 @@ def read_for_import(
             if template.objects_per_image == "pair":  # Only then do records that name no side get one.
                 loaded = load(template)
     if not loaded.found and not loaded.problems:
-        loaded.problems.append(failure)
+        loaded.problems += loaded.others or [failure]
+    else:
+        loaded.problems += [error for error in loaded.others if isinstance(error, Unsettled)]
     found = {
         Marking(cases[key], each.identity): each for each in loaded.found if (key := (each.image, each.frame)) in cases
     }
@@ -112,7 +116,18 @@ def read_for_import(
     if any(record.scale for file in examples for record in file.records):
         wanted.add("scale_unit")
     example = max(examples, key=lambda file: len(file.open), default=None)
-    return ImportPreview(template or snapshot.template, example, found, problems, notes, frozenset(wanted))
+    table = _table_among(files, loaded, conventions.columns)
+    return ImportPreview(template or snapshot.template, example, found, problems, notes, frozenset(wanted), table)
+
+
+def _table_among(files: Sequence[Path], loaded: Annotations, columns: str | None) -> TableSample | None:
+    """One that gave no landmarks, if there is such."""
+    read = {each.source for each in loaded.found}
+    for path in sorted(files, key=read.__contains__)[:_FILES_SAMPLED]:
+        with suppress(InputError):
+            if sample := sample_table(path, columns):
+                return sample
+    return None
 
 
 def _reference(snapshot: Snapshot) -> np.ndarray | None:
