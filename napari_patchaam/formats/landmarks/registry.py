@@ -22,7 +22,7 @@ from .conventions import AS_THE_FORMAT_HAS_IT, PLAIN, STORED, Conventions, Unset
 from .coordinates import from_pixels
 from .csv import reader as csv_landmarks
 from .csv import writers as csv_writers
-from .csv.cells import padded, rows_of
+from .csv.cells import below_titles, padded, rows_of
 from .csv.mapping import ColumnMapping
 from .csv.sheets import TableSample, parse_workbook, sheets_of
 from .programs import cvat, deeplabcut, dlib, label_studio, labelme, makesense, matlab, slicer, stereomorph, via, yolo
@@ -143,6 +143,7 @@ def _read_xml(path: Path) -> LandmarkFile:
 
 def _program_of(rows: list[TableRow]) -> ModuleType | None:
     """The module for a table that is in the layout of some program."""
+    rows = below_titles(rows)
     return next((each for each in (slicer, via, deeplabcut, makesense, yolo) if rows and each.claims_table(rows)), None)
 
 
@@ -155,7 +156,7 @@ def _read_table(path: Path, chosen: Conventions) -> LandmarkFile:
         return stereomorph.parse_text(path, text, curves=chosen.match == "outlines")
     rows = rows_of(text)
     if not mapping.entries and (program := _program_of(rows)):
-        return program.parse_table(path, rows)
+        return program.parse_table(path, below_titles(rows))
     if chosen.match == "outlines":
         rows = padded(rows)
     file = csv_landmarks.parse(path, rows, mapping, semicolons=";" in text)

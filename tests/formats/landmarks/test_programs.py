@@ -60,6 +60,7 @@ FILES = {
     "Slicer 4.10": ("a.fcsv", "# CoordinateSystem = 0\n" + each("n,-{x},-{y},0,0,0,0,1,1,1,0,{name},,\n")),
     "Slicer 5": ("a.fcsv", "# CoordinateSystem = LPS\n" + each("1,{x},{y},0,0,0,0,1,1,1,0,{name},,,2,0\n")),
     "Slicer table": ("a.csv", "label,r,a,s,defined\n" + each("{name},-{x},-{y},0,1\n")),
+    "Slicer table, adorned": ("a.csv", "Study 7\nlabel,l,p,s\n" + each("{name},{x},{y},0\n") + "Total,404,234,0\n"),
     "CVAT points": ("all.xml", cvat(each('<points label="{name}" points="{x},{y}"/>'))),
     "CVAT skeleton": (
         "all.xml",
@@ -236,10 +237,10 @@ def test_an_outline_that_bears_the_signature_by_chance_is_no_prediction(write):
     assert read_file(path).records[0].provenance.accepted
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["cvat_xml", "dlc", "dlib_xml", "label_studio", "makesense", "slicer_csv", "slicer_mrk", "stereomorph", "tuples_row", "via_json", "wide_no_header", "yolo_pose"],
-)
+SHARED_PROGRAMS = ("cvat_xml", "dlc", "dlib_xml", "label_studio", "makesense", "slicer_csv", "slicer_mrk", "stereomorph")
+
+
+@pytest.mark.parametrize("name", [*SHARED_PROGRAMS, "via_json", "yolo_pose", "tuples_row", "wide_no_header"])
 def test_shared_samples(shared, name):
     case, *_ = cases_in(shared / "awkward" / name)
     assert case.points[:, ::-1] == pytest.approx(np.array([(30, 20), (160, 35), (50, 100), (140, 90)]), abs=0.01)

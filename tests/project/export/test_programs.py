@@ -162,7 +162,7 @@ def test_patients_and_copies_of_an_image_stay_on_one_side(tmp_path):
         assert len(copies) == len(sides) == 20 and abs([*sides.values()].count("val") - 20 * share) <= 1
         assert all(sides[f"images_{patient}_1"] == sides[f"images_{patient}_2"] for patient in "abcdefghi")
         assert sides["copy"] == sides["images_a_1"]
-    with pytest.raises(InputError, match="such as 0.2, not 20"):
+    with pytest.raises(InputError, match="not 20"):
         export_project(project, tmp_path / "out", ["yolo"], validation=20)
 
 

@@ -1,6 +1,7 @@
 """From a table's text to rows with one number in a cell and a title over each column."""
 
 import re
+from itertools import dropwhile
 
 from napari_patchaam.formats.files.tables import TableRow, split_rows
 from napari_patchaam.formats.files.text import is_number
@@ -27,6 +28,11 @@ def rows_of(text: str) -> list[TableRow]:
     if _has_row_names(rows[below_count:], text.lstrip().partition("\n")[0]):
         rows[below_count].cells.insert(0, "")
     return with_pairs_spread(rows) if pairs else rows
+
+
+def below_titles(rows: list[TableRow]) -> list[TableRow]:
+    """For a program's table of three or more columns, to which someone has added lines at the top."""
+    return [*dropwhile(lambda row: sum(map(bool, row.cells)) < 3, rows)]
 
 
 def padded(rows: list[TableRow]) -> list[TableRow]:

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.tables import TableRow
-from napari_patchaam.formats.files.text import folded
+from napari_patchaam.formats.files.text import folded, is_number, number
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
 from napari_patchaam.formats.landmarks import provenance
 from napari_patchaam.formats.landmarks.conventions import UNIT_NAMES
@@ -100,7 +101,8 @@ def with_header(rows: list[TableRow]) -> tuple[Columns, list[TableRow]] | None:
 
 def is_count(cells: list[str]) -> bool:
     """From 0 or 1, as pandas and R number rows and columns."""
-    return any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
+    numbers = [number(cell) for cell in takewhile(is_number, cells)]
+    return any(numbers == [*range(start, start + len(cells))] for start in (0, 1))
 
 
 def is_file_name(text: str) -> bool:
@@ -110,16 +112,16 @@ def is_file_name(text: str) -> bool:
 def _under_names(cells: list[str], above: list[str]) -> list[str]:
     """A header of x, y, x, y and so on takes the landmarks' names from the row above, or else numbers them."""
     axes = [cell.lower() for cell in cells]
-    starts = [column for column in range(len(axes) - 1) if axes[column : column + 2] == ["x", "y"]]
-    if len(starts) < 2 or "z" in axes:
+    xs, ys = ([column for column, cell in enumerate(axes) if cell == axis] for axis in "xy")
+    if len(xs) < 2 or len(xs) != len(ys) or "z" in axes:
         return cells
     above = above + [""] * (len(cells) - len(above))
-    names = [above[column] for column in starts]
+    names = [above[min(pair)] for pair in zip(xs, ys, strict=True)]
     if not all(names) or len(set(names)) < len(names):
-        names, above = [str(place) for place in range(1, len(starts) + 1)], [""] * len(cells)
+        names, above = [str(place) for place in range(1, len(xs) + 1)], [""] * len(cells)
     titles = [cell or over for cell, over in zip(cells, above, strict=False)]
-    for column, name in zip(starts, names, strict=True):
-        titles[column : column + 2] = f"{name}_x", f"{name}_y"
+    for x, y, name in zip(xs, ys, names, strict=True):
+        titles[x], titles[y] = f"{name}_x", f"{name}_y"
     return titles
 
 

@@ -11,7 +11,7 @@ from napari_patchaam.formats.landmarks.records import NotLandmarks, UnknownColum
 
 from .columns import Columns, is_count, is_file_name
 
-NUMBERED_TITLE = re.compile(r"(|v|x|var|col|column|coord|rawcoord|unnamed:)[ _.]?(\d+)", re.IGNORECASE)
+NUMBERED_TITLE = re.compile(r"(|v|x|var|col|column|(raw ?)?coord|unnamed:)[ _.]?\d+(\.0+)?", re.IGNORECASE)
 """As pandas, R, MATLAB, Excel and MorphoJ title columns that have no names."""
 FEWEST_IN_A_ROW = 3
 """Points. Four numbers after a name are as likely to be a box."""
@@ -110,7 +110,7 @@ def _correlation(x: np.ndarray, y: np.ndarray) -> float:
 def is_numeric_header(row: TableRow, following: int) -> bool:
     """The numbers of the columns, as pandas writes them, or the numbers of points and of axes."""
     cells = [cell for cell in row.cells if cell]
-    if cells == [str(place) for place in range(len(cells))]:
+    if cells and is_count(cells) and number(cells[0]) == 0:
         return True
     if len(cells) > 2 * FEWEST_IN_A_ROW and is_count(cells[1:]):  # The first column has a title of its own.
         return True

@@ -14,7 +14,8 @@ HEADINGS = ("scorer", "individuals", "bodyparts", "coords")
 
 
 def claims_table(rows: list[TableRow]) -> bool:
-    return {"bodyparts", "coords"} <= _header(rows).keys()
+    header = _header(rows)
+    return "bodyparts" in header and "x" in map(str.lower, header.get("coords", ()))
 
 
 def parse_table(path: Path, rows: list[TableRow]) -> LandmarkFile:

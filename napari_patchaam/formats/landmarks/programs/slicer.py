@@ -14,6 +14,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.tables import TableRow
 from napari_patchaam.formats.files.text import json_bytes, number, read_text
 from napari_patchaam.formats.landmarks.conventions import STORED
+from napari_patchaam.formats.landmarks.csv.totals import without_totals
 from napari_patchaam.formats.landmarks.provenance import KEY, Declaration
 from napari_patchaam.formats.landmarks.records import DrawnShape, LandmarkFile, Record
 
@@ -30,6 +31,7 @@ TO_LPS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1), "1": (1, 1, 1), "0": (-1, -1, 1)
 MM_PER_UNIT = {"mm": 1, "um": 0.001}
 CLOSED_BY_TYPE = {"fiducial": None, "line": False, "angle": False, "curve": False, "closedcurve": True}
 FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
+POSITION_STATUSES = ("defined", "undefined", "preview", "missing")
 DEFINED = "2"
 """The position status in the first column after those, which the header does not list."""
 AUTOMATIC_LABEL = re.compile(r"(.*)-(\d+)")
@@ -57,11 +59,18 @@ def parse(path: Path, content: dict[str, Any]) -> LandmarkFile:
         points, unit = markup.get("controlpoints") or [], markup.get("coordinateunits", "mm")
         if (mm := MM_PER_UNIT.get(unit[0] if isinstance(unit, list) else unit)) is None:
             raise InputError(f"its coordinates are in {unit}, not in mm or um")
-        positions = [p["position"] if p.get("positionstatus", "defined") == "defined" else NOWHERE for p in points]
+        positions = [point["position"] if _is_defined(point) else NOWHERE for point in points]
         lps = _in_lps(positions, markup.get("coordinatesystem", "LPS")) * mm
         labels = [str(point.get("label", "")) for point in points]
         markups.append(_Markup(markup.get("name", ""), labels, lps, CLOSED_BY_TYPE[kind]))
     return finished(_file(path, markups, Declaration.from_fields(content.get(KEY))), left_out)
+
+
+def _is_defined(point: dict[str, Any]) -> bool:
+    status = point.get("positionstatus", "defined")
+    if status not in POSITION_STATUSES:
+        raise InputError(f"the positionStatus {status!r} is none of {', '.join(POSITION_STATUSES)}")
+    return status == "defined"
 
 
 def read_fcsv(path: Path) -> LandmarkFile:
@@ -85,7 +94,8 @@ def claims_table(rows: list[TableRow]) -> bool:
 
 def parse_table(path: Path, rows: list[TableRow]) -> LandmarkFile:
     titles, axes = [cell.lower() for cell in rows[0].cells], _axes(rows) or ""
-    points = [dict(zip(titles, cells, strict=False)) for _, cells in rows[1:]]
+    data = without_totals(rows[1:], [titles.index(axis) for axis in axes[:2]])
+    points = [dict(zip(titles, cells, strict=False)) for _, cells in data]
     if not all(point.keys() >= set(axes) for point in points):
         raise InputError("a row is cut short")
     positions = [NOWHERE if point.get("defined") == "0" else [point[axis] for axis in axes] for point in points]
