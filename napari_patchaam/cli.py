@@ -52,7 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, text: str) -> argparse.ArgumentParser:
         return subparsers.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
 
-    command("demo", "open the viewer on synthetic chest images")
+    demo = command("demo", "open the viewer on synthetic images")
+    demo.add_argument("anatomy", nargs="?", choices=("chest", "spine"), default="chest")
     gui = command("gui", "open the viewer")
     gui.add_argument("folder", metavar="FOLDER", type=Path, nargs="?", help="a folder of images")
 

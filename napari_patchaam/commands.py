@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def demo(options: Namespace) -> int:
-    _launcher().demo()
+    _launcher().demo(options.anatomy)
     return 0
 
 

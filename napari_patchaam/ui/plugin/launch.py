@@ -24,9 +24,9 @@ def gui(folder: str | Path | None = None) -> None:
     napari.run()
 
 
-def demo() -> None:
-    """Open the viewer on a writable copy of the synthetic chests, and return when it is closed."""
-    open_samples(_new_workspace())
+def demo(anatomy: str = "chest") -> None:
+    """Open the viewer on a writable copy of the synthetic images, and return when it is closed."""
+    open_samples(_new_workspace(), anatomy)
     napari.run()
 
 

@@ -28,7 +28,8 @@ def highlight(user, panel, row):
 
 
 def labels(workspace, state):
-    return [label.text for label in workspace.canvas.overlay_sources["measurements"](state.points).labels]
+    points = state.case.points if state.preview is None else state.preview
+    return [label.text for label in workspace.canvas.overlay_sources["measurements"](points).labels]
 
 
 def test_a_distance_is_defined_by_clicks_and_follows_a_drag(user, workspace, state, dock):
@@ -72,16 +73,15 @@ def test_angles_and_constructions_take_all_their_clicks(user, state, dock):
     assert state.case.id == FIRST and np.array_equal(state.case.points, points)
 
 
-def test_a_dock_that_is_opened_late_shows_the_values_at_once(open_viewer, few):
+def test_a_dock_that_is_opened_late_shows_the_values_at_once(user, workspace, few):
     pa.starter_templates()["Chest"].save(few / "template.json")
-    user = open_viewer(docks=["Landmarks"])
-    user.open(few)
-    user.workspace.browser.show(FIRST)
+    workspace.opener.open(few)
     user.settle()
-    _, dock = user.viewer.window.add_plugin_dock_widget("napari-patchaam", "Study")
-    user.reveal(dock.measurements)
+    workspace.browser.show(FIRST)
     user.settle()
-    assert shown(dock.measurements)["heart width"].endswith(" px")
+    user.show_docks()
+    user.reveal(panel := user.docks["Study"].measurements)
+    assert shown(panel)["heart width"].endswith(" px")
 
 
 def test_the_starters_measurements_are_offered_renamed_and_protected(user, workspace, state, dock):

@@ -109,7 +109,7 @@ def test_a_measurement_spans_both_sides_and_follows_a_drag(user, state, pairs):
     right, left = draw_pair(0)[1]
     panel = user.docks["Study"].measurements
     user.push(panel.add)
-    select(user, panel.editor.inputs[1], "other:edge_0")
+    select(user, panel.editor.inputs[0], "other:edge_0")
     user.push(panel.editor.pick)
     user.click(left[8])
     user.click(right[8])

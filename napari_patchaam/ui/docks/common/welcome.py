@@ -28,8 +28,8 @@ def open_folder(workspace: Workspace, folder: Path, image: Path | None = None) -
     workspace.opener.open(folder, image)
 
 
-def open_samples(workspace: Workspace) -> None:
-    workspace.jobs.run("Copying the sample images", lambda _: copy_samples(), workspace.opener.open)
+def open_samples(workspace: Workspace, anatomy: str = "chest") -> None:
+    workspace.jobs.run("Copying the sample images", lambda _: copy_samples(anatomy=anatomy), workspace.opener.open)
 
 
 class WelcomePanel(Panel):
@@ -44,12 +44,13 @@ class WelcomePanel(Panel):
         for named in (self.reopen, self.mark_open):
             named.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.hint = text_label()
-        self.samples = button("Try the sample images", lambda: open_samples(workspace), "Synthetic chest radiographs")
+        self.samples = button("Try the sample chests", lambda: open_samples(workspace), "Synthetic chest radiographs")
+        self.spines = button("Try the sample spines", lambda: open_samples(workspace, "spine"), "A scoliosis study")
         text = text_label(
             "Mark one image and accept it. The model then proposes each of the others: drag what is wrong, "
             "and accept. It learns as you go.\n\nEvery change is saved at once, and your images are never changed.\n"
         )
-        fill(self, text, self.mark_open, self.open, self.reopen, self.samples, self.hint)
+        fill(self, text, self.mark_open, self.open, self.reopen, self.samples, self.spines, self.hint)
         self.layout().addStretch()  # type: ignore[union-attr]
         layers = workspace.viewer.layers
         for event in (layers.events.inserted, layers.events.removed, layers.selection.events.active):

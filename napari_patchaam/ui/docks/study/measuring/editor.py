@@ -107,6 +107,7 @@ class MeasurementEditor(QWidget):
                 choice = self._input(len(self._slots))
                 choice.offer([(blank, None), *((line_title(name), name) for name in names)])
                 choice.value = chosen[place] if place < len(chosen) else None
+                choice.setEnabled(place <= len(chosen))
                 self._slots.append(source)
         for place, choice in enumerate(self.inputs):
             choice.setVisible(place < len(self._slots))
