@@ -93,6 +93,17 @@ def _parser() -> argparse.ArgumentParser:
     _add_threads(agreement)
     _add_conventions(agreement)
 
+    compare = command("compare", "compare the shapes of study groups")
+    _add_folder(compare)
+    _add_output(compare, "FOLDER", "for tables and figures (default: ./patchaam-groups)", required=False)
+    _add_study(compare)
+    compare.add_argument("--permutations", metavar="N", type=_count, default=9999, help="(default: 9999)")
+    compare.add_argument("--seed", metavar="N", type=_seed, default=0, help="for the permutations")
+
+    covariates = command("covariates", "store covariates, patients, notes and exclusions in a project")
+    covariates.add_argument("folder", metavar="FOLDER", type=Path)
+    covariates.add_argument("tables", metavar="TABLE", type=Path, nargs="+", help="CSV, with a row for each image")
+
     merge = command("merge", "take the hand work of copies of a project into it")
     merge.add_argument("folder", metavar="FOLDER", type=Path)
     merge.add_argument("copies", metavar="COPY", type=Path, nargs="+", help="these are only read")
@@ -105,6 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
     _add_pictures(export)
+    _add_study(export)
 
     convert = command("convert", "convert a landmark file to another format")
     convert.add_argument("source", metavar="IN", type=Path)
@@ -133,6 +145,20 @@ def _add_pictures(parser: argparse.ArgumentParser) -> None:
     whole = "show more than the object in pictures; names are often burnt into the corners"
     parser.add_argument("--whole-image", action="store_true", help=whole)
     _add_threads(parser)
+
+
+def _add_study(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("statistics, for this run alone (default: as set in the project)")
+    group.add_argument("--covariates", metavar="TABLE", type=Path, help="CSV, with a row for each image")
+    group.add_argument("--by", metavar="COVARIATE", help="the one whose values are the study groups")
+    switches = {
+        "size": "allow for centroid size in the test",
+        "slide": "let landmarks slide between key points",
+        "predictions": "count cases that no one has accepted",
+        "excluded": "count excluded cases",
+    }
+    for name, text in switches.items():
+        group.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=text)
 
 
 def _add_image_height(parser: argparse.ArgumentParser) -> None:

@@ -119,6 +119,32 @@ def agreement(options: Namespace) -> int:
     return _status([*(project.problems if project else ()), *study.problems])
 
 
+def compare(options: Namespace) -> int:
+    from .project.group_report import write_comparison
+    from .project.groups.comparison import compare_shapes
+
+    project = _open(options)
+    problems = _set_up_study(project, options)
+    with _bar("Comparing") as progress:
+        comparison = compare_shapes(project, permutations=options.permutations, seed=options.seed, progress=progress)
+    print(comparison)
+    written = write_comparison(comparison, options.output or Path("patchaam-groups"))
+    print(f"{written[0].parent}: {_of(len(written), 'file')} written")
+    return _status([*project.problems, *problems, *comparison.problems])
+
+
+def covariates(options: Namespace) -> int:
+    from .project.project import Project
+
+    problems = []
+    with Project.open(options.folder) as project:
+        for path in options.tables:
+            table = project.load_covariates(path)
+            print(f"{path}: rows for {len(table.cases)} of {_of(len(project.case_ids), 'case')}")
+            problems += table.problems
+    return _status(problems)
+
+
 def merge(options: Namespace) -> int:
     from .project.project import Project
 
@@ -133,6 +159,7 @@ def export(options: Namespace) -> int:
 
     check_parts(parts := options.only or PARTS)
     project = _open(options)
+    problems = _set_up_study(project, options)
     with _bar("Exporting") as progress:
         report = export_project(
             project,
@@ -145,7 +172,7 @@ def export(options: Namespace) -> int:
         )
     _tell("note", report.notes)
     print(f"{options.output}: {_of(len(report.written), 'file')} written")
-    return _status([*project.problems, *report.problems])
+    return _status([*project.problems, *problems, *report.problems])
 
 
 def convert(options: Namespace) -> int:
@@ -204,6 +231,14 @@ def _open(options: Namespace) -> "Project":
     if not project.ids:
         raise InputError("no images in this folder", options.folder)
     return project
+
+
+def _set_up_study(project: "Project", options: Namespace) -> list[str]:
+    """Returns the problems of the table of covariates."""
+    problems = project.load_covariates(options.covariates).problems if options.covariates else []
+    given = {name: getattr(options, name) for name in type(project.comparison).model_fields}
+    project.configure_comparison(**{name: value for name, value in given.items() if value is not None})
+    return problems
 
 
 def _statuses(project: "Project") -> Counter[Status]:

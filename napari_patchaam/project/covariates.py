@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.text import folded
 from napari_patchaam.formats.importing.covariates import CovariateTable, read_covariates, role_of
-from napari_patchaam.formats.storage.project_file import Comparison, first_cause
+from napari_patchaam.formats.storage.project_file import Comparison, Study, first_cause
 
 from .observers import SharedProject
 from .store.facts import EXCLUSION, NOTE, Field, Values, covariate, with_covariates, with_values, without_covariate
@@ -24,6 +24,10 @@ class StudiedProject(SharedProject):
     @property
     def comparison(self) -> Comparison:
         return self._content.comparison
+
+    @property
+    def study(self) -> Study:
+        return self._content.study
 
     @property
     def covariate_names(self) -> tuple[str, ...]:
@@ -42,6 +46,10 @@ class StudiedProject(SharedProject):
         """Values are kept as text, and None or "" removes one. Other covariates stay as they are."""
         fields = {covariate(self._covariate_called(name)): _text(value) for name, value in values.items()}
         self._set_facts("Set covariates", ids, fields)
+
+    def add_covariate(self, name: str) -> None:
+        """With no values yet."""
+        self._set("Add a covariate", study=with_covariates(self._content.study, [self._covariate_called(name)]))
 
     def remove_covariate(self, name: str) -> None:
         name = self._known_covariate(name)

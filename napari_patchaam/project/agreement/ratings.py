@@ -58,6 +58,9 @@ def ratings_of_project(
     ratings = Ratings(snapshot.template)
     object_of = {id: ids[0] for ids in objects_of(snapshot.summaries) for id in ids}
     accepted = [(each.seat, id) for id, each in snapshot.summaries.items() if each.trains]
+    if not snapshot.comparison.excluded and (excluded := {id for _, id in accepted if snapshot.exclusion(id)}):
+        ratings.notes.append(f"{len(excluded)} markings are left out, as their cases are excluded")
+        accepted = [(seat, id) for seat, id in accepted if id not in excluded]
     for seat, id in sorted(accepted, key=lambda entry: entry[0]):
         summary, case = snapshot.summary(id), snapshot.case(id)
         rating = Rating(summary.case, case.side, case.points, snapshot.calibration(case), case.mirrored)

@@ -155,7 +155,9 @@ def assign_folds(groups: Sequence[str], folds: int, random: np.random.Generator)
     if folds < 2:
         raise InputError(f"cross-validation needs at least 2 folds, not {folds}")
     if len(members) < 2:
-        raise InputError(f"cross-validation needs cases from at least 2 different images or groups, not {len(members)}")
+        raise InputError(
+            f"cross-validation needs cases from at least 2 different images or patients, not {len(members)}"
+        )
     whole = list(members.values())
     assigned, filled = np.empty(len(groups), int), np.zeros(min(folds, len(whole)), int)
     for indices in sorted((whole[i] for i in random.permutation(len(whole))), key=len, reverse=True):

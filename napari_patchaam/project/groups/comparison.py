@@ -60,7 +60,7 @@ class ShapeComparison:
     def sentences(self) -> list[str]:
         """The findings in words. They name no case and no patient."""
         patients = len({patient_of(member.details) for member in self.members})
-        lines = [f"{_count(len(self.members), 'shape')} of {_count(patients, 'patient')}."]
+        lines = [f"{counted(len(self.members), 'shape')} of {counted(patients, 'patient')}."]
         if self.left_out:
             lines.append(f"Left out: {', '.join(f'{len(ids)} {why}' for why, ids in self.left_out.items())}.")
         if self.groups:
@@ -117,7 +117,7 @@ def _compare_groups(comparison: ShapeComparison, permutations: int, seed: int, p
     if len(names) > MOST_GROUPS:
         raise InputError(f"{by} has {len(names)} different values, and at most {MOST_GROUPS} groups can be compared")
     if ungrouped := len(comparison.members) - len(members):
-        notes.append(f"In no group, for lack of a value of {by}: {_count(ungrouped, 'shape')}.")
+        notes.append(f"In no group, for lack of a value of {by}: {counted(ungrouped, 'shape')}.")
     if not members:
         return
     if alike := [name for name in names if sum(folded(name) == folded(other) for other in names) > 1]:
@@ -133,7 +133,7 @@ def _compare_groups(comparison: ShapeComparison, permutations: int, seed: int, p
     counts = zip(names, np.bincount(groups).tolist(), np.bincount(sample.groups).tolist(), strict=True)
     comparison.groups = [Group(*each, mean) for each, mean in zip(counts, sample.group_means(), strict=True)]
     if repeated := int(np.sum(np.bincount(sample.patients) > 1)):
-        notes.append(f"In several groups, and so compared with themselves: {_count(repeated, 'patient')}.")
+        notes.append(f"In several groups, and so compared with themselves: {counted(repeated, 'patient')}.")
     _test(comparison, sample, partial(permutation_test, permutations=permutations, seed=seed, progress=progress))
 
 
@@ -162,5 +162,5 @@ def _test(comparison: ShapeComparison, sample: Sample, test: partial[GroupTest])
         comparison.differences.append(Difference(groups[first].name, groups[second].name, distance, p))
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

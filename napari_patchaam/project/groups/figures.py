@@ -1,5 +1,7 @@
 """A comparison of shapes as figures for print. They name no case and no patient."""
 
+from typing import NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -9,13 +11,33 @@ from matplotlib.text import Text
 
 from napari_patchaam.core.shape.topology import Topology
 
-from .comparison import ShapeComparison
+from .comparison import ShapeComparison, counted
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b", "#7b52ab")
 NO_GROUP_COLOUR = "#909090"
 MARKERS = "os^Dv<>P"
 LONGEST_ARROW = 0.12
 """Of the mean shape's longer side: a smaller difference is magnified up to this."""
+
+
+class Series(NamedTuple):
+    title: str
+    colour: str
+    marker: str
+    members: np.ndarray
+    """Their indices."""
+
+
+def score_series(comparison: ShapeComparison) -> list[Series]:
+    """One for each group, and one for the shapes that are in none."""
+    groups = np.array([member.group or "" for member in comparison.members], object)
+    series = [
+        Series(shortened(group.name), colour, marker, np.flatnonzero(groups == group.name))
+        for group, colour, marker in zip(comparison.groups, COLOURS, MARKERS, strict=False)
+    ]
+    title, colour = ("no value", NO_GROUP_COLOUR) if series else ("all cases", COLOURS[0])
+    rest = Series(title, colour, "o", np.flatnonzero(groups == ""))
+    return [*series, rest] if len(rest.members) else series
 
 
 def comparison_figures(comparison: ShapeComparison) -> dict[str, Figure]:
@@ -49,23 +71,18 @@ def magnification(comparison: ShapeComparison) -> int:
 def scores_figure(comparison: ShapeComparison, modes: tuple[int, int] = (0, 1)) -> Figure:
     figure = Figure((6.4, 4.6), layout="constrained")
     axes, scores = figure.add_subplot(), plotted_scores(comparison, modes)
-    groups = np.array([member.group for member in comparison.members], object)
-    style = {"linestyle": "", "markersize": 5 if len(scores) < 500 else 2, "alpha": 0.75, "markeredgewidth": 0}
-    keys = {}
-    for group, colour, marker in zip(comparison.groups, COLOURS, MARKERS, strict=False):
-        own = scores[groups == group.name]
-        keys[f"{_short(group.name)} ({len(own)})"] = axes.plot(*own.T, color=colour, marker=marker, **style)[0]  # type: ignore[arg-type]
-    if len(rest := scores[[member.group is None for member in comparison.members]]):
-        colour = NO_GROUP_COLOUR if keys else COLOURS[0]
-        keys[f"no value ({len(rest)})"] = axes.plot(*rest.T, color=colour, marker="o", **style)[0]  # type: ignore[arg-type]
+    series, size = score_series(comparison), 5 if len(scores) < 500 else 2
+    for each in series:
+        axes.plot(
+            *scores[each.members].T, each.marker, color=each.colour, markersize=size, alpha=0.75, markeredgewidth=0
+        )
+    keys = list(axes.lines), [f"{each.title} ({counted(len(each.members), 'shape')})" for each in series]
     axes.axhline(0, color="0.85", linewidth=0.8, zorder=0)
     axes.axvline(0, color="0.85", linewidth=0.8, zorder=0)
     axes.set(xlabel=mode_title(comparison, modes[0]), ylabel=mode_title(comparison, modes[1]))
     axes.set_aspect("equal", adjustable="datalim")
     if comparison.groups:
-        figure.legend(
-            keys.values(), keys, title=_short(comparison.settings.by), loc="outside right upper", frameon=False
-        )
+        figure.legend(*keys, title=shortened(comparison.settings.by), loc="outside right upper", frameon=False)
     return _literal(figure)
 
 
@@ -79,6 +96,7 @@ def means_figure(comparison: ShapeComparison) -> Figure:
     figure = Figure(
         (panel * across, down * (0.6 + panel * np.clip(height / width, 0.4, 1.7)) + 0.6), layout="constrained"
     )
+    figure.get_layout_engine().set(h_pad=0.12)  # type: ignore[union-attr, call-arg]
     together = figure.add_subplot(down, across, 1)
     together.set_title("Mean shapes", fontsize=10)
     for group, colour in zip(comparison.groups, COLOURS, strict=False):
@@ -101,14 +119,14 @@ def means_figure(comparison: ShapeComparison) -> Figure:
         )
         axes.update_datalim((first.mean + arrows)[:, ::-1])
         scale = f"arrows ×{factor}" if factor > 1 else "arrows to scale"
-        axes.set_title(f"{_short(first.name, 14)} → {_short(group.name, 14)}\n{scale}", fontsize=10)
+        axes.set_title(f"{shortened(first.name, 14)} → {shortened(group.name, 14)}\n{scale}", fontsize=10)
     for axes in figure.axes:
         axes.set_aspect("equal")
         axes.set_axis_off()
         axes.autoscale_view()
     together.invert_yaxis()
     lines = [Line2D([], [], color=colour) for colour in COLOURS[:panels]]
-    names = [f"{_short(group.name)} (n = {group.patients})" for group in comparison.groups]
+    names = [f"{shortened(group.name)} ({counted(group.patients, 'patient')})" for group in comparison.groups]
     figure.legend(lines, names, loc="outside lower center", ncols=min(panels, max(across - 1, 2)), frameon=False)
     return _literal(figure)
 
@@ -119,8 +137,9 @@ def _draw_shape(axes: Axes, shape: np.ndarray, topology: Topology, colour: str) 
     axes.plot(*xy[topology.lone].T, "o", color=colour, markersize=3)
 
 
-def _short(text: str | None, most: int = 30) -> str:
-    text = " ".join(str(text).split())
+def shortened(text: str | None, most: int = 30) -> str:
+    """On one line, and without the control characters that no SVG file may hold."""
+    text = "".join(filter(str.isprintable, " ".join(str(text).split())))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) + 1 :]}"
 
 

@@ -17,7 +17,7 @@ from napari_patchaam.project.store.case import Summary
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas
 from napari_patchaam.ui.state.display_image import DisplayImage
 from napari_patchaam.ui.state.jobs import Job, Jobs, cancel, single_shot_timer
-from napari_patchaam.ui.state.listing import shown_summary
+from napari_patchaam.ui.state.listing import searched_text, shown_summary
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.not_found import is_flagged
 from napari_patchaam.ui.state.view_state import LoadedCase, ViewState
@@ -195,7 +195,7 @@ class CaseBrowser(QObject):
     def _matching(self, ids: Iterable[str]) -> dict[str, Summary]:
         project, keep, text = self._state.project, FILTERS[self.filter], self.search.casefold()
         assert project is not None
-        named = (id for id in ids if text in project.title(id).casefold()) if text else ids
+        named = (id for id in ids if text in searched_text(project, id).casefold()) if text else ids
         return {id: summary for id in named if keep(summary := shown_summary(project, id))}
 
     def _set_order(self, order: list[str]) -> None:

@@ -21,6 +21,15 @@ def shown_summary(project: Project, id: str) -> Summary:
     return summary.changed(status=status, **NO_FIT)
 
 
+def searched_text(project: Project, id: str) -> str:
+    """The title and, outside a blind round, all that the user has said of the case."""
+    if project.blind:
+        return project.title(id)
+    exclusion = project.exclusion(id)
+    facts = project.summary(id).group, *project.covariates(id).values(), project.note(id), exclusion and "excluded"
+    return "\n".join(filter(None, [project.title(id), *facts, exclusion]))
+
+
 def status_sign(summary: Summary) -> str:
     if summary.problem or not_found(summary):
         return "! "

@@ -55,6 +55,8 @@ class ViewState(QObject):
     settings_changed = Signal()
     """Or the template."""
     model_changed = Signal()
+    study_changed = Signal()
+    """Covariates, notes, exclusions, or how groups are compared."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -163,6 +165,7 @@ class ViewState(QObject):
             (events.model, self.announce_model),
             (events.template, self._on_template),
             (events.settings, self._on_settings),
+            (events.study, self._on_study),
             (events.history, self.refresh),
             (events.save_failed, self.refresh),
         ]
@@ -184,6 +187,10 @@ class ViewState(QObject):
 
     def _on_settings(self) -> None:
         self.settings_changed.emit()
+        self.refresh()
+
+    def _on_study(self) -> None:
+        self.study_changed.emit()
         self.refresh()
 
     def announce_model(self) -> None:

@@ -1,14 +1,16 @@
-"""The list of cases, with status and expected error. It asks only for the rows on screen."""
+"""The list of cases, with status, expected error and covariates. It asks only for the rows on screen."""
 
+from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, QPoint, Qt
-from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QInputDialog, QMenu, QTableView
+from qtpy.QtGui import QColor, QFont
+from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QMenu, QTableView
 
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.ui.controllers.browser import FILTERS, CaseBrowser
 from napari_patchaam.ui.controllers.bulk_edits import CaseSteps
+from napari_patchaam.ui.docks.groups.fields import EXCLUSION, PATIENT, CaseField, ask, fields_of, menu_text
 from napari_patchaam.ui.state.listing import shown_summary, status_text
 from napari_patchaam.ui.state.not_found import is_flagged
 from napari_patchaam.ui.state.view_state import ViewState
@@ -26,18 +28,42 @@ class CaseTable(QAbstractTableModel):
         super().__init__()
         self._state, self._browser = state, browser
         self.ids = browser.order
+        self.fields: list[CaseField] = []
+        """The further columns: every covariate, and each other field for which some case has a value."""
         browser.reordered.connect(self._reset)
         state.cases_changed.connect(self._update)
         state.settings_changed.connect(self._update_all)
+        state.study_changed.connect(self._on_study)
 
     def _reset(self) -> None:
         self.beginResetModel()
-        self.ids = self._browser.order
+        self.ids, self.fields = self._browser.order, self._fields_in_use()
         self.endResetModel()
 
+    def _fields_in_use(self) -> list[CaseField]:
+        project = self._state.project
+        return [field for field in fields_of(project) if field.is_in_use(project)] if project else []
+
+    def _on_study(self) -> None:
+        if (fields := self._fields_in_use()) != self.fields:
+            first = len(self.COLUMNS)
+            if self.fields:
+                self.beginRemoveColumns(QModelIndex(), first, self.columnCount() - 1)
+                self.fields = []
+                self.endRemoveColumns()
+            if fields:
+                self.beginInsertColumns(QModelIndex(), first, first + len(fields) - 1)
+                self.fields = fields
+                self.endInsertColumns()
+        self._update_all()
+
     def _update(self, ids: tuple[str, ...]) -> None:
+        project = self._state.project
+        named = project and not project.blind and any(project.summary(id).group for id in ids if project.is_listed(id))
+        if named and PATIENT not in self.fields:
+            self._on_study()
         if rows := [row for id in ids if (row := self._browser.rows.get(id)) is not None]:
-            self.dataChanged.emit(self.index(min(rows), 0), self.index(max(rows), len(self.COLUMNS) - 1))
+            self.dataChanged.emit(self.index(min(rows), 0), self.index(max(rows), self.columnCount() - 1))
 
     def _update_all(self) -> None:
         self._update((*self.ids[:1], *self.ids[-1:]))
@@ -46,28 +72,41 @@ class CaseTable(QAbstractTableModel):
         return len(self.ids)
 
     def columnCount(self, parent: QModelIndex | None = None) -> int:
-        return len(self.COLUMNS)
+        return len(self.COLUMNS) + len(self.fields)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        if role == _Role.ToolTipRole and self.COLUMNS[section] == "Error":
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        titles = [*self.COLUMNS, *(field.title for field in self.fields)]
+        if role == _Role.ToolTipRole and section == self.COLUMNS.index("Error"):
             return "How far from the truth the model expects its fit to be, on average"
-        return self.COLUMNS[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
+        return titles[section] if role == _Role.DisplayRole else None
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         project = self._state.project
-        if project is None or role not in (_Role.DisplayRole, _Role.ForegroundRole):
+        if project is None or role not in (_Role.DisplayRole, _Role.ForegroundRole, _Role.FontRole):
             return None
         id, column = self.ids[index.row()], index.column()
         if not project.is_listed(id):  # its row is about to go
             return None
+        if role == _Role.FontRole:
+            return _struck_out() if column == 0 and project.exclusion(id) else None
         summary = shown_summary(project, id)
         if role == _Role.ForegroundRole:
             return QColor("#e06c00") if column == 1 and is_flagged(summary) else None
         if column == 0:
-            return project.title(id) + (f" [{summary.group}]" if summary.group else "")
+            return project.title(id)
         if column == 1:
             return status_text(summary)
-        return project.expected_error(summary)
+        if column == 2:
+            return project.expected_error(summary)
+        return "" if project.blind else self.fields[column - len(self.COLUMNS)].read(project, id)
+
+
+def _struck_out() -> QFont:
+    font = QFont()
+    font.setStrikeOut(True)
+    return font
 
 
 class CaseList(Panel):
@@ -90,6 +129,7 @@ class CaseList(Panel):
         self.table = QTableView()
         self.table.setShowGrid(False)
         self.table.setWordWrap(False)
+        self.table.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.table.setModel(self.cases)
         self.table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -99,9 +139,8 @@ class CaseList(Panel):
         rows.hide()
         rows.setDefaultSectionSize(self.fontMetrics().height() + 6)
         columns.setHighlightSections(False)
-        columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        columns.resizeSection(1, 92)
-        columns.resizeSection(2, 64)
+        columns.sectionCountChanged.connect(self._size_columns)
+        self._size_columns()
         self.table.clicked.connect(self._on_click)
         self._marked: str | None = None
         browser.reordered.connect(self._on_reordered)
@@ -120,12 +159,24 @@ class CaseList(Panel):
         current = self.state.case.id if self.state.case else None
         if current != self._marked and current in browser.rows:
             self._marked = current
-            index = self.cases.index(browser.rows[current], 0)
+            # In a column that is in sight, so that the table does not scroll sideways.
+            index = self.cases.index(browser.rows[current], max(self.table.columnAt(self.table.width() // 2), 0))
             flags = QItemSelectionModel.SelectionFlag
             # By the page, so that the cases to come are in sight, and the list is not redrawn for each.
-            if not self.table.viewport().rect().contains(self.table.visualRect(index)):  # type: ignore[union-attr]
+            place = self.table.visualRect(index)
+            if place.top() < 0 or place.bottom() >= self.table.viewport().height():  # type: ignore[union-attr]
                 self.table.scrollTo(index, QAbstractItemView.ScrollHint.PositionAtTop)
             self.table.selectionModel().setCurrentIndex(index, flags.ClearAndSelect | flags.Rows)  # type: ignore[union-attr]
+
+    def _size_columns(self) -> None:
+        """With further columns the table scrolls sideways, or they would squeeze the names out."""
+        columns, modes = self.table.horizontalHeader(), QHeaderView.ResizeMode
+        assert columns is not None
+        if not columns.count():
+            return
+        columns.setSectionResizeMode(0, modes.Interactive if self.cases.fields else modes.Stretch)
+        for section, width in enumerate([110, 92, 64] + [76] * len(self.cases.fields)):
+            columns.resizeSection(section, width)
 
     def _chosen(self) -> list[str]:
         ranges: Any = self.table.selectionModel().selection()  # type: ignore[union-attr]
@@ -164,11 +215,21 @@ class CaseList(Panel):
 
             self.workspace.bulk.run(label, len(ids), steps())
 
-        def group() -> None:
-            text = "Cases of one group, such as one patient's, stay together in evaluation.\nGroup:"
-            name, agreed = QInputDialog.getText(self, "Group", text, text=project.summary(ids[0]).group or "")
-            if agreed:
-                for_each("Group", lambda id: project.set_patient(id, name.strip()))
+        def type_in(field: CaseField) -> None:
+            if (text := ask(self, field.title, field.question, field.read(project, ids[0]))) is None:
+                return
+            if field is PATIENT:  # saved case by case
+                for_each("Set the patient", lambda id: project.set_patient(id, text))
+                return
+            with self.messages.reporting():
+                if field is EXCLUSION:
+                    project.exclude(ids, text)
+                else:
+                    field.write(project, ids, text)
+
+        def include() -> None:
+            with self.messages.reporting():
+                project.include(ids)
 
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -176,5 +237,9 @@ class CaseList(Panel):
         menu.addAction("Clear the landmarks", lambda: for_each("Clear", project.clear))
         if project.template.objects_per_image != "pair":
             menu.addAction("Mark as mirrored", lambda: for_each("Mirror", lambda id: project.set_mirrored(id, True)))
-        menu.addAction("Group…", group)
+        menu.addSeparator()
+        for field in fields_of(project):
+            menu.addAction("Exclude…" if field is EXCLUSION else f"{menu_text(field.title)}…", partial(type_in, field))
+        if not project.blind and any(map(project.exclusion, ids)):
+            menu.addAction("Include again", include)
         menu.popup(position)

@@ -6,6 +6,7 @@ from qtpy.QtWidgets import QTabWidget
 
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.docks.common.dock import CaseDock
+from napari_patchaam.ui.docks.groups.tab import GroupsTab
 from napari_patchaam.ui.widgets.forms import scrolling
 from napari_patchaam.ui.workspace import Workspace
 
@@ -25,6 +26,8 @@ class StudyDock(CaseDock):
         self.spacing = SpacingPanel(workspace)
         self.export = ExportPanel(workspace)
         tabs.addTab(scrolling(self.measurements, self.spacing), "Measure")
+        self.groups = GroupsTab(workspace)
+        tabs.addTab(self.groups, "Groups")
         tabs.addTab(scrolling(self.export), "Export")
 
     def starts_here(self, project: Project) -> bool:

@@ -1,0 +1,23 @@
+"""A comparison of groups as files: its findings, tables and figures."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from .evaluation.report import figure_bytes, write_files
+from .groups.comparison import ShapeComparison
+from .groups.figures import comparison_figures
+from .groups.tables import comparison_tables
+
+_FINDINGS = "findings.txt"
+
+
+def write_comparison(comparison: ShapeComparison, folder: str | Path) -> list[Path]:
+    """In place of an earlier one. If `folder` holds anything else, it goes in the subfolder "groups"."""
+    return write_files(_files(comparison), Path(folder), "groups", mark=_FINDINGS)
+
+
+def _files(comparison: ShapeComparison) -> Iterator[tuple[str, bytes]]:
+    yield _FINDINGS, f"{comparison}\n".encode()
+    yield from comparison_tables(comparison)
+    for name, figure in comparison_figures(comparison).items():
+        yield f"{name.replace(' ', '_')}.png", figure_bytes(figure)
