@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from .evaluation.report import figure_bytes, write_files
+from napari_patchaam.formats.images.printing import printed
+
+from .evaluation.report import write_files
 from .groups.comparison import ShapeComparison
 from .groups.figures import comparison_figures
 from .groups.tables import comparison_tables
 
 _FINDINGS = "findings.txt"
+_DPI = 300
 
 
 def write_comparison(comparison: ShapeComparison, folder: str | Path) -> list[Path]:
@@ -20,4 +23,5 @@ def _files(comparison: ShapeComparison) -> Iterator[tuple[str, bytes]]:
     yield _FINDINGS, f"{comparison}\n".encode()
     yield from comparison_tables(comparison)
     for name, figure in comparison_figures(comparison).items():
-        yield f"{name.replace(' ', '_')}.png", figure_bytes(figure)
+        for format in ("png", "svg"):
+            yield f"{name.replace(' ', '_')}.{format}", printed(figure, format, _DPI)

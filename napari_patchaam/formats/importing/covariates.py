@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.limits import MAX_COVARIATES
 from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.files.tables import TableRow, split_rows
-from napari_patchaam.formats.files.text import folded, listed, read_text
+from napari_patchaam.formats.files.text import folded, is_number, listed, read_text
 from napari_patchaam.formats.landmarks.registry import WORKBOOK_ENDINGS
 
 from .folders import ImageIndex
@@ -25,6 +26,7 @@ ROLES = {
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan"})
 """Fewer than for numbers: "none" may be a treatment, and "-" a test's result."""
 NOT_EXCLUDED = frozenset({"no", "n", "false", "0", "none", "-"})
+MOST_ROWS_ABOVE = 30
 
 Cases = Mapping[str, tuple[Path, int]]
 """The image and frame of each case."""
@@ -56,8 +58,8 @@ def read_covariates(path: str | Path, cases: Cases, folder: Path) -> CovariateTa
     with blaming(path, "table"):
         if path.suffix.lower() in WORKBOOK_ENDINGS:
             raise InputError("workbooks are not read; save the sheet as CSV")
-        header, rows = _header_and_rows(split_rows(read_text(path)))
         finder = _CaseFinder(cases, folder, path)
+        header, rows = _header_and_rows(split_rows(read_text(path)), finder)
         key = _image_column(header, rows, finder)
         roles = _roles(header, key)
         table, by_case = CovariateTable(), defaultdict(list)
@@ -69,22 +71,22 @@ def read_covariates(path: str | Path, cases: Cases, folder: Path) -> CovariateTa
                 table.problems.append(f"{path}: line {row.line}: {error.cause}")
                 continue
             if not found:
-                unknown.append(row.cells[key] or f"line {row.line}")
+                unknown.append(f"{row.cells[key]!r} (line {row.line})")
             for case in found:
                 by_case[case].append(row)
         if unknown:
-            table.problems.append(f"{path}: no image has these names: {listed(unknown)}")
+            table.problems.append(f"{path}: these rows name no image of the project: {listed(unknown)}")
         if not by_case:
             raise InputError(f"no row names an image of the project; the first has {rows[0].cells[key]!r}")
         _fill(table, header, roles, by_case)
     return table
 
 
-def _header_and_rows(lines: list[TableRow]) -> tuple[list[str], list[TableRow]]:
-    """A title above the header is passed over, and short rows are filled up."""
-    start = next((i for i, row in enumerate(lines[:-1]) if sum(map(bool, row.cells)) > 1 or _is_indexed(row)), None)
-    if start is None:
+def _header_and_rows(lines: list[TableRow], finder: "_CaseFinder") -> tuple[list[str], list[TableRow]]:
+    """Short rows are filled up."""
+    if len(lines) < 2 or all(len(row.cells) < 2 for row in lines):
         raise InputError("it needs a header row, a column of image names, and one for each covariate")
+    start = lines.index(_header_row(lines[:-1][:MOST_ROWS_ABOVE], finder))
     header, rows = [" ".join(title.split()) for title in lines[start].cells], lines[start + 1 :]
     if len(header) > MAX_COVARIATES:
         raise InputError(f"{len(header)} columns is over the limit of {MAX_COVARIATES}")
@@ -93,9 +95,18 @@ def _header_and_rows(lines: list[TableRow]) -> tuple[list[str], list[TableRow]]:
     return header, [TableRow(row.line, row.cells + [""] * (len(header) - len(row.cells))) for row in rows]
 
 
-def _is_indexed(row: TableRow) -> bool:
-    """R and pandas give no title to the column of row names."""
-    return len(row.cells) == 2 and not row.cells[0]
+def _header_row(lines: list[TableRow], finder: "_CaseFinder") -> TableRow:
+    """Above it may be a title or headings for several columns, and below it units: all have fewer words."""
+
+    def names_no_image(row: TableRow) -> bool:
+        return not any(map(finder.knows, row.cells))
+
+    def words(row: TableRow) -> int:
+        # R and pandas give the first column no title.
+        return sum(bool(cell) and not is_number(cell) for cell in row.cells[1:])
+
+    titled = [row for row in lines if "image" in map(role_of, row.cells) and names_no_image(row)]
+    return max(titled or takewhile(names_no_image, lines), key=words, default=lines[0])
 
 
 def _image_column(header: list[str], rows: list[TableRow], finder: "_CaseFinder") -> int:

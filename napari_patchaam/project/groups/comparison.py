@@ -10,7 +10,7 @@ from natsort import natsorted
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.statistics.morphometrics import ShapeAnalysis, analyse_shapes
 from napari_patchaam.core.statistics.permutation import PERMUTATIONS, GroupTest, Sample, holm, permutation_test
-from napari_patchaam.formats.files.text import folded, listed
+from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.storage.project_file import Comparison
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.project import Project
@@ -104,6 +104,8 @@ def compare_shapes(
     comparison = ShapeComparison(template, settings, found.members, analysis, found.left_out, found.problems)
     if snapshot.comparison.slide and not runs:
         comparison.notes.append("Nothing slides, as no contour has landmarks between key points.")
+    if respelled := [f"“{value}” as “{name}”" for value, name in snapshot.group_names.items() if value != name]:
+        comparison.notes.append(f"Read {listed(respelled, MOST_GROUPS)}.")
     if settings.by is not None:
         _compare_groups(comparison, permutations, seed, progress)
     return comparison
@@ -120,8 +122,6 @@ def _compare_groups(comparison: ShapeComparison, permutations: int, seed: int, p
         notes.append(f"In no group, for lack of a value of {by}: {counted(ungrouped, 'shape')}.")
     if not members:
         return
-    if alike := [name for name in names if sum(folded(name) == folded(other) for other in names) > 1]:
-        notes.append(f"These are separate groups, though spelled much alike: {listed(alike, MOST_GROUPS)}.")
 
     groups = np.array([names.index(str(member.group)) for member in members])
     patients = np.unique([patient_of(member.details) for member in members], axis=0, return_inverse=True)[1]

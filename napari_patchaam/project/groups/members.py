@@ -1,5 +1,6 @@
 """Which objects of a project take part in statistics, and why the others do not."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -8,6 +9,7 @@ import numpy as np
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.image.image import Calibration
 from napari_patchaam.core.statistics.semilandmarks import Run, sliding_runs
+from napari_patchaam.formats.files.text import folded
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage.project_file import CaseDetails, CaseFacts, Comparison
 from napari_patchaam.formats.template import Template
@@ -40,7 +42,7 @@ def is_found(marking: CaseDetails) -> bool:
 
 def patient_of(marking: CaseDetails) -> tuple[str, str]:
     """Equal for the markings of one patient. Where none is named, each image file is a patient."""
-    return ("patient", marking.group) if marking.group else ("image", marking.image)
+    return ("patient", folded(marking.group)) if marking.group else ("image", marking.image)
 
 
 def true_shape(marking: CaseDetails, points: np.ndarray, calibration: Calibration) -> np.ndarray | None:
@@ -53,8 +55,10 @@ def true_shape(marking: CaseDetails, points: np.ndarray, calibration: Calibratio
 def runs_of(template: Template) -> tuple[Run, ...]:
     """The stretches of contour along which landmarks may slide."""
     index = {name: number for number, name in enumerate(template.landmarks)}
-    keys = [[index[key] for key in contour.keys if key in index] for contour in template.contours]
-    return sliding_runs(template.topology, [*keys])
+    keys: list[Collection[int]] = [
+        [index[key] for key in contour.keys if key in index] for contour in template.contours
+    ]
+    return sliding_runs(template.topology, keys)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,9 @@
 """Changing and merging what the user has said of cases: covariates, notes and exclusions."""
 
+from collections import Counter
 from collections.abc import Container, Mapping
 
+from napari_patchaam.formats.files.text import folded, is_number, number
 from napari_patchaam.formats.storage.project_file import CaseFacts, Study
 
 from .case import digest_of
@@ -17,6 +19,18 @@ Values = Mapping[Field, str]
 
 def covariate(name: str) -> Field:
     return "covariate", name
+
+
+def group_names(study: Study, by: str | None) -> dict[str, str]:
+    """The commonest spelling of each value of a covariate. "Mild" and "mild." are one group, as are 1 and 1.0."""
+    counts = Counter(facts.covariates[by] for facts in study.cases.values() if by in facts.covariates)
+    names: dict[str | float, str] = {}
+    return {value: names.setdefault(_meaning(value), value) for value, _ in counts.most_common()}
+
+
+def _meaning(value: str) -> str | float:
+    text = folded(value).rstrip(".")
+    return number(text) if is_number(text) else text
 
 
 def with_covariates(study: Study, names: list[str]) -> Study:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ from napari_patchaam.formats.storage.project_file import (
 from napari_patchaam.formats.template import Template
 
 from .case import Case, Summary, Trouble, blank_record
-from .facts import NO_FACTS
+from .facts import NO_FACTS, group_names
 from .home import Home, fingerprint
 from .references import mean_of, training_references
 
@@ -87,7 +87,11 @@ class Snapshot:
         return self.facts(id).exclusion or None
 
     def study_group(self, id: str) -> str | None:
-        return self.facts(id).covariates.get(self.comparison.by or "")
+        return self.group_names.get(self.facts(id).covariates.get(self.comparison.by or "", ""))
+
+    @cached_property
+    def group_names(self) -> dict[str, str]:
+        return group_names(self.content.study, self.comparison.by)
 
     def stored(self, id: str) -> bytes:
         if id in self.unsaved:

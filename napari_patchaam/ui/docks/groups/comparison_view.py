@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QStackedWidget
 
-from napari_patchaam.project.groups.comparison import ShapeComparison
+from napari_patchaam.project.groups.comparison import ShapeComparison, p_text
 from napari_patchaam.project.groups.figures import COLOURS, magnification, score_series, shortened
 from napari_patchaam.ui.widgets.basics import Panel, fill, text_label
 from napari_patchaam.ui.widgets.forms import ComboBox
@@ -43,10 +43,7 @@ class ComparisonView(Panel):
             for index, member in enumerate(comparison.members):
                 self._members_in.setdefault(member.details.case, []).append(index)
             self.choice.offer(_plots_of(comparison))
-            keys = (
-                f'<font color="{each.colour}">●</font>&nbsp;{escape(each.title)}' for each in score_series(comparison)
-            )
-            self.legend.setText(" &nbsp; ".join(keys))
+            self.legend.setText(_legend_of(comparison))
             self._draw()
         self.setVisible(comparison is not None)
 
@@ -95,6 +92,13 @@ class ComparisonView(Panel):
     def _open(self, member: int) -> None:
         if id := self._listed_id(member):
             self.workspace.browser.show(id)
+
+
+def _legend_of(comparison: ShapeComparison) -> str:
+    """With the p-value, as a small screen has no room for the findings beside the plot."""
+    keys = [f'<font color="{each.colour}">●</font>&nbsp;{escape(each.title)}' for each in score_series(comparison)]
+    verdict = [f"<b>p&nbsp;=&nbsp;{p_text(comparison.test.p)}</b>"] if comparison.test else []
+    return " &nbsp; ".join(verdict + keys)
 
 
 def _plots_of(comparison: ShapeComparison) -> list[tuple[str, tuple[str, object]]]:
