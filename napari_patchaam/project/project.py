@@ -80,6 +80,12 @@ class Project(StudiedProject):
     def set_mirrored(self, id: str, mirrored: bool) -> None:
         self._edit("Mirror", edits.mirror(self.case(id), mirrored))
 
+    def set_inverted(self, id: str, inverted: bool) -> None:
+        """Its file has dark for light. That holds for every marking of the image."""
+        with self.step("Invert"):
+            for case in self._markings_of(id):
+                self._change("Invert", edits.invert(case, inverted))
+
     def set_spacing(self, id: str, spacing: tuple[float, float] | None, source: str = "ruler") -> None:
         """(row, column) in mm for this case, in place of its file's and the project's."""
         spacing = checked_settings(self.settings, spacing=spacing).spacing

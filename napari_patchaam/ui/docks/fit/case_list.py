@@ -237,6 +237,7 @@ class CaseList(Panel):
         menu.addAction("Clear the landmarks", lambda: for_each("Clear", project.clear))
         if project.template.objects_per_image != "pair":
             menu.addAction("Mark as mirrored", lambda: for_each("Mirror", lambda id: project.set_mirrored(id, True)))
+        menu.addAction("Mark as inverted", lambda: for_each("Invert", lambda id: project.set_inverted(id, True)))
         menu.addSeparator()
         for field in fields_of(project):
             menu.addAction("Exclude…" if field is EXCLUSION else f"{menu_text(field.title)}…", partial(type_in, field))
