@@ -18,6 +18,8 @@ from .store.snapshot import Snapshot
 
 Ids = str | Iterable[str]
 """Of cases, or of any of their markings."""
+CASES_AT_ONCE = 8
+"""Their files wait for the disk together."""
 
 
 class StudiedProject(SharedProject):
@@ -75,17 +77,14 @@ class StudiedProject(SharedProject):
         study = with_covariates(self._content.study, [name for _, name in columns])
         with self.step("Load covariates"):
             self._set("Load covariates", study=with_values(study, changes))
-            for case, patient in table.patients.items():
-                self.set_patient(case, patient)
-                yield
+            patients = list(table.patients.items())
+            for start in range(0, len(patients), CASES_AT_ONCE):
+                self._set_patients(some := dict(patients[start : start + CASES_AT_ONCE]))
+                yield from (None for _ in some)
 
     def set_patient(self, ids: Ids, patient: str | None) -> None:
         """One patient's cases stay together in cross-validation, and count once in a comparison of groups."""
-        patient = _text(patient) or None
-        with self.step("Set the patient"):
-            for marking in [each for case in self._cases_of(ids) for each in self._roster.by_case[case]]:
-                if self.summary(marking).group != patient:
-                    self._change("Set the patient", self.case(marking).changed(group=patient))
+        self._set_patients(dict.fromkeys(self._cases_of(ids), _text(patient) or None))
 
     def set_note(self, ids: Ids, note: str) -> None:
         self._set_facts("Note", ids, {NOTE: _text(note)})
@@ -129,6 +128,13 @@ class StudiedProject(SharedProject):
         if unknown := [case for case in cases if case not in self._roster.cases]:
             raise InputError(f"there is no case {unknown[0]!r}", self.folder)
         return cases
+
+    def _set_patients(self, patients: Mapping[str, str | None]) -> None:
+        wanted = {id: patient for case, patient in patients.items() for id in self._roster.by_case[case]}
+        if ids := [id for id in wanted if self.summary(id).group != wanted[id]]:
+            self._check_writable()
+            with self.step("Set the patient"):
+                self._save((self.case(id).changed(group=wanted[id]) for id in ids), self._step)
 
     def _set_facts(self, label: str, ids: Ids, values: Values) -> None:
         study = with_covariates(self._content.study, [name for field in values for name in field[1:]])

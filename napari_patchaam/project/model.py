@@ -25,7 +25,7 @@ from napari_patchaam.core.model.mean_patches import FEWEST_FOR_MEAN_PATCH, MEAN_
 from napari_patchaam.core.model.presets import PRESETS, settle_options
 from napari_patchaam.core.model.self_training import sample_unmarked, self_train, step_count
 from napari_patchaam.core.model.suggestion import rank_thumbnails, thumbnail
-from napari_patchaam.core.model.training import Base, Training
+from napari_patchaam.core.model.training import Base, Training, has_learned
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.prior import Pins
 from napari_patchaam.core.shape.procrustes import mean_shape, placed, radius
@@ -139,6 +139,11 @@ class Model:
             return after
 
         return move
+
+    def knows(self, shape: np.ndarray, image_shape: tuple[int, ...], pixel: tuple[float, float]) -> bool:
+        """Whether it has learned this very (N, 2) shape, in an image of so many pixels of that height and width."""
+        aspect = np.divide(pixel, min(pixel))
+        return has_learned(self._arrays, aspect * image_shape, shape * aspect)
 
     @property
     def can_learn(self) -> bool:

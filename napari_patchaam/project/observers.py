@@ -55,10 +55,20 @@ class SharedProject(OpenFolder):
         """Whether the observer at work has marked anything here, as against in landmark files."""
         return any(each.work and each.observer == self.seat.observer for each in self._summaries.values())
 
-    @property
-    def has_others_work(self) -> bool:
-        """Whether a person who opens the project should be asked who they are."""
-        return bool(self.first_observers_signatures - {self.annotator, _login_name()}) or any(self.observers)
+    def has_others_work(self, account: str) -> bool:
+        """Whether a person who opens the project from this user account should be asked who they are."""
+        observers = self.observers
+        if any(observers) or not observers:
+            return bool(observers)
+        if self._content.accounts:
+            return account not in self._content.accounts
+        return bool(self.first_observers_signatures - {_login_name()})
+
+    def remember_account(self, account: str) -> None:
+        """As the first observer's, if they are at work. Until something is marked, that is whoever came last."""
+        accounts = tuple(dict.fromkeys([*self._content.accounts, account])) if self.observers else (account,)
+        if accounts != self._content.accounts and not (self.seat.observer or self.write_refusal):
+            self._commit({}, {"accounts": accounts}, None)
 
     @property
     def repeatable_cases(self) -> list[str]:

@@ -28,7 +28,7 @@ def test_a_second_observer_neither_sees_nor_changes_the_firsts_work(toy):
         toy.place("0.png", 0, (1, 2))
     mark(toy, [0], shift=2)
     toy.work_as("")
-    assert toy.undo_label is None and toy.has_others_work
+    assert toy.undo_label is None and toy.has_others_work("any")
     assert_allclose(toy.case("0.png").points, draw(0)[1])
     toy.work_as("bo")
     assert_allclose(toy.case(toy.ids[0]).points, draw(0)[1] + 2)
@@ -172,9 +172,24 @@ def test_the_first_observer_cannot_be_renamed_by_or_after_another(toy):
 def test_an_unnamed_first_observer_is_known_by_their_signature(toy, monkeypatch):
     monkeypatch.setattr("getpass.getuser", lambda: "al")
     toy.import_landmarks({"3.png": annotation(draw(3)[1])})
-    assert not toy.has_others_work
+    assert not toy.has_others_work("any")
     monkeypatch.setattr("getpass.getuser", lambda: "bo")
-    assert toy.has_others_work and (toy.observer_called("Al"), toy.observer_called("Bo")) == ("", "Bo")
+    assert toy.has_others_work("any") and (toy.observer_called("Al"), toy.observer_called("Bo")) == ("", "Bo")
+
+
+def test_only_the_first_observers_own_accounts_go_unasked(tmp_path):
+    with pa.Project.open(write_folder(tmp_path, annotated=0, blank=2)) as project:
+        project.remember_account("a visitor's")
+        assert not project.has_others_work("Ada's")
+        project.remember_account("Ada's")
+        project.configure(annotator="Ada")
+        project.place("0.png", 0, (5, 5))
+        project.work_as("Bo")
+        project.remember_account("Bo's")
+    with pa.Project.open(tmp_path) as project:
+        assert [*map(project.has_others_work, ["Ada's", "Bo's", "a visitor's"])] == [False, True, True]
+        project.remember_account("Ada's laptop")
+        assert not any(map(project.has_others_work, ["Ada's", "Ada's laptop"]))
 
 
 def test_a_dispute_over_absence_is_the_worst_disagreement_and_has_no_mean(toy):

@@ -123,7 +123,7 @@ class Detector:
     def priors(self, pyramid: Pyramid, matrices: np.ndarray, places: np.ndarray) -> np.ndarray:
         """(views, M), from 0 to 1: how much like the training objects one would lie in each view, at each place."""
         mean, sd = self._framing_prior
-        size = framing(pyramid, Pose(matrices[0], np.zeros(2)))[2]
+        size = framing(pyramid.extent, Pose(matrices[0], np.zeros(2)))[2]
         tilts = np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
         view_distances_sq = ((size - mean[2]) / sd[2]) ** 2 + ((tilts - mean[3]) / sd[3]) ** 2
         place_distances_sq = np.square(places - mean[:2] * pyramid.extent) @ (sd[:2] * pyramid.extent) ** -2
@@ -196,9 +196,9 @@ class Detector:
         ]
 
 
-def framing(pyramid: Pyramid, pose: Pose) -> np.ndarray:
+def framing(extent: np.ndarray, pose: Pose) -> np.ndarray:
     """The object's centre as a share of each side of the image, the log of its relative size, and its tilt."""
-    return np.array([*pose.offset / pyramid.extent, np.log(pose.scale / np.sqrt(pyramid.extent.prod())), pose.angle])
+    return np.array([*pose.offset / extent, np.log(pose.scale / np.sqrt(extent.prod())), pose.angle])
 
 
 def spacing_for(first_framing: np.ndarray) -> float:

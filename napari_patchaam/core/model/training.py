@@ -16,7 +16,7 @@ from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.method import Trainer
 from napari_patchaam.core.shape.placement import Placement
 from napari_patchaam.core.shape.prior import complete, learn_prior, principal_modes
-from napari_patchaam.core.shape.procrustes import align
+from napari_patchaam.core.shape.procrustes import align, placed
 from napari_patchaam.core.shape.rows import find_rows, with_rows
 from napari_patchaam.core.shape.symmetry import counterparts
 from napari_patchaam.core.shape.topology import Topology
@@ -45,6 +45,14 @@ class Base(NamedTuple):
 
     arrays: dict[str, np.ndarray]
     case_count: int
+
+
+def has_learned(arrays: dict[str, np.ndarray], extent: np.ndarray, shape: np.ndarray) -> bool:
+    """Every model keeps where each of its shapes lay in its image, which no other marking matches exactly."""
+    if placed(shape).sum() < 2:
+        return False
+    own = framing(extent, align(arrays["reference"], shape))
+    return bool(np.any(np.abs(arrays["framings"] - own).max(axis=1) < 1e-9))
 
 
 class Example(NamedTuple):
@@ -147,7 +155,7 @@ class Training:
         self, pyramid: Pyramid, shape: np.ndarray, augmentations: list[Augmentation], fold: int, weight: float = 1.0
     ) -> None:
         pose, patches = align(self._reference, shape), self._patches[fold]
-        self._framings.append(framing(pyramid, pose))
+        self._framings.append(framing(pyramid.extent, pose))
         spacing = spacing_for(self._base.arrays["framings"][0] if self._base else self._framings[0])
         self._views = accumulate_views(pyramid, pose, spacing, self._views, weight)
         for augmentation in augmentations:

@@ -135,6 +135,8 @@ class ProjectFile(Versioned):
     model: ModelRecord | None = None
     comparison: Comparison = Comparison()
     study: Study = Study()
+    accounts: tuple[str, ...] = ()
+    """Random names of the user accounts from which the first observer has worked in the viewer."""
 
 
 class Landmark(TypedDict):

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 from natsort import natsorted
 
+from napari_patchaam.core.compiled import one_blas_thread
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.statistics.morphometrics import ShapeAnalysis, analyse_shapes
 from napari_patchaam.core.statistics.permutation import PERMUTATIONS, GroupTest, Sample, holm, permutation_test
@@ -84,6 +85,7 @@ def p_text(p: float) -> str:
     return f"{p:.4f}" if p < 0.1 else f"{p:.2f}"
 
 
+@one_blas_thread()
 def compare_shapes(
     project: Project | Snapshot, *, permutations: int = PERMUTATIONS, seed: int = 0, progress: Progress | None = None
 ) -> ShapeComparison:

@@ -60,6 +60,8 @@ class BuildJob:
 
         skipped: list[str] = []
         cases = self._usable([id for id in wanted if id not in record.seen], wanted, skipped)
+        if self.base:
+            cases = self._unknown_to(model, record.keys, cases)
         if any(case.placed[~np.isin(case.keys, record.keys)].any() for case in cases):
             return None
         for done, case in enumerate(cases):
@@ -77,6 +79,8 @@ class BuildJob:
         skipped: list[str] = []
         cases = self._usable(list(wanted), wanted, skipped)
         base = self._load_base(skipped)
+        if base and self.base:
+            cases = self._unknown_to(base, self.base.keys, cases)
         while (cases := _comparable(cases, skipped)) or base:
             try:
                 model, keys = self._build_from(cases, base, progress)
@@ -95,6 +99,15 @@ class BuildJob:
                 )
                 return Built(model, record, skipped)
         raise InputError(skipped[0] if skipped else f"{self.snapshot.folder}: no accepted case to build a model from")
+
+    def _unknown_to(self, model: Model, keys: tuple[str, ...], cases: list[Case]) -> list[Case]:
+        """A loaded model may have been built from this very project, and must not count its cases twice."""
+
+        def is_known(case: Case) -> bool:
+            shape = _in_order(oriented_points(case), case.keys, keys)
+            return model.knows(shape, image_info(case.path).shape, self.snapshot.calibration(case).pixel)
+
+        return [case for case in cases if not is_known(case)]
 
     def _load_base(self, skipped: list[str]) -> Model | None:
         try:

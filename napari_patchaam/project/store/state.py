@@ -28,6 +28,9 @@ RECENT_CASES = 64  # All objects of an image are drawn in each frame.
 MOST_EARLIER = 50
 
 
+_EVENT_OF_PART = {"naming": "template", "rounds": "settings", "accounts": "settings", "comparison": "study"}
+
+
 class Events(SignalGroup):
     cases = Signal(tuple)
     listing = Signal()
@@ -258,7 +261,7 @@ class ProjectState:
         objects_per_image = self.template.objects_per_image
         if parts:
             self._content, self._content_unsaved = self._content.model_copy(update=parts), True
-        if parts.keys() - {"model", "study", "comparison"}:
+        if parts.keys() - {"model", "study", "comparison", "accounts"}:
             self._forget_cases()
         listed = [self._put(id, record) for id, record in records.items()]
         if relisted := self.template.objects_per_image != objects_per_image:
@@ -272,7 +275,7 @@ class ProjectState:
         if relisted or any(listed):
             self.events.listing.emit()
         for name in parts:
-            self.events[{"naming": "template", "rounds": "settings", "comparison": "study"}.get(name, name)].emit()
+            self.events[_EVENT_OF_PART.get(name, name)].emit()
         if records:
             self.events.cases.emit(tuple(records))
 

@@ -16,6 +16,7 @@ from napari_patchaam.project.project import Project
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas, blank_layers
 from napari_patchaam.ui.state.jobs import Job, Jobs, is_running
 from napari_patchaam.ui.state.messages import Messages
+from napari_patchaam.ui.state.preferences import user_account
 from napari_patchaam.ui.state.view_state import ViewState
 
 from .browser import CaseBrowser
@@ -67,7 +68,7 @@ class ProjectOpener(QObject):
             self._release()
             self._browser.arrange("All", "", False)
             project = opened.pop()
-            if project.has_others_work or _has_round_to_do(project):
+            if project.has_others_work(user_account()) or _has_round_to_do(project):
                 self._set_waiting(project)
             else:
                 self._attach(project, image and _first_marking(project, image))
@@ -147,6 +148,7 @@ class ProjectOpener(QObject):
         """Show `project`, at this case if it has it."""
         self._messages.warn("")
         self._messages.warn_of([_describe_fault(fault) for fault in project.faults])
+        project.remember_account(user_account())
         self._state.set_project(project)
         self._browser.start(case_id)
 

@@ -26,7 +26,7 @@ def scene(*poses):
 def detector():
     pyramid = Pyramid(scene(HOME))
     statistics = module.accumulate_views(pyramid, HOME, module.SPACING, None)
-    return Detector(statistics.filters(), module.framing(pyramid, HOME)[None])
+    return Detector(statistics.filters(), module.framing(pyramid.extent, HOME)[None])
 
 
 def assert_near(found, true):

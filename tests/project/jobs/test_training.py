@@ -81,6 +81,19 @@ def test_loading_the_projects_own_model_does_not_count_its_cases_twice(trained, 
     assert trained.build_job() is None
 
 
+@pytest.mark.parametrize("spacing", [None, (0.2, 0.3)])
+def test_an_older_model_of_the_project_learns_only_what_is_new_to_it(toy, tmp_path, spacing):
+    toy.configure(spacing=spacing)
+    toy.set_mirrored("1.png", True)
+    catch_up(toy).save(tmp_path / "older.paam")
+    accept(toy, 3)
+    catch_up(toy)
+    toy.set_model(toy.adopt_job(tmp_path / "older.paam").run())
+    assert catch_up(toy).case_count == 4
+    accept(toy, 4)
+    assert catch_up(toy).case_count == 5
+
+
 def test_suggestions_are_those_of_the_python_api_and_pass_over_a_damaged_image(tmp_path):
     write_folder(tmp_path, annotated=1, blank=21)
     (tmp_path / "7.png").write_bytes((tmp_path / "7.png").read_bytes()[:2000])

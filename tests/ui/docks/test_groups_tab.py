@@ -60,7 +60,7 @@ def test_a_table_is_loaded_its_groups_are_compared_and_a_click_opens_a_case(user
     scored = [row["image"] for row in read_table(tmp_path / "images/groups/scores.csv")]
     assert scored == [f"{seed}.png" for seed in range(8) if seed != 5]
 
-    state.project.start_round(3)
+    state.project.work_as(round=state.project.start_round(3))
     user.settle()
     assert panel.view.comparison is None and not tab.facts.editors and listed(user, state.project.ids[0]) == {}
 
@@ -92,7 +92,7 @@ def test_what_is_typed_goes_to_the_case_that_it_was_typed_for(user, workspace, s
 
     user.reveal(tab)
     write(user, editor(tab, "Age"), "14")
-    folder = state.project.folder
+    folder, id = state.project.folder, state.case.id
     user.close()
     with Project.open(folder) as project:
-        assert project.covariates("2.png") == {"Age": "14"}
+        assert project.covariates(id) == {"Age": "14"}

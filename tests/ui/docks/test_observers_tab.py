@@ -13,6 +13,7 @@ from written_tables import read_table
 
 import napari_patchaam as pa
 from napari_patchaam.ui.docks.observers.seat_dialog import SeatDialog
+from napari_patchaam.ui.state.preferences import preferences
 
 SPAN = {"name": "span", "kind": "distance", "landmarks": ["edge_0", "edge_4"]}
 
@@ -25,11 +26,12 @@ def mark(project, shifts):
 
 
 @pytest.fixture
-def alone(tmp_path):
+def alone(user, tmp_path):
     """Six images, of which A has accepted the first four."""
     folder = write_folder(tmp_path / "images", annotated=0, blank=6)
     with pa.Project.open(folder, TEMPLATE.changed(measurements=[SPAN])) as project:
         project.configure(annotator="A")
+        project.remember_account(user_account())
         mark(project, dict.fromkeys(range(4), 0))
     return folder
 
@@ -95,6 +97,15 @@ def test_nothing_is_shown_until_the_observer_is_known(user, state, together):
     assert listed(user) == [f"{seed}.png" for seed in range(6)]
     assert user.docks["Fit"].cases.counts.text() == "3 of 6 accepted"
     assert user.docks["Fit"].bar.name.text() == user.workspace.canvas.image.name == "3.png"
+
+
+def test_another_account_is_asked_once_though_there_is_one_observer(user, workspace, state, alone):
+    preferences().clear()
+    user.open(alone)
+    assert state.project is None
+    say_who(user, "A")
+    workspace.opener.close()
+    assert user.open(alone).project.annotator == "A" and dialog() is None
 
 
 def test_a_script_can_answer_for_the_user(user, workspace, state, together):
