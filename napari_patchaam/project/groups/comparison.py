@@ -7,10 +7,11 @@ from itertools import combinations
 import numpy as np
 from natsort import natsorted
 
+from napari_patchaam.core.compiled import one_blas_thread
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.statistics.morphometrics import ShapeAnalysis, analyse_shapes
 from napari_patchaam.core.statistics.permutation import PERMUTATIONS, GroupTest, Sample, holm, permutation_test
-from napari_patchaam.formats.files.text import folded, listed
+from napari_patchaam.formats.files.text import listed
 from napari_patchaam.formats.storage.project_file import Comparison
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.project import Project
@@ -60,7 +61,7 @@ class ShapeComparison:
     def sentences(self) -> list[str]:
         """The findings in words. They name no case and no patient."""
         patients = len({patient_of(member.details) for member in self.members})
-        lines = [f"{_count(len(self.members), 'shape')} of {_count(patients, 'patient')}."]
+        lines = [f"{counted(len(self.members), 'shape')} of {counted(patients, 'patient')}."]
         if self.left_out:
             lines.append(f"Left out: {', '.join(f'{len(ids)} {why}' for why, ids in self.left_out.items())}.")
         if self.groups:
@@ -84,6 +85,7 @@ def p_text(p: float) -> str:
     return f"{p:.4f}" if p < 0.1 else f"{p:.2f}"
 
 
+@one_blas_thread()
 def compare_shapes(
     project: Project | Snapshot, *, permutations: int = PERMUTATIONS, seed: int = 0, progress: Progress | None = None
 ) -> ShapeComparison:
@@ -104,6 +106,8 @@ def compare_shapes(
     comparison = ShapeComparison(template, settings, found.members, analysis, found.left_out, found.problems)
     if snapshot.comparison.slide and not runs:
         comparison.notes.append("Nothing slides, as no contour has landmarks between key points.")
+    if respelled := [f"“{value}” as “{name}”" for value, name in snapshot.group_names.items() if value != name]:
+        comparison.notes.append(f"Read {listed(respelled, MOST_GROUPS)}.")
     if settings.by is not None:
         _compare_groups(comparison, permutations, seed, progress)
     return comparison
@@ -117,11 +121,9 @@ def _compare_groups(comparison: ShapeComparison, permutations: int, seed: int, p
     if len(names) > MOST_GROUPS:
         raise InputError(f"{by} has {len(names)} different values, and at most {MOST_GROUPS} groups can be compared")
     if ungrouped := len(comparison.members) - len(members):
-        notes.append(f"In no group, for lack of a value of {by}: {_count(ungrouped, 'shape')}.")
+        notes.append(f"In no group, for lack of a value of {by}: {counted(ungrouped, 'shape')}.")
     if not members:
         return
-    if alike := [name for name in names if sum(folded(name) == folded(other) for other in names) > 1]:
-        notes.append(f"These are separate groups, though spelled much alike: {listed(alike, MOST_GROUPS)}.")
 
     groups = np.array([names.index(str(member.group)) for member in members])
     patients = np.unique([patient_of(member.details) for member in members], axis=0, return_inverse=True)[1]
@@ -133,7 +135,7 @@ def _compare_groups(comparison: ShapeComparison, permutations: int, seed: int, p
     counts = zip(names, np.bincount(groups).tolist(), np.bincount(sample.groups).tolist(), strict=True)
     comparison.groups = [Group(*each, mean) for each, mean in zip(counts, sample.group_means(), strict=True)]
     if repeated := int(np.sum(np.bincount(sample.patients) > 1)):
-        notes.append(f"In several groups, and so compared with themselves: {_count(repeated, 'patient')}.")
+        notes.append(f"In several groups, and so compared with themselves: {counted(repeated, 'patient')}.")
     _test(comparison, sample, partial(permutation_test, permutations=permutations, seed=seed, progress=progress))
 
 
@@ -162,5 +164,5 @@ def _test(comparison: ShapeComparison, sample: Sample, test: partial[GroupTest])
         comparison.differences.append(Difference(groups[first].name, groups[second].name, distance, p))
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
