@@ -117,7 +117,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PART",
         nargs="+",
         help="any of: landmarks, measurements, shapes, masks, overlays; and, only if named here: figures, sheets, "
-        "tps, morphoj, slicer, labelme, pts (from 1), pts-0, and the training sets coco and yolo",
+        "tps, morphoj, slicer, labelme, pts (from 1), pts-0, and the training sets coco and yolo. "
+        "Those for other programs hold only accepted cases, unless --predictions is given",
     )
     export.add_argument("--figure-format", choices=("png", "svg", "pdf"), default="png", help="(default: png)")
     export.add_argument("--dpi", metavar="N", type=_count, default=300, help="of figures (default: 300)")
@@ -125,7 +126,6 @@ def _parser() -> argparse.ArgumentParser:
         "--codes", metavar="KEY", type=Path, help="replace names by codes, and keep their key in this CSV file"
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
-    export.add_argument("--predictions", action="store_true", help="put them into the files for other programs too")
     export.add_argument(
         "--validation", metavar="SHARE", type=float, default=0.2, help="of a training set's images (default: 0.2)"
     )

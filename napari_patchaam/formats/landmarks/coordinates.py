@@ -17,7 +17,7 @@ MARGIN = 0.05
 """A structure may be cut off by the edge of the film; further out, the file or its conventions are wrong."""
 ALIKE = 1.5
 """The factor within which shapes of one study share the size that they have in their images."""
-SCALE_SOURCE = "TPS SCALE"
+SCALE_SOURCE, STEREOMORPH_SOURCE = "TPS SCALE", "StereoMorph scaling"
 MM_PER_SCALE_UNIT = {"mm": 1, "cm": 10}
 
 

@@ -11,9 +11,8 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.importing.folders import sidecar_stems
 from napari_patchaam.formats.landmarks.identity import Identity
-from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.landmarks.records import Record
-from napari_patchaam.project.groups.members import LeftOut, is_found
+from napari_patchaam.project.groups.members import LeftOut, patient_of, why_left_out
 from napari_patchaam.project.store.case import Summary
 from napari_patchaam.project.store.snapshot import Snapshot
 
@@ -27,6 +26,8 @@ class LabelledImage:
     """For its files: with its folders and frame, and without an ending."""
     details: Summary
     """Of its first object, in codes if the export has them."""
+    patient: tuple[str, str]
+    """Only to tell which images belong together."""
     records: list[Record] = field(default_factory=list)
     partial: bool = False
     """It shows a further object, whose landmarks are left out."""
@@ -47,11 +48,13 @@ def gather_labels(snapshot: Snapshot, predictions: bool, codes: Codes | None) ->
     labels, by_case = Labels(), defaultdict(list)
     for listed in listed_objects(snapshot, codes=codes):
         by_case[snapshot.summary(listed.reference[0]).case].append(listed)
+    rule = snapshot.comparison.model_copy(update={"predictions": predictions})
     names = _names([summary.image for summary in snapshot.summaries.values()])
     for objects in by_case.values():
         wanted, reasons, summary = [], [], snapshot.summary(objects[0].reference[0])
         for listed in objects:
-            if reason := _why_left_out(snapshot, listed.reference[0], predictions):
+            id = listed.reference[0]
+            if reason := why_left_out(snapshot.summary(id), snapshot.facts(id), rule):
                 reasons.append(reason)
             else:
                 wanted.append(listed)
@@ -67,19 +70,11 @@ def gather_labels(snapshot: Snapshot, predictions: bool, codes: Codes | None) ->
         details = shown[0].row.details
         name = details.image if codes else names[summary.image]
         name += "" if details.case == details.image else f"_frame{details.frame}"
-        labels.images.append(LabelledImage(name, details, records, LeftOut.NOT_ACCEPTED in reasons))
+        partial = LeftOut.NOT_ACCEPTED in reasons
+        labels.images.append(LabelledImage(name, details, patient_of(summary), records, partial))
         labels.shapes += [each.case.mirror().points(each.case.points) for each in shown]
         labels.mirrored += sum(each.case.mirrored for each in shown)
     return labels
-
-
-def _why_left_out(snapshot: Snapshot, id: str, predictions: bool) -> LeftOut | None:
-    summary = snapshot.summary(id)
-    if snapshot.exclusion(id):
-        return LeftOut.EXCLUDED
-    if not is_found(summary):
-        return LeftOut.ABSENT
-    return None if predictions or summary.status is Status.ACCEPTED else LeftOut.NOT_ACCEPTED
 
 
 def _names(images: list[str]) -> dict[str, str]:

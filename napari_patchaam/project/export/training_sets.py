@@ -73,7 +73,7 @@ class TrainingSet:
 def split_by_patient(images: Sequence[LabelledImage], validation: float) -> list[str]:
     """Each image's subset. A patient's images, a file's frames and copies of a file stay together."""
     details = [image.details for image in images]
-    groups = linked_groups([(each.image, each.group or None, each.fingerprint) for each in details])
+    groups = linked_groups([(image.patient, image.details.image, image.details.fingerprint) for image in images])
     # Drawn by their names, so that few change sides when the project grows.
     lots = {
         group: hashlib.sha256((each.group or each.image).encode(errors="replace")).digest()

@@ -10,7 +10,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.fit import Fit
 from napari_patchaam.core.image.image import Calibration
 from napari_patchaam.formats.importing.annotations import Annotation
-from napari_patchaam.formats.landmarks.coordinates import SCALE_SOURCE
+from napari_patchaam.formats.landmarks.coordinates import SCALE_SOURCE, STEREOMORPH_SOURCE
 from napari_patchaam.formats.landmarks.provenance import State, Status
 
 from .case import Case, Trouble
@@ -121,7 +121,7 @@ def bring_in(case: Case, annotation: Annotation, source: str | None, accepted_by
         case = case.changed(status=provenance.status, found=not reason, why_not_found=reason)
     if annotation.mirrored is not None and not followed:
         case = case.changed(mirrored=annotation.mirrored)
-    if case.spacing_source in (None, SCALE_SOURCE):
+    if case.spacing_source in (None, SCALE_SOURCE, STEREOMORPH_SOURCE):
         case = calibrate(case, annotation.calibration)
     return case.changed(
         source=source,

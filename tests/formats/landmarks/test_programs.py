@@ -184,6 +184,14 @@ def test_matlab_counts_from_one(tmp_path, array, platform, origin):
     assert pa.read_landmarks(path, TEMPLATE)[:, ::-1] == pytest.approx(XY)
 
 
+def test_a_case_follows_the_scaling_of_its_stereomorph_file(write, tmp_path):
+    name, text = FILES["StereoMorph"]
+    for size in (0.05, 0.125):
+        write(name, text.replace("</shapes>", f"<scaling>{size}</scaling><scaling.units>cm</scaling.units></shapes>"))
+        with pa.Project.open(tmp_path) as project:
+            assert project.case("a.png").spacing == pytest.approx((10 * size, 10 * size))
+
+
 def ring(count):
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
     return (100, 60) + 40 * np.c_[np.cos(angles), np.sin(angles)]
@@ -237,7 +245,16 @@ def test_an_outline_that_bears_the_signature_by_chance_is_no_prediction(write):
     assert read_file(path).records[0].provenance.accepted
 
 
-SHARED_PROGRAMS = ("cvat_xml", "dlc", "dlib_xml", "label_studio", "makesense", "slicer_csv", "slicer_mrk", "stereomorph")
+SHARED_PROGRAMS = (
+    "cvat_xml",
+    "dlc",
+    "dlib_xml",
+    "label_studio",
+    "makesense",
+    "slicer_csv",
+    "slicer_mrk",
+    "stereomorph",
+)
 
 
 @pytest.mark.parametrize("name", [*SHARED_PROGRAMS, "via_json", "yolo_pose", "tuples_row", "wide_no_header"])

@@ -142,5 +142,14 @@ def test_a_mapping_does_not_make_hand_work_of_predictions(tmp_path):
     assert not read_file(tmp_path / "a.csv", pa.Conventions(columns="xy=1-2")).records[0].provenance.accepted
 
 
+def test_a_changed_table_is_read_with_the_mapping_that_it_came_in_with(tmp_path):
+    Image.new("L", (200, 120)).save(tmp_path / "101.png")
+    (tmp_path / "all.csv").write_text(UNKNOWN)
+    pa.Project.open(tmp_path, conventions=pa.Conventions(columns="image=1,x=4,y=3")).close()
+    (tmp_path / "all.csv").write_text(UNKNOWN.replace("18;24", "18;27.5"))
+    with pa.Project.open(tmp_path) as project:
+        assert project.case("101.png").points[0].tolist() == [18, 27.5]
+
+
 def test_runs_of_columns_are_written_as_ranges():
     assert str(ColumnMapping.of(dict(enumerate(["image", *"xyxyxy"])), "a,b")) == "sheet=a%2Cb,image=1,xy=2-7"

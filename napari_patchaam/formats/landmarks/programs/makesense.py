@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.tables import TableRow
 from napari_patchaam.formats.files.text import is_number
 from napari_patchaam.formats.images.reading import IMAGE_ENDINGS
@@ -25,6 +26,8 @@ def parse_table(path: Path, rows: list[TableRow]) -> LandmarkFile:
         by_image["".join(cells[3:4])].append(cells[:6])
     for image, group in by_image.items():
         with file.sparing(image):
+            if any(len(cells) < 6 for cells in group):
+                raise InputError("a row is cut short")
             shapes = [(None, drawn(label, [(x, y)])) for label, x, y, _, _, _ in group]
             add_objects(file, shapes, image=image, size=stated_size(group[0][5], group[0][4]))
     return file

@@ -7,11 +7,10 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration
 from napari_patchaam.formats.files.text import is_number, number
 from napari_patchaam.formats.images.tiff_calibration import mm_per
+from napari_patchaam.formats.landmarks.coordinates import STEREOMORPH_SOURCE
 from napari_patchaam.formats.landmarks.records import DrawnShape, LandmarkFile, Record
 
 from .drawings import drawn
-
-SCALE_SOURCE = "StereoMorph scaling"
 
 
 def claims_text(text: str) -> bool:
@@ -55,4 +54,4 @@ def _calibration(text: str) -> Calibration | None:
         return None
     mm = mm_per(_element(text, "scaling.units"))
     size = number(scaling) * (mm or 1)
-    return Calibration((size, size), "mm" if mm else "units", SCALE_SOURCE)
+    return Calibration((size, size), "mm" if mm else "units", STEREOMORPH_SOURCE)

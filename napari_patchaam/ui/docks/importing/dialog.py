@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDialog, QFileDialog, QPlainTextEdit, QWidget
+from qtpy.QtWidgets import QDialog, QFileDialog, QPlainTextEdit, QSizePolicy, QWidget
 
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.shape.topology import Topology
@@ -65,6 +65,7 @@ class ImportDialog(QDialog):
         self.columns = ColumnTable()
         self.columns.changed.connect(self._read)
         self.column_section = CollapsibleSection("Columns", self.columns)
+        self.column_section.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.column_section.hide()
         self.remarks = QPlainTextEdit()
         self.remarks.setReadOnly(True)

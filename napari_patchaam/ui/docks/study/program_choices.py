@@ -23,7 +23,7 @@ class ProgramChoices(QWidget):
         self._changed = changed
         self.boxes = {part: check_box(title, self._on_box, _TIPS.get(part, "")) for part, title in PROGRAMS.items()}
         self.predictions = check_box(
-            "With cases that are not accepted", lambda _: None, "Other programs cannot tell them from hand work"
+            "Predictions in these too", lambda _: None, "Other programs cannot tell them from hand work"
         )
         self.validation = ComboBox(items=[(f"{share:.0%} for validation", share) for share in _SHARES])
         self.validation.setToolTip("All images of a patient stay on one side")
@@ -31,6 +31,7 @@ class ProgramChoices(QWidget):
         boxes = list(self.boxes.values())
         pairs = [row(*boxes[start : start + 2]) for start in range(0, len(boxes), 2)]
         fill(self, *pairs, self.validation, self.predictions)
+        self.setContentsMargins(12, 0, 0, 6)
         self.validation.hide()
 
     @property
