@@ -61,15 +61,17 @@ def sample_model():
     return pa.build_model(map(pa.read_image, FILES[1:]), sample_shapes()[1:], TEMPLATE)
 
 
-def fill(folder, count, annotated):
+def fill(folder, count, annotated, anatomy="chest"):
     """Many cases that take the disk space of a few."""
-    originals = shutil.copytree(sample_folder(), folder.with_name(f"{folder.name}-originals"))
+    source = sample_folder(anatomy)
+    files = [path for path in sorted(source.glob("*.png")) if path.with_suffix(".csv").exists()]
+    originals = shutil.copytree(source, folder.with_name(f"{folder.name}-originals"))
     folder.mkdir()
-    TEMPLATE.save(folder / "template.json")
-    for number, file in enumerate(islice(cycle(FILES), count)):
+    shutil.copy(source / "template.json", folder)
+    for number, file in enumerate(islice(cycle(files), count)):
         # Some file systems allow a file no more than 1,023 links.
-        if number % (1000 * len(FILES)) == 0 and number:
-            originals = shutil.copytree(sample_folder(), folder.with_name(f"{folder.name}-originals-{number}"))
+        if number % (1000 * len(files)) == 0 and number:
+            originals = shutil.copytree(source, folder.with_name(f"{folder.name}-originals-{number}"))
         for ending in (".png", ".csv") if number < annotated else (".png",):
             os.link((originals / file.name).with_suffix(ending), folder / f"{number}{ending}")
     return folder
@@ -176,6 +178,29 @@ def tables(count, folder):
     return times | {"evaluate, two threads": seconds(lambda: evaluate_project(project, jobs=2))}
 
 
+def study(count, folder):
+    """Spines with the starter's measurements. A fifth are predictions, whose values have an uncertainty."""
+    accepted = count * 4 // 5
+    with Project.open(fill(folder / "images", count, accepted, "spine")) as project:
+        first = project.ids[:12]
+        model = pa.build_model(map(project.image, first), [project.case(id).points for id in first], project.template)
+        project.set_model(project.adopt_job(model).run())
+        for id in project.ids[accepted:]:
+            project.apply_fit(project.fit_job(id).run())
+        return {
+            "tables": seconds(lambda: export_project(project, folder / "out", ["landmarks", "measurements", "shapes"])),
+            "report": seconds(lambda: pa.write_study_report(project, folder / "report.html", jobs=2)),
+        }
+
+
+def sheets(count, folder):
+    with Project.open(fill(folder / "images", count, count, "spine")) as project:
+        return {
+            f"on {jobs} cores": seconds(partial(export_project, project, folder / str(jobs), ["sheets"], jobs=jobs))
+            for jobs in (1, 2)
+        }
+
+
 def sitting(count, folder):
     """Open, fit, drag, refit and accept one case after another."""
 
@@ -256,6 +281,8 @@ PARTS = {
     cases: ((5000, 50000), (20, 200)),
     markings: ((500, 5000), (5, 10)),
     tables: ((50, 500), (5, 10)),
+    study: ((500, 5000), (15, 30)),
+    sheets: ((50, 500), (2, 4)),
     sitting: ((50, 500), (2, 4)),
     batch: ((100, 1000), (2, 50)),
 }

@@ -55,9 +55,9 @@ def place(drawing: Drawing, figure: Figure, room: tuple[float, float, float, flo
     return axes
 
 
-def printed(figure: Figure, format: str, dpi: float = 130) -> bytes:
-    """Text stays text that can be edited, and the same figure always gives the same bytes."""
+def printed(figure: Figure, format: str, dpi: float = 130, editable: bool = True) -> bytes:
+    """The same figure always gives the same bytes. A PDF whose text is not `editable` is three times as quick."""
     content = io.BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "napari-patchaam", "pdf.fonttype": 42}):
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "napari-patchaam", "pdf.fonttype": 42 if editable else 3}):
         figure.savefig(content, format=format, dpi=dpi, metadata=_UNDATED.get(format))
     return content.getvalue()

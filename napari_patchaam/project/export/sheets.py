@@ -42,7 +42,7 @@ def sheet_bytes(title: str, row: ExportedCase, drawing: Drawing, values: list[Va
     page.level += 0.1
     for note in notes:
         page.write(note, size=7, colour=GREY, advance=SMALL_LINE)
-    return printed(figure, "pdf", dpi)
+    return printed(figure, "pdf", dpi, editable=False)
 
 
 @dataclass
