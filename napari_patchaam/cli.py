@@ -109,14 +109,15 @@ def _parser() -> argparse.ArgumentParser:
     merge.add_argument("folder", metavar="FOLDER", type=Path)
     merge.add_argument("copies", metavar="COPY", type=Path, nargs="+", help="these are only read")
 
-    export = command("export", "write a project's tables, masks, pictures and case sheets")
+    export = command("export", "write a project's tables, pictures, files for other programs and training sets")
     _add_folder(export)
     _add_output(export, "FOLDER", "where to write")
     export.add_argument(
         "--only",
         metavar="PART",
         nargs="+",
-        help="any of: landmarks, measurements, shapes, masks, overlays; and, only if named here: figures, sheets",
+        help="any of: landmarks, measurements, shapes, masks, overlays; and, only if named here: figures, sheets, "
+        "tps, morphoj, slicer, labelme, pts (from 1), pts-0, and the training sets coco and yolo",
     )
     export.add_argument("--figure-format", choices=("png", "svg", "pdf"), default="png", help="(default: png)")
     export.add_argument("--dpi", metavar="N", type=_count, default=300, help="of figures (default: 300)")
@@ -124,6 +125,10 @@ def _parser() -> argparse.ArgumentParser:
         "--codes", metavar="KEY", type=Path, help="replace names by codes, and keep their key in this CSV file"
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
+    export.add_argument("--predictions", action="store_true", help="put them into the files for other programs too")
+    export.add_argument(
+        "--validation", metavar="SHARE", type=float, default=0.2, help="of a training set's images (default: 0.2)"
+    )
     _add_pictures(export)
     _add_study(export)
 
@@ -190,7 +195,7 @@ def _add_conventions(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--origin", type=float, choices=(0, 0.5, 1, -0.5), help="the coordinate of the first pixel's centre"
     )
-    group.add_argument("--unit", choices=("px", "mm", "percent", "fraction"))
+    group.add_argument("--unit", choices=("px", "mm", "percent", "fraction", "slicer"))
     group.add_argument("--y", choices=("up", "down"), help="the way that y counts")
     group.add_argument(
         "--match",
@@ -202,6 +207,9 @@ def _add_conventions(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--stated-size", choices=("scale", "ignore"), help="if a file states another image size")
     group.add_argument("--pair", choices=("name", "order"), help="find images by file name alone, or in their order")
+    group.add_argument(
+        "--columns", metavar="ROLES", help="which column of a table is which: image=1,name=2,x=3,y=4 or image=1,xy=2-"
+    )
     group.add_argument("--scale-unit", choices=("mm", "cm"), help="of SCALE= in TPS files")
     group.add_argument(
         "--spacing", metavar="MM", type=_spacing, help="pixel size: 0.35, or height and width as 0.35,0.5"
