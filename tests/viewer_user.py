@@ -93,7 +93,7 @@ class User:
     @property
     def pixel(self):
         """The most by which a click can miss, in image pixels."""
-        return 1.5 / self.viewer.scene.camera.zoom
+        return 1.5 / self.workspace.canvas.zoom[1]
 
     def click(self, point, held="", button=LEFT, settle=True):
         QTest.mouseClick(self.canvas, button, _held(held), self.on_screen(point))

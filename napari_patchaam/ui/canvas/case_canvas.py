@@ -128,11 +128,18 @@ class CaseCanvas(QObject):
             self.image.data = display.pixels
             self.image.contrast_limits_range = display.extremes
             self.image.contrast_limits = display.contrast
-            for layer in self.layers:
-                if tuple(layer.scale) != display.scale:
-                    layer.scale = display.scale
+            if before is None or (before.scale, before.unit) != (display.scale, display.unit):
+                self._calibrate(display)
         if before is None:
             self.viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
+
+    def _calibrate(self, display: DisplayImage) -> None:
+        """So that napari's scale bar is true. The same pixels stay on screen."""
+        camera, growth = self.viewer.scene.camera, np.divide(display.scale, self.image.scale)
+        centre, zoom = tuple(camera.center[-2:] * growth), camera.zoom / growth[1]
+        for layer in self.layers:
+            layer.scale, layer.units = display.scale, display.unit
+        camera.center, camera.zoom = centre, zoom
 
     def rename(self, name: str) -> None:
         # A layer that was just put back has its blank name.

@@ -70,7 +70,7 @@ class ProjectOpener(QObject):
             if project.has_others_work or _has_round_to_do(project):
                 self._set_waiting(project)
             else:
-                self._attach(project, image and _first_marking(project, image))
+                self._attach(project, _first_marking(project, image) if image else None)
 
         def ended() -> None:
             if opened:  # cancelled or refused

@@ -1,4 +1,4 @@
-"""The Plugins menu's entries. Each opens its dock at once, and all four when their libraries have loaded in a thread."""
+"""The Plugins menu's entries. Each opens its dock at once, and all four once a thread has loaded their libraries."""
 
 import sys
 from importlib import import_module

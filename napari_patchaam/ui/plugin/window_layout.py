@@ -1,4 +1,4 @@
-"""The size and docks of the window that `patchaam gui` opens. A window of plain napari is the user's, and left alone."""
+"""The size and docks of the window that `patchaam gui` opens. Plain napari's window is left alone."""
 
 import napari
 from qtpy.QtCore import QEvent, QObject

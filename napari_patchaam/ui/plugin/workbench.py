@@ -23,7 +23,7 @@ def show_docks(viewer: napari.Viewer, front: str = "Fit") -> dict[str, Any]:
     """Open those that are not open, and return all by name. An open one stays where the user has put it."""
     workspace = Workspace.of(viewer)
     window = main_window(workspace.viewer)
-    docks = {name: window.findChild(kind) for name, kind in DOCKS.items()}
+    docks: dict[str, Any] = {name: window.findChild(kind) for name, kind in DOCKS.items()}
     lacking = [name for name, dock in docks.items() if dock is None]
     for name in lacking:
         docks[name] = _add(workspace, name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from qtpy.QtGui import QImage
 
-from napari_patchaam.core.image.image import Image
+from napari_patchaam.core.image.image import Calibration, Image
 
 _CONTRAST_SAMPLES = 256  # along the longer side
 
@@ -15,9 +15,18 @@ class DisplayImage:
     """For napari's canvas."""
 
     pixels: np.ndarray
-    scale: tuple[float, float]
+    calibration: Calibration
     extremes: tuple[float, float]
     contrast: tuple[float, float]
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        return self.calibration.spacing or (self.calibration.aspect, 1.0)
+
+    @property
+    def unit(self) -> str:
+        """As napari calls it."""
+        return "mm" if self.calibration.spacing else "pixel"
 
     @classmethod
     def of(cls, image: Image) -> "DisplayImage":
@@ -32,7 +41,7 @@ class DisplayImage:
         # The whole bit depth, which a folder's images share, so that napari's slider need not be set up for each.
         whole = pixels.dtype.kind == "u" and high > 0
         extremes = (0.0, 2.0 ** int(high).bit_length() - 1) if whole else (low, high)
-        return cls(pixels, (image.calibration.aspect, 1.0), (extremes[0], max(extremes[1], contrast[1])), contrast)
+        return cls(pixels, image.calibration, (extremes[0], max(extremes[1], contrast[1])), contrast)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +59,7 @@ class PreviewImage:
         dark, bright = picture.contrast
         step = int(np.ceil(max(picture.pixels.shape) / longest_side))
         levels = (picture.pixels[::step, ::step].astype(np.float32) - dark) / (bright - dark)
-        return cls(grey_image(levels), step, picture.scale[0])
+        return cls(grey_image(levels), step, image.calibration.aspect)
 
 
 def grey_image(levels: np.ndarray) -> QImage:

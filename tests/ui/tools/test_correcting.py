@@ -148,7 +148,9 @@ def test_non_square_pixels_are_shown_square_and_clicked_true(user, workspace, st
     state.project.configure(spacing=(1.0, 0.5))
     user.settle()
     user.press("0")
-    assert state.image.spacing == (1.0, 0.5) and all(tuple(layer.scale) == (2, 1) for layer in workspace.canvas.layers)
+    assert state.image.spacing == (1.0, 0.5)
+    for layer in workspace.canvas.layers:
+        assert tuple(layer.scale) == (1.0, 0.5) and [str(unit) for unit in layer.units] == ["millimeter"] * 2
     start = state.case.points[EDGE]
     user.drag(start, np.add(start, (20, -20)))
     np.testing.assert_allclose(state.case.pins[EDGE], np.add(start, (20, -20)), atol=user.pixel)

@@ -1,6 +1,5 @@
 """The head of the Landmarks and Fit docks: the project, the case on show, and Accept."""
 
-
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QMenu, QSizePolicy
 from superqt import QElidingLabel
