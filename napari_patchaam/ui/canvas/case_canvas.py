@@ -170,7 +170,7 @@ class CaseCanvas(QObject):
             return
         overlay = self._overlay()
         self.show(self._display, self._name)
-        zoom = self.viewer.scene.camera.zoom
+        zoom = self.zoom[1]  # napari takes sizes in columns of the image
         vectors = np.stack([overlay.segments[:, 0], overlay.segments[:, 1] - overlay.segments[:, 0]], axis=1)
         # Each setter slices the layer and redraws its thumbnail, so write into the arrays and refresh once.
         with self._changing():
