@@ -1,6 +1,6 @@
 """How the viewer keeps up, each figure beside napari's own in the same window and run.
 
-    python benchmarks/viewer.py [--only frames blocks large memory] [--side 1024] [--density 1]
+    python benchmarks/viewer.py [--only frames blocks large review memory] [--side 1024] [--density 1]
 
 It needs a display (`xvfb-run -a -s "-screen 0 1920x1080x24"` on a server), and works on the synthetic chests.
 """
@@ -36,6 +36,7 @@ from napari_patchaam.formats.importing.single_file import write_landmarks
 from napari_patchaam.project.samples import sample_folder
 from napari_patchaam.project.template_edits import rename_contour
 from napari_patchaam.ui.docks.importing.dialog import import_landmarks
+from napari_patchaam.ui.docks.review.window import ReviewWindow
 from napari_patchaam.ui.layers.results import KINDS
 from napari_patchaam.ui.tools.actions import ACTIONS
 
@@ -44,7 +45,7 @@ FIRST_DOCKS = """
 import time, napari, numpy
 from qtpy.QtCore import QEventLoop, QTimer
 viewer, loop = napari.Viewer(), QEventLoop()
-for name in None, "Landmarks", "Model", "Fit", "Study":
+for name in None, "Fit":
     ticks, entries = [], []
     def tick():
         ticks.append(time.perf_counter())
@@ -57,7 +58,7 @@ for name in None, "Landmarks", "Model", "Fit", "Study":
     loop.exec()
     timer.stop()
     if name:
-        print(f"| Longest block first opening the {name} dock | {1000 * numpy.diff(ticks).max():.0f} ms | | |")
+        print(f"| Longest block first opening the docks | {1000 * numpy.diff(ticks).max():.0f} ms | | |")
 viewer.close()
 """
 
@@ -252,6 +253,21 @@ def large(user: User, folder: Path) -> None:
         longest_block(user, name, action)
 
 
+def review(user: User, folder: Path) -> None:
+    """The grid, in a project of thousands. Its painting is our own, and counts."""
+    project = user.open(folder).project
+    user.press("Shift+F")
+    longest_block(user, f"opening the grid of {len(project.ids):,} cases", lambda: user.press("V"))
+    window = ReviewWindow.of(user.workspace)
+    for name, action in {
+        "showing 48 a page": lambda: select(user, window.page_size, "48"),
+        "turning the page": lambda: user.push(window.next),
+        "sorting by one landmark": lambda: select(user, window.subject, project.template.landmarks[3]),
+        "accepting a page": lambda: user.push(window.accept),
+    }.items():
+        longest_block(user, name, action)
+
+
 def with_file(path: Path, action) -> None:
     with pytest.MonkeyPatch.context() as patch:
         answer_file_dialogs(patch, path)
@@ -277,7 +293,13 @@ def compare(name: str, ours: float, baseline: str, theirs: float, unit: str = "m
 
 
 def main() -> None:
-    parts = {"frames": (frames, 12), "blocks": (blocks, 40), "memory": (memory, 500), "large": (large, 1000)}
+    parts = {
+        "frames": (frames, 12),
+        "blocks": (blocks, 40),
+        "memory": (memory, 500),
+        "large": (large, 1000),
+        "review": (review, 1000),
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--side", type=int, default=1024, help="of the images, in pixels")

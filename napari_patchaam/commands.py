@@ -73,6 +73,7 @@ def fit(options: Namespace) -> int:
 
 def evaluate(options: Namespace) -> int:
     from .project.evaluation.cross_validation import evaluate_project
+    from .project.evaluation.image_cache import ImageCache
     from .project.evaluation.report import write_report
     from .project.processes import exit_quickly
 
@@ -80,6 +81,7 @@ def evaluate(options: Namespace) -> int:
     project = _open(options)
     _require_annotations(project)
     sizes: Any = "auto" if "auto" in options.sizes else options.sizes
+    cache = ImageCache()
     with _bar("Evaluating") as progress:
         evaluation = evaluate_project(
             project,
@@ -89,10 +91,11 @@ def evaluate(options: Namespace) -> int:
             seed=options.seed,
             jobs=options.jobs,
             progress=progress,
+            cache=cache,
         )
     print(evaluation)
     output = options.output or Path("patchaam-evaluation")
-    written = write_report(evaluation, output, whole_image=options.whole_image, jobs=options.jobs)
+    written = write_report(evaluation, output, whole_image=options.whole_image, jobs=options.jobs, cache=cache)
     print(f"{written[0].parent}: {_of(len(written), 'file')} written")
     return _status([*project.problems, *evaluation.problems])
 

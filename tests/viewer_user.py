@@ -174,7 +174,8 @@ class User:
         QTimer.singleShot(20, poll)
 
     def _focus(self):
-        return self.window.focusWidget() or self.window
+        window = QApplication.activeModalWidget() or self.window
+        return window.focusWidget() or window
 
     def _after(self, settle):
         if settle:

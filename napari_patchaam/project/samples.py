@@ -7,7 +7,6 @@ import platformdirs
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.files.atomic import write_whole
 
-
 SAMPLES = ("chest", "spine")
 
 

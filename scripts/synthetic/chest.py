@@ -217,5 +217,3 @@ def attenuation(patient):
         lead = curve([end, end + random.normal((0, 70), 25), (uniform(-150, 150), 270), (uniform(-220, 220), 420)])
         total += 0.35 * patient.paint([ellipse(*end, 4.5, 4.5)], [(lead, 1.5)])
     return total + body * (0.03 * patient.texture(22) + 0.01 * patient.texture(4))
-
-

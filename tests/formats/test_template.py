@@ -109,7 +109,10 @@ def test_faults_are_named(tmp_path, change, cause):
 
 def test_measurements_follow_edits(tmp_path):
     edited = load(tmp_path, VERSION_1).keeping_valid_measurements({"a": "z"}, landmarks=[*"zbc"], contours=[])
-    assert [(m.name, m.landmarks) for m in edited.measurements] == [("diagonal", ("z", "c")), ("corner", ("b", "z", "c"))]
+    assert [(m.name, m.landmarks) for m in edited.measurements] == [
+        ("diagonal", ("z", "c")),
+        ("corner", ("b", "z", "c")),
+    ]
 
 
 @pytest.mark.parametrize(

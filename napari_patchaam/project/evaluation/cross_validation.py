@@ -95,8 +95,13 @@ def evaluate_project(
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress | None = None,
+    cache: ImageCache | None = None,
 ) -> Evaluation:
-    """`evaluate` a project's accepted cases, by default with its own preset. In a worker, pass a snapshot."""
+    """`evaluate` a project's accepted cases, by default with its own preset. In a worker, pass a snapshot.
+
+    A `cache` keeps the images for `write_report`.
+    """
+    cache = cache or ImageCache()
     snapshot: Snapshot = project.snapshot() if isinstance(project, Project) else project
     if presets is None:
         presets = {snapshot.settings.preset: {"preset": snapshot.settings.preset, **snapshot.settings.options}}
@@ -119,7 +124,7 @@ def evaluate_project(
             return InputError.of(error, case.path)
         return content_of(case.mirror().image(image))
 
-    cases, cache = snapshot.training_cases(), ImageCache()
+    cases = snapshot.training_cases()
     loaders = {case: partial(load, case) for case in cases}
     contents = joblib.Parallel(jobs, require="sharedmem")(map(joblib.delayed(content_or_problem), cases))
     problems = [content for content in contents if isinstance(content, InputError)]

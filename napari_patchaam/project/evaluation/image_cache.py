@@ -22,6 +22,10 @@ class ImageCache:
         self._kept: dict[Callable[[], Image], tuple[Image, Pyramid]] = {}
         self._lock = threading.Lock()
 
+    def image(self, load: Callable[[], Image]) -> Image:
+        """For its last use, so it is not kept unless it is already."""
+        return self._kept[load][0] if load in self._kept else load()
+
     def get(self, load: Callable[[], Image]) -> tuple[Image, Pyramid]:
         """From any thread."""
         if load in self._kept:

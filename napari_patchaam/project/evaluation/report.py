@@ -5,18 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import joblib
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
 from napari_patchaam.formats.files.tables import table_bytes
 from napari_patchaam.formats.images.overlay import draw_overlay, picture_bytes
 from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name
 from napari_patchaam.formats.storage.journal import Journal
 
+from .image_cache import ImageCache
 from .results import Evaluation, Outcome
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _PLOT = "errors.png"
 
@@ -27,6 +30,7 @@ def write_report(
     pictures: bool = True,
     whole_image: bool = False,
     jobs: int | None = None,
+    cache: ImageCache | None = None,
 ) -> list[Path]:
     """Write the report, in place of an earlier one, and return its files.
 
@@ -38,7 +42,7 @@ def write_report(
     )
     drawings = [
         lambda: (_PLOT, figure_bytes(plot(evaluation))),
-        *(_pictures(evaluation, whole_image) if pictures else ()),
+        *(_pictures(evaluation, whole_image, cache or ImageCache()) if pictures else ()),
     ]
     drawn = joblib.Parallel(jobs, require="sharedmem", return_as="generator")(
         joblib.delayed(draw)() for draw in drawings
@@ -72,7 +76,7 @@ def tables_of(*tables: Callable[[], list[dict]]) -> Iterator[tuple[str, bytes]]:
             yield f"{table.__name__}.csv", table_bytes(list(rows[0]), [list(row.values()) for row in rows])
 
 
-def figure_bytes(figure: Figure) -> bytes:
+def figure_bytes(figure: "Figure") -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=130)
     return picture.getvalue()
@@ -83,8 +87,12 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def plot(evaluation: Evaluation) -> Figure:
+def plot(evaluation: Evaluation) -> "Figure":
     """The presets' case errors side by side and, if several sizes were tried, error against training cases."""
+    # Only now, so that other threads draw the pictures meanwhile.
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import NullLocator
+
     presets, largest, unit = evaluation.presets, evaluation.largest_size, evaluation.unit
     sizes = evaluation.curve()[0]
     figure = Figure((5.5 * min(len(sizes), 2), 4), layout="constrained")
@@ -113,7 +121,9 @@ def _is_untouched_report(journal: Journal, mark: str) -> bool:
     return any(name.startswith(mark) for name in journal.files()) and all(map(journal.current, present))
 
 
-def _pictures(evaluation: Evaluation, whole_image: bool) -> Iterator[Callable[[], tuple[str, bytes]]]:
+def _pictures(
+    evaluation: Evaluation, whole_image: bool, cache: ImageCache
+) -> Iterator[Callable[[], tuple[str, bytes]]]:
     """One for each preset and case, from the models with the most training cases, numbered worst first."""
     topology, largest = evaluation.template.topology, evaluation.largest_size
 
@@ -121,7 +131,7 @@ def _pictures(evaluation: Evaluation, whole_image: bool) -> Iterator[Callable[[]
         example, preset = outcome.example, outcome.preset
         caption = f"{example.name}\n{preset}: {outcome.error:.2f} {outcome.unit}; the truth is white"
         picture = draw_overlay(
-            example.load(), topology, outcome.points, example.shape, caption, whole_image=whole_image
+            cache.image(example.load), topology, outcome.points, example.shape, caption, whole_image=whole_image
         )
         return f"pictures/{file_name(preset)}/{number} {file_name(example.name)}.fit.png", picture_bytes(picture)
 

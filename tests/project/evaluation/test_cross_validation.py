@@ -128,6 +128,17 @@ def test_images_are_read_once_if_there_is_room_and_give_the_same_if_not(tmp_path
     assert [each.error for each in again.outcomes] == [each.error for each in kept.outcomes]
 
 
+def test_a_report_with_the_evaluations_cache_needs_no_image_file(toy, tmp_path):
+    cache = image_cache.ImageCache()
+    result = evaluate_project(toy, cache=cache)
+    write_report(result, tmp_path / "read")
+    for image in toy.folder.glob("*.png"):
+        image.unlink()
+    write_report(result, tmp_path / "kept", cache=cache)
+    read, kept = (sorted((tmp_path / name).rglob("*.fit.png")) for name in ("read", "kept"))
+    assert read and [path.read_bytes() for path in read] == [path.read_bytes() for path in kept]
+
+
 def test_a_model_without_calibration_fits_and_doubts_alike():
     usual, quick = (build_model(PIXELS[1:], SHAPES[1:], TEMPLATE, calibrate=on).fit(PIXELS[0]) for on in (True, False))
     assert quick.points == pytest.approx(usual.points, abs=1e-3)

@@ -40,11 +40,18 @@ def test_the_report_counts_measures_and_names_nobody(named, tmp_path):
     report = pa.write_study_report(named, path := tmp_path / "report.html", jobs=1)
     page = Page(path)
     assert not report.problems and not report.notes
-    for row in ["Images", "7"], ["excluded: <i>moved</i>", "1"], ["not accepted", "1"], ["Analysed, of 4 patients", "5"]:
+    for row in (
+        ["Images", "7"],
+        ["excluded: <i>moved</i>", "1"],
+        ["not accepted", "1"],
+        ["Analysed, of 4 patients", "5"],
+    ):
         assert row in page.rows
     lengths = [np.linalg.norm(points[0] - points[4]) / 2 for _, points in map(draw, (0, 2, 4))]
     assert ["well", "3", f"{np.mean(lengths):.1f} ± {np.std(lengths, ddof=1):.1f}"] in [row[:3] for row in page.rows]
-    assert all(words in page.text for words in ("Held-out accuracy", "permutations", "Wilms", version("napari-patchaam")))
+    assert all(
+        words in page.text for words in ("Held-out accuracy", "permutations", "Wilms", version("napari-patchaam"))
+    )
 
     assert all(link.startswith("data:image/svg+xml;base64,") for link in page.links)
     pictures = [b64decode(link.partition(",")[2]) for link in page.links]
@@ -66,7 +73,9 @@ def test_two_observers_bring_their_agreement_on_the_command_line(named, tmp_path
     named.close()
     assert main(["report", str(folder), "-o", str(tmp_path / "report.html"), "--jobs", "1"]) == 0
     page = Page(tmp_path / "report.html")
-    assert "Shrout" in page.text and any(len(row) == 7 and row[2] == "4" and row[4] in ("1.0", "−1.0") for row in page.rows)
+    assert "Shrout" in page.text and any(
+        len(row) == 7 and row[2] == "4" and row[4] in ("1.0", "−1.0") for row in page.rows
+    )
 
 
 def test_predictions_alone_make_no_report(named, tmp_path):

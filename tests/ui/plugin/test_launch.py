@@ -4,18 +4,22 @@ import sys
 import napari
 import npe2
 import pytest
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QTextBrowser
-from viewer_user import User
+from viewer_user import User, wait
 
 from napari_patchaam.formats.landmarks.provenance import Status
+from napari_patchaam.ui.canvas.napari_internals import canvas_widget, layer_panels, main_window
 from napari_patchaam.ui.plugin import launch
+from napari_patchaam.ui.plugin.workbench import DOCKS, show_docks
 from napari_patchaam.ui.tools.actions import help_tables
+from napari_patchaam.ui.widgets.basics import frame_of
 
 
 def test_every_command_of_the_manifest_exists():
     manifest = npe2.PluginManifest.from_distribution(launch.PLUGIN)
     manifest.validate_imports()
-    assert [widget.display_name for widget in manifest.contributions.widgets] == list(launch.DOCKS)
+    assert [widget.display_name for widget in manifest.contributions.widgets] == list(DOCKS)
 
 
 def test_npe2_finds_the_manifest_valid():
@@ -26,7 +30,7 @@ def test_npe2_finds_the_manifest_valid():
 def test_the_plugins_menu_does_not_wait_for_our_libraries(user, monkeypatch):
     check = "import sys, napari_patchaam.ui.plugin.entry; sys.exit('napari_patchaam.project' in sys.modules)"
     assert not subprocess.run([sys.executable, "-c", check]).returncode
-    monkeypatch.delitem(sys.modules, "napari_patchaam.ui.docks.fit.dock")
+    monkeypatch.delitem(sys.modules, "napari_patchaam.ui.plugin.workbench")
     _, entry = user.viewer.window.add_plugin_dock_widget(launch.PLUGIN, "Fit")
     assert entry.dock.text() == "Loading…"
     user.until(lambda: hasattr(entry.dock, "welcome") and entry.dock.welcome.open.isVisible())
@@ -46,6 +50,40 @@ def test_the_demo_has_a_fit_one_key_away(open_viewer, monkeypatch, samples):
         user.close()
 
 
+def test_the_gui_opens_large_and_then_as_it_was_left(open_viewer, monkeypatch):
+    monkeypatch.setattr(napari, "run", lambda: None)
+
+    def start():
+        launch.gui()
+        viewer = napari.current_viewer()
+        wait(100)
+        return (
+            viewer,
+            main_window(viewer),
+            layer_panels(viewer),
+            frame_of(main_window(viewer).findChild(DOCKS["Model"])),
+        )
+
+    viewer, window, panels, model = start()
+    try:
+        assert canvas_widget(viewer).width() > 0.6 * window.screen().availableSize().width()
+        assert not any(panel.isVisible() for panel in panels)
+        window.showNormal()
+        window.resize(1200, 750)
+        panels[1].toggleViewAction().trigger()
+        window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, model)
+        wait(50)
+        size = window.size()
+    finally:
+        viewer.close()
+    viewer, window, panels, model = start()
+    try:
+        assert window.size() == size and [panel.isVisible() for panel in panels] == [False, True]
+        assert window.dockWidgetArea(model) == Qt.DockWidgetArea.LeftDockWidgetArea
+    finally:
+        viewer.close()
+
+
 def test_open_sample_opens_a_project(user):
     user.viewer.open_sample(launch.PLUGIN, "project")
     user.settle()
@@ -54,7 +92,7 @@ def test_open_sample_opens_a_project(user):
 
 
 def test_a_folder_is_opened_by_button_and_offered_again(user, unmarked, tmp_path, monkeypatch):
-    dock = launch.show_docks(user.viewer)["Fit"]
+    dock = show_docks(user.viewer)["Fit"]
     chosen = iter([str(tmp_path / "empty"), str(unmarked)])
     (tmp_path / "empty").mkdir()
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: next(chosen))
@@ -69,7 +107,7 @@ def test_a_folder_is_opened_by_button_and_offered_again(user, unmarked, tmp_path
     assert user.state.project.folder == unmarked
 
 
-@pytest.mark.parametrize("name", launch.DOCKS)
+@pytest.mark.parametrize("name", DOCKS)
 def test_each_dock_fits_a_small_screen_and_leaves_the_image_room(user, few, name):
     user.open(few)
     user.reveal(user.docks[name])

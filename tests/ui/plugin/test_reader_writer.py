@@ -58,6 +58,13 @@ def test_dicom_and_its_points_share_a_scale(tmp_path):
     image, points = ViewerModel().open([tmp_path / "a.dcm", tmp_path / "a.csv"], plugin=PLUGIN)
     assert image.data.min() == 255
     assert image.scale.tolist() == points.scale.tolist() == [0.5, 0.25]
+    assert [str(unit) for unit in (*image.units, *points.units)] == ["millimeter"] * 4
+
+
+@pytest.mark.parametrize("name", ["7", "IM01", "I0000001", "IM-0001-0001", "1.2.840.10008.5", "1.2.84017", "a.001"])
+def test_dicom_without_an_ending_finds_its_reader(tmp_path, name):
+    (image,) = ViewerModel().open(write_dicom(tmp_path / name), plugin=None)
+    assert image.data.min() == 255
 
 
 def test_shapes_save_as_named_outlines(tmp_path):

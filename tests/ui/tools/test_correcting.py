@@ -151,6 +151,8 @@ def test_non_square_pixels_are_shown_square_and_clicked_true(user, workspace, st
     assert state.image.spacing == (1.0, 0.5)
     for layer in workspace.canvas.layers:
         assert tuple(layer.scale) == (1.0, 0.5) and [str(unit) for unit in layer.units] == ["millimeter"] * 2
+    on_screen = workspace.canvas.handles.size * 0.5 * user.viewer.scene.camera.zoom
+    assert 5 <= round(on_screen.min()) <= 9
     start = state.case.points[EDGE]
     user.drag(start, np.add(start, (20, -20)))
     np.testing.assert_allclose(state.case.pins[EDGE], np.add(start, (20, -20)), atol=user.pixel)

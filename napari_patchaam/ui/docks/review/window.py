@@ -10,7 +10,6 @@ from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.canvas.napari_internals import main_window
 from napari_patchaam.ui.controllers.bulk_edits import BulkEditor, CaseSteps
-from napari_patchaam.ui.state.jobs import single_shot_timer
 from napari_patchaam.ui.state.listing import shown_summary, status_text
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.widgets.basics import (
@@ -32,7 +31,6 @@ from .grid import Tile, TileGrid
 from .pages import Pages
 
 _PAGE_SIZES = (6, 12, 24, 48)
-_RESIZE_PAUSE_MS = 100
 _HINT = "Click a bad fit to correct it, or untick it. H hides the marks, and Esc leaves."
 
 
@@ -73,8 +71,7 @@ class ReviewWindow(Panel):
         head = row(self.subject, self.page_size, self.fit_all, hint, self.previous, self.position, self.next)
         fill(self, head, self.grid, row(StatusPanel(workspace), self.accept), margin=6)
 
-        self._resize_timer = single_shot_timer(self, _RESIZE_PAUSE_MS, self._on_change)
-        self.grid.resized.connect(self._resize_timer.start)
+        self.grid.resized.connect(self._on_change)
         self.grid.opened.connect(self._open)
         self.grid.toggled.connect(self._toggle)
         self.state.project_opened.connect(self._forget)
@@ -102,8 +99,7 @@ class ReviewWindow(Panel):
         if project is None or pages is None:
             return
         self.grid.arrange(min(pages.size, len(pages.ranking.ids)) or 1, pages.ranking.aspect)
-        if not self._resize_timer.isActive():
-            pages.draw(Framing(self._landmark(project), self.grid.picture_size, self.devicePixelRatioF()))
+        pages.draw(Framing(self._landmark(project), self.grid.picture_size, self.devicePixelRatioF()))
         note = "" if pages.is_ranking else "No case in the list has landmarks yet."
         self.grid.show_tiles([self._tile(project, pages, id) for id in pages.ids()], note)
         self.position.setText(f"Page {min(pages.number + 1, pages.count)} of {pages.count}")
