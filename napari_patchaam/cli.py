@@ -69,9 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("model", metavar="MODEL", type=Path)
     fit.add_argument("inputs", metavar="IMAGE_OR_FOLDER", type=Path, nargs="+")
     _add_output(fit, "FOLDER", "where to write; files that others wrote or edited there are left alone")
-    fit.add_argument(
-        "-j", "--jobs", metavar="N", type=_count, default=-1, help="the most cores to use (default: one a core)"
-    )
+    _add_cores(fit)
 
     evaluate = command("evaluate", "cross-validate on a folder's annotated images")
     _add_folder(evaluate)
@@ -83,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--seed", metavar="N", type=_seed, default=0, help="for dealing cases into folds")
     _add_pictures(evaluate)
+    _add_threads(evaluate)
 
     agreement = command("agreement", "compare observers, rounds and the model")
     agreement.add_argument(
@@ -130,6 +129,7 @@ def _parser() -> argparse.ArgumentParser:
         "--validation", metavar="SHARE", type=float, default=0.2, help="of a training set's images (default: 0.2)"
     )
     _add_pictures(export)
+    _add_cores(export)
     _add_study(export)
 
     report = command("report", "write a study report as one web page")
@@ -163,7 +163,6 @@ def _add_output(parser: argparse.ArgumentParser, metavar: str, text: str, requir
 def _add_pictures(parser: argparse.ArgumentParser) -> None:
     whole = "show more than the object in pictures; names are often burnt into the corners"
     parser.add_argument("--whole-image", action="store_true", help=whole)
-    _add_threads(parser)
 
 
 def _add_study(parser: argparse.ArgumentParser) -> None:
@@ -182,6 +181,11 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
 
 def _add_image_height(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--image-height", metavar="N", type=_count, help="in pixels, for files whose y counts up")
+
+
+def _add_cores(parser: argparse.ArgumentParser) -> None:
+    text = "the most cores to use (default: all)"
+    parser.add_argument("-j", "--jobs", metavar="N", type=_count, default=-1, help=text)
 
 
 def _add_threads(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,5 @@
 """An evaluation as files: tables, a plot, and pictures of fit over truth."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -77,9 +76,9 @@ def tables_of(*tables: Callable[[], list[dict]]) -> Iterator[tuple[str, bytes]]:
 
 
 def figure_bytes(figure: "Figure") -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=130)
-    return picture.getvalue()
+    from napari_patchaam.formats.images.printing import printed  # matplotlib is slow to import
+
+    return printed(figure, "png")
 
 
 def plain(text: str) -> str:

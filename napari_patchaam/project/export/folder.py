@@ -42,6 +42,7 @@ FOR_PRINT = frozenset({"figures", "sheets"})
 USUAL_PARTS = tuple(part for part in PARTS if part not in FOR_PRINT)
 TILES_PER_SHEET = 48
 SHEET_DPI = 200
+PRINTS_WORTH_A_PROCESS, MOST_IMAGES_AT_ONCE = 12, 8
 CODED_MARKER = ".patchaam-coded"
 
 
@@ -62,12 +63,12 @@ def export_project(
     key: str | Path | None = None,
     predictions: bool = False,
     validation: float = VALIDATION,
-    jobs: int | None = None,
+    jobs: int = -1,
     progress: Progress | None = None,
 ) -> Report:
     """Every case that has landmarks. A file that no export wrote, or that was edited since, is never replaced.
 
-    In a worker, pass `project.snapshot()`. `jobs` is the number of cores that draw the pictures. These show
+    In a worker, pass `project.snapshot()`. `jobs` is the number of cores that draw, or all. Pictures show
     only the object unless `whole_image` is asked for, as names are often burnt into the corners.
     With `key`, codes replace the names of images and patients, and that file says which is which.
     Files for other programs hold only what is accepted, unless `predictions` are asked for. `validation` is the share
@@ -84,9 +85,12 @@ def export_project(
         raise InputError(f"no case {'is accepted' if accepted_only else 'has landmarks'} yet", snapshot.folder)
     export = _Export(snapshot, folder, set(parts), _Look(whole_image, figure_format, dpi), codes)
     # Matplotlib draws for print, and only processes let it use several cores.
-    with joblib.Parallel(jobs, require="sharedmem") as threads, pool(jobs if FOR_PRINT & {*parts} else 1) as processes:
+    cores = joblib.effective_n_jobs(jobs)
+    printers = min(cores, 1 + len(objects) // PRINTS_WORTH_A_PROCESS) if FOR_PRINT & {*parts} else 1
+    readers = min(cores, MOST_IMAGES_AT_ONCE)
+    with joblib.Parallel(readers, require="sharedmem") as threads, pool(printers) as processes:
         # In rounds, so that pictures do not pile up in memory in front of a slow disk.
-        size = 4 * joblib.effective_n_jobs(jobs)
+        size = 4 * cores
         for start in range(0, len(objects), size):
             if progress:
                 progress(start, len(objects))
@@ -97,7 +101,7 @@ def export_project(
             for name, content in zip(prints, processes(joblib.delayed(job)() for job in prints.values()), strict=True):
                 export.write(name, content)
     programs = ProgramExport(parts, predictions and not accepted_only, validation, whole_image)
-    programs.run(snapshot, codes, export.write, export.report, jobs, progress)
+    programs.run(snapshot, codes, export.write, export.report, readers, progress)
     export.finish()
     if progress:
         progress(len(objects), len(objects))

@@ -44,7 +44,7 @@ _SEAL = "<!-- napari-patchaam {} -->\n"
 
 
 def write_study_report(
-    project: Project | Snapshot, path: str | Path, *, jobs: int | None = None, progress: Progress | None = None
+    project: Project | Snapshot, path: str | Path, *, jobs: int = -1, progress: Progress | None = None
 ) -> Report:
     """In place of an earlier report, but of no other file. In a worker, pass a snapshot."""
     snapshot, path = project if isinstance(project, Snapshot) else project.snapshot(), Path(path)
@@ -71,7 +71,7 @@ def _source(figure: Figure) -> str:
 
 
 class _Study:
-    def __init__(self, snapshot: Snapshot, jobs: int | None, progress: Progress | None) -> None:
+    def __init__(self, snapshot: Snapshot, jobs: int, progress: Progress | None) -> None:
         self.snapshot, self.jobs, self.progress = snapshot, jobs, progress
         self.problems: list[str] = []
         self.notes: list[str] = []

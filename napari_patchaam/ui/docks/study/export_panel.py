@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import joblib
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
@@ -24,7 +23,6 @@ from .program_choices import ProgramChoices
 
 _FOLDER, _CODED_FOLDER, _KEY, _REPORT = "export", "export with codes", "key to the codes.csv", "study report.html"
 _RESOLUTIONS = (150, 300, 600)
-_MOST_JOBS = 8
 
 
 class ExportPanel(Panel):
@@ -112,7 +110,6 @@ class ExportPanel(Panel):
             key=key,
             predictions=self.programs.predictions.isChecked(),
             validation=self.programs.validation.value,
-            jobs=min(joblib.cpu_count(), _MOST_JOBS),
         )
         self._run("Exporting", work, folder, f" The key to the codes is {key}." if key else "")
 
