@@ -124,7 +124,6 @@ def _parser() -> argparse.ArgumentParser:
         "--codes", metavar="KEY", type=Path, help="replace names by codes, and keep their key in this CSV file"
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
-    export.add_argument("--predictions", action="store_true", help="put them into the files for other programs too")
     export.add_argument(
         "--validation", metavar="SHARE", type=float, default=0.2, help="of a training set's images (default: 0.2)"
     )
@@ -172,7 +171,7 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     switches = {
         "size": "allow for centroid size in the test",
         "slide": "let landmarks slide between key points",
-        "predictions": "count cases that no one has accepted",
+        "predictions": "count cases that no one has accepted; an export also gives them to other programs",
         "excluded": "count excluded cases",
     }
     for name, text in switches.items():

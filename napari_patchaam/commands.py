@@ -175,7 +175,7 @@ def export(options: Namespace) -> int:
             figure_format=options.figure_format,
             dpi=options.dpi,
             key=options.codes,
-            predictions=options.predictions,
+            predictions=bool(options.predictions),
             validation=options.validation,
             jobs=options.jobs,
             progress=progress,
