@@ -168,15 +168,10 @@ def test_a_folder_as_people_keep_it_gives_the_same_model(patchaam, tmp_path, rea
     assert (other.id, other.template) == (clean.id, clean.template)
 
 
-def test_a_workbook_is_not_passed_over_in_silence(patchaam, tmp_path):
+def test_a_damaged_workbook_is_not_passed_over_in_silence(patchaam, tmp_path):
     (tmp_path / "images" / "3.xlsx").write_bytes(b"PK")
     status, (message,) = patchaam("build images -o toy.paam")
-    assert status == 1 and "3.xlsx" in message and "save it as CSV" in message
-    (tmp_path / "images" / "3.xlsx").rename(tmp_path / "images" / "study.xlsx")
-    assert patchaam("build images -o toy.paam") == (0, [])
-    for table in (tmp_path / "images").glob("*.csv"):
-        table.unlink()
-    assert "study.xlsx: workbooks are not read" in patchaam("build images -o toy.paam")[1][0]
+    assert status == 1 and "3.xlsx: damaged or truncated" in message
 
 
 def test_fit_expands_wildcards_where_the_shell_does_not(patchaam, tmp_path):
