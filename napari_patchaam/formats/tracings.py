@@ -14,6 +14,7 @@ from .scene import Scene, arms
 
 _ARC, _TICK = 0.06, 0.008  # of the object's size
 _FURTHEST_VERTEX = 0.3  # of an angle, from the nearest end of its lines, in the object's size
+_ARC_SIZES = (1.0, 1.3, 0.8, 1.55)  # in turn, so that angles with one vertex can be told apart
 _PAST_THE_ARC = 1.3  # in its radius
 _BESIDE_THE_SPINE = 1.2  # in widths of a vertebra
 _GAP_STEPS, _MEAN_GAP_MARKS = 120, 6
@@ -34,7 +35,8 @@ def trace(scene: Scene, measurement: Measurement, pixel: Spacing) -> Tracing | N
     """None if it has no value."""
     if np.isnan(scene.readings[measurement.name].values[0]):
         return None
-    pen = _Pen(scene)
+    place = [each.name for each in scene.template.measurements].index(measurement.name)
+    pen = _Pen(scene, _ARC_SIZES[place % len(_ARC_SIZES)])
     anchor = pen.draw(measurement)
     lines, aids = ([as_rows_and_columns(path) / pixel for path in paths] for paths in (pen.lines, pen.aids))
     return Tracing(lines, aids, as_rows_and_columns(np.array(anchor)) / pixel)
@@ -45,6 +47,7 @@ class _Pen:
     """Each method draws, and returns where the value belongs. Points are complex, as in `geometry`."""
 
     scene: Scene
+    arc_size: float
     lines: list[np.ndarray] = field(default_factory=list)
     aids: list[np.ndarray] = field(default_factory=list)
 
@@ -77,7 +80,7 @@ class _Pen:
         """Only the largest of a set has lines, those of its member."""
         members = self.scene.readings[part.name].members
         source = next(each for each in self.scene.template.measurements if each.name == (members or part.of)[0])
-        return (self if members else _Pen(self.scene)).draw(source)
+        return (self if members else _Pen(self.scene, self.arc_size)).draw(source)
 
     def _of_vertebrae(self, part: Measurement) -> complex:
         corners, curve = self.scene.corners(part), self.scene.curve(part)
@@ -165,7 +168,7 @@ class _Pen:
         return self._arc(vertex, radius * one, complex(one * second.direction / first.direction))
 
     def _radius(self, *lines: Line) -> float:
-        return min(_ARC * self.scene.size, max(float(abs(line.end - line.start)) for line in lines) / 2)
+        return self.arc_size * min(_ARC * self.scene.size, max(float(abs(line.end - line.start)) for line in lines) / 2)
 
     def _arc(self, centre: complex, start: complex, direction: complex) -> complex:
         """From `start` beside the centre, round to `direction`."""

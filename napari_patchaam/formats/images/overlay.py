@@ -6,6 +6,7 @@ A picture has one channel, of indices into `PALETTE`: that is several times as q
 import io
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image as Pillow
@@ -44,13 +45,21 @@ def painted(drawing: Drawing) -> Pillow.Image:
     indices[top : top + rows, left : left + columns] = _as_indices(drawing.backdrop)
     picture = Pillow.fromarray(indices)
     _paint(picture, [*drawing.shapes, *drawing.marks], corner, 1)
-    pen = ImageDraw.Draw(picture)
     for text in drawing.texts:
         box = (np.reshape(text.box, (2, 2)) - corner).round().astype(int)
         behind = _DIMMED[np.asarray(picture.crop(box.ravel().tolist()))]
         picture.paste(Pillow.fromarray(behind), box[0].tolist())
-        pen.text(box.mean(axis=0).tolist(), text.text, WHITE, font(text.size), "mm")
+        letters = _letters(text.text, text.size)
+        picture.paste(WHITE, (box.mean(axis=0) - np.divide(letters.size, 2)).astype(int).tolist(), letters)
     return picture
+
+
+@lru_cache(maxsize=256)
+def _letters(text: str, size: int) -> Pillow.Image:
+    """As a mask. The same names stand on every picture."""
+    mask = Pillow.new("L", (math.ceil(font(size).getlength(text)), 2 * size))
+    ImageDraw.Draw(mask).text((0, size), text, 255, font(size), "lm")
+    return mask
 
 
 def _as_indices(greys: np.ndarray) -> np.ndarray:
