@@ -487,6 +487,13 @@ def test_a_version_2_file_loads_and_fits():
     assert 0 < fit.expected_error < 1.5
 
 
+def test_a_version_3_file_loads_and_measures():
+    model = pa.load_model(VERSION_1.with_stem("version-3"))
+    [span] = pa.measure(model.template, model.fit(TOY_IMAGE).points, (1, 1))
+    assert span.value == pytest.approx(np.linalg.norm(TOY_TRUE[[0, 3]].mean(axis=0) - TOY_TRUE[8]), abs=2)
+    assert span.normal_range.high == 5
+
+
 def rewritten(source, target, header=None, **changes):
     with np.load(source) as archive, target.open("wb") as file:
         fields = json.loads(archive["header"].tobytes()) | (header or {})
