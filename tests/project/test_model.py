@@ -494,6 +494,12 @@ def test_a_version_3_file_loads_and_measures():
     assert span.normal_range.high == 5
 
 
+def test_an_older_model_is_saved_in_todays_version(tmp_path):
+    (older := pa.load_model(VERSION_1)).save(tmp_path / "again.paam")
+    assert model_file.read_model(tmp_path / "again.paam")[0].version == model_file.VERSION
+    assert_same(pa.load_model(tmp_path / "again.paam").fit(TOY_IMAGE), older.fit(TOY_IMAGE))
+
+
 def rewritten(source, target, header=None, **changes):
     with np.load(source) as archive, target.open("wb") as file:
         fields = json.loads(archive["header"].tobytes()) | (header or {})

@@ -32,8 +32,10 @@ class Header(Stamp):
 
 
 def write_model(path: str | Path, header: Header, arrays: dict[str, np.ndarray]) -> None:
+    """In today's version, also if it was read in an earlier one, since its template is written in today's."""
+    text = header.model_copy(update={"version": VERSION}).model_dump_json()
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, header=np.frombuffer(header.model_dump_json().encode(), np.uint8), **arrays)
+        np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 def read_model(path: str | Path) -> tuple[Header, dict[str, np.ndarray]]:
