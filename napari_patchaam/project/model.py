@@ -29,6 +29,7 @@ from napari_patchaam.core.model.training import Base, Training
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.prior import Pins
 from napari_patchaam.core.shape.procrustes import mean_shape, placed, radius
+from napari_patchaam.core.shape.sliding import slid
 from napari_patchaam.formats.storage.model_file import Header, read_model, write_model
 from napari_patchaam.formats.template import Template
 
@@ -139,6 +140,17 @@ class Model:
             return after
 
         return move
+
+    def follow_stretch(
+        self, points: np.ndarray, moved: np.ndarray, places: np.ndarray, pinned: Iterable[int] = ()
+    ) -> np.ndarray:
+        """All points, once some have gone to an edge along which they may slide. It does not see the image."""
+        clm, held = self._engine.clm, np.setdiff1d(list(pinned), moved).astype(int)
+        with one_blas_thread():
+            whole = clm.meet_pins(points, {}) if radius(points) > 0 else self.mean_shape
+            after = points + slid(clm.prior, clm.topology, whole, moved, places, held) - whole
+        after[held] = points[held]
+        return after
 
     @property
     def can_learn(self) -> bool:

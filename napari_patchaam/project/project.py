@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Image
+from napari_patchaam.core.shape.strokes import Follower
 from napari_patchaam.formats.importing.annotations import Annotation
 from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.jobs.adopting import AdoptJob
-from napari_patchaam.project.jobs.fitting import FitAllJob, FitJob, FitResult, Mover, Proposer, follower
+from napari_patchaam.project.jobs.fitting import FitAllJob, FitJob, FitResult, Mover, Proposer, follower, stretch_follower
 from napari_patchaam.project.jobs.staleness import base_of, can_self_train, is_current
 from napari_patchaam.project.jobs.suggesting import SuggestJob
 from napari_patchaam.project.jobs.training import BuildJob, Built
@@ -273,6 +274,10 @@ class Project(SharedProject):
     def follow(self, id: str, index: int) -> Mover:
         """For a live drag: a function from the dragged landmark's position to all the points. It changes nothing."""
         return follower(self.case(id), index, self._proposer())
+
+    def follow_stretch(self, id: str) -> Follower:
+        """The same for a stroke: how the other landmarks follow those that it moves."""
+        return stretch_follower(self.case(id), self._proposer())
 
     def _proposer(self) -> Proposer | None:
         record = self._content.model

@@ -12,6 +12,7 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.fit import Fit, NotFound
 from napari_patchaam.core.image.image import Image
 from napari_patchaam.core.image.pyramid import Pyramid
+from napari_patchaam.core.shape.strokes import Follower
 from napari_patchaam.formats.importing.markings import Place, overlap, place_of
 from napari_patchaam.formats.landmarks.identity import Identity, Side
 from napari_patchaam.formats.storage.project_file import Settings
@@ -88,6 +89,24 @@ def follower(case: Case, index: int, proposer: Proposer | None) -> Mover:
         return points
 
     return move
+
+
+def stretch_follower(case: Case, proposer: Proposer | None) -> Follower:
+    """For a stroke. Landmarks that the model does not know go just where they are put."""
+    rows = proposer.rows(case) if proposer else np.empty(0, int)
+    flip = case.mirror().points
+
+    def follow(shape: np.ndarray, moved: np.ndarray, places: np.ndarray) -> np.ndarray:
+        points = shape.copy()
+        points[moved] = places
+        known = np.flatnonzero(np.isin(rows, moved))
+        if proposer and len(known):
+            before, held = proposer.from_case(case.changed(points=shape.copy()), width=1)
+            after = proposer.model.follow_stretch(before, known, flip(points[rows[known]]), held)
+            points[rows[rows >= 0]] = flip(after)[rows >= 0]
+        return points
+
+    return follow
 
 
 @dataclass(frozen=True, eq=False)
