@@ -18,7 +18,7 @@ def spans(vertices: np.ndarray, anchors: Sequence[int], closed: bool) -> list[np
     `anchors` ascend. Those of an open contour include both ends; a closed one starts at its first anchor.
     """
     stops = [*anchors, anchors[0] + len(vertices)] if closed else anchors
-    return [_smooth(vertices[np.arange(start, end + 1) % len(vertices)]) for start, end in pairwise(stops)]
+    return [smooth_curve(vertices[np.arange(start, end + 1) % len(vertices)]) for start, end in pairwise(stops)]
 
 
 def stretches(chain: Chain, shape: np.ndarray) -> np.ndarray:
@@ -91,7 +91,7 @@ def _headings(chords: np.ndarray, chain: Chain) -> tuple[np.ndarray, np.ndarray]
     )
 
 
-def _smooth(vertices: np.ndarray) -> np.ndarray:
+def smooth_curve(vertices: np.ndarray) -> np.ndarray:
     along, distinct = np.unique(arc_lengths(vertices), return_index=True)
     if len(along) < 3:
         return vertices
