@@ -87,7 +87,9 @@ def main() -> None:
             for strokes, counts in enumerate(results.values()):
                 counts.append(gestures(data, model, case, args, bool(strokes)))
     columns = ["gestures", "strokes", "drags", "clicks", "error", "point error"]
-    rows = ([name, *(f"{np.mean([each[c] for each in cases]):.2f}" for c in columns)] for name, cases in results.items())
+    rows = (
+        [name, *(f"{np.mean([each[c] for each in cases]):.2f}" for c in columns)] for name, cases in results.items()
+    )
     table([data.label, *map(str.capitalize, columns)], rows)
 
 

@@ -5,8 +5,8 @@ from functools import reduce
 from operator import or_
 
 import numpy as np
-from qtpy.QtCore import QEvent, QEventLoop, QPoint, Qt, QTimer
-from qtpy.QtGui import QKeySequence
+from qtpy.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QTimer
+from qtpy.QtGui import QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QDockWidget, QTabWidget
 
@@ -14,7 +14,7 @@ from napari_patchaam.ui.canvas.napari_internals import canvas_widget, main_windo
 from napari_patchaam.ui.plugin.launch import show_docks
 from napari_patchaam.ui.workspace import Workspace
 
-LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
+LEFT, RIGHT, MIDDLE = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton, Qt.MouseButton.MiddleButton
 _MODIFIERS = {"Shift": Qt.KeyboardModifier.ShiftModifier, "Ctrl": Qt.KeyboardModifier.ControlModifier}
 
 
@@ -99,16 +99,16 @@ class User:
         QTest.mouseClick(self.canvas, button, _held(held), self.on_screen(point))
         self._after(settle)
 
-    def hold(self, point, held=""):
-        QTest.mousePress(self.canvas, LEFT, _held(held), self.on_screen(point))
+    def hold(self, point, held="", button=LEFT):
+        QTest.mousePress(self.canvas, button, _held(held), self.on_screen(point))
 
     def move(self, point):
         wait(12)  # vispy drops moves that are less than 10 ms apart
         QTest.mouseMove(self.canvas, self.on_screen(point))
         wait(12)
 
-    def release(self, point, settle=True):
-        QTest.mouseRelease(self.canvas, LEFT, pos=self.on_screen(point))
+    def release(self, point, settle=True, button=LEFT):
+        QTest.mouseRelease(self.canvas, button, pos=self.on_screen(point))
         self._after(settle)
 
     def drag(self, start, end, held="", settle=True):
@@ -116,6 +116,21 @@ class User:
         for point in np.linspace(start, end, 3)[1:]:
             self.move(point)
         self.release(end, settle)
+
+    def trace(self, path, held="", button=LEFT):
+        self.hold(path[0], held, button)
+        for point in path[1:]:
+            self.move(point)
+        self.release(path[-1], button=button)
+
+    def hover(self, point):
+        """`move` would warp the real pointer, whose event comes late or, if it is there already, never."""
+        wait(12)
+        position, nothing = QPointF(self.on_screen(point)), Qt.MouseButton.NoButton
+        QApplication.sendEvent(
+            self.canvas, QMouseEvent(QEvent.Type.MouseMove, position, position, nothing, nothing, _held(""))
+        )
+        wait(12)
 
     def press(self, keys, settle=True):
         """Keys go where a real keyboard's would: to the widget that has the focus."""

@@ -101,6 +101,12 @@ class Template(Definition):
         return (*self.landmarks, *(OTHER_SIDE + name for name in others))
 
     @property
+    def key_points(self) -> list[int]:
+        """The indices of those that stand out from other landmarks of their contour."""
+        keys = {key for c in self.contours if len(c.keys) < len(c.landmarks) for key in c.keys}
+        return [index for index, name in enumerate(self.landmarks) if name in keys]
+
+    @property
     def topology(self) -> Topology:
         index = {name: i for i, name in enumerate(self.landmarks)}
         chains = (Chain(tuple(index[name] for name in c.landmarks), c.closed, c.corners) for c in self.contours)

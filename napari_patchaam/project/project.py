@@ -4,7 +4,7 @@ One thread owns a project. Each command is saved at once and is one step of undo
 job or a snapshot, and comes back through `apply_fit` or `set_model`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,15 @@ from napari_patchaam.formats.landmarks.identity import Identity
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project.jobs.adopting import AdoptJob
-from napari_patchaam.project.jobs.fitting import FitAllJob, FitJob, FitResult, Mover, Proposer, follower, stretch_follower
+from napari_patchaam.project.jobs.fitting import (
+    FitAllJob,
+    FitJob,
+    FitResult,
+    Mover,
+    Proposer,
+    follower,
+    stretch_follower,
+)
 from napari_patchaam.project.jobs.staleness import base_of, can_self_train, is_current
 from napari_patchaam.project.jobs.suggesting import SuggestJob
 from napari_patchaam.project.jobs.training import BuildJob, Built
@@ -32,6 +40,7 @@ from napari_patchaam.project.store.settings import checked_settings
 from .covariates import StudiedProject
 from .model import Model
 from .observers import IMPORTED_BY
+from .resampling import Resampling
 from .store import edits
 
 
@@ -64,10 +73,7 @@ class Project(StudiedProject):
         self._edit("Clear", edits.clear(self.case(id)))
 
     def freeze(self, id: str, contour: str, frozen: bool = True) -> None:
-        names = [each.name for each in self.template.contours]
-        if contour not in names:
-            raise InputError(f"there is no contour {contour!r}; the template has: {', '.join(names)}")
-        indices = self.template.topology.chains[names.index(contour)].indices
+        indices = self.template.topology.chains[self._contour_index(contour)].indices
         self._edit("Freeze" if frozen else "Unfreeze", edits.freeze(self.case(id), indices, frozen))
 
     # Cases
@@ -174,6 +180,30 @@ class Project(StudiedProject):
         """`renames` maps old names to new. The points of a removed landmark stay in the case files."""
         self._set("Change template", naming=renamed(self._content.naming, template, renames))
 
+    def resample_contour(self, contour: str, size: int) -> Generator[None, None, None]:
+        """Give it `size` landmarks, in every observer's markings. It yields after each of `marked_ids`.
+
+        The template changes last, so stopping early changes no landmark.
+        """
+        self._check_writable()
+        before = self.template.contours[self._contour_index(contour)]
+        if size == len(before.landmarks):
+            return
+        resampling = Resampling.of(self.template, before, size)
+        key_of = dict(
+            zip(resampling.template.landmarks, renamed(self._content.naming, resampling.template).keys, strict=True)
+        )
+        keys = tuple(key_of[name] for name in resampling.names)
+        with self.step("Change the number of landmarks"):
+            for id in self.marked_ids():
+                self._save([resampling.prepared(self._live().case(id), keys)], self._step)
+                yield
+            self.set_template(resampling.template)
+
+    def marked_ids(self) -> list[str]:
+        """Of all observers and rounds: those with hand work or a proposal."""
+        return [id for id, summary in self._summaries.items() if summary.status is not Status.NEW]
+
     def configure(self, **changes: Any) -> None:
         """Change any of the fields of `settings`. A change of preset drops the options of the former one."""
         self._set("Change settings", settings=checked_settings(self.settings, **changes))
@@ -271,6 +301,12 @@ class Project(StudiedProject):
     def follow_stretch(self, id: str) -> Follower:
         """The same for a stroke: how the other landmarks follow those that it moves."""
         return stretch_follower(self.case(id), self._proposer())
+
+    def _contour_index(self, name: str) -> int:
+        names = [each.name for each in self.template.contours]
+        if name not in names:
+            raise InputError(f"there is no contour {name!r}; the template has: {', '.join(names)}")
+        return names.index(name)
 
     def _proposer(self) -> Proposer | None:
         record = self._content.model

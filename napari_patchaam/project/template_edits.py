@@ -1,5 +1,6 @@
 """Changes to a template, as the Landmarks dock makes them. Each gives a new template for `Project.set_template`."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.template import Contour, Template
 from napari_patchaam.project.store.naming import restricted
+
+_OTHER_SIDE = {"right": "left", "left": "right", "r": "l", "l": "r"}
+_SIDE_WORD = re.compile(r"(?<![^\W_])(right|left|[rl])(?![^\W_])", re.IGNORECASE)
 
 
 def unused_name(stem: str, taken: Collection[str]) -> str:
@@ -18,18 +22,41 @@ def add_point(template: Template, name: str) -> Template:
 
 
 def add_contour(
-    template: Template, name: str, size: int, closed: bool, keys: Sequence[int], shared: Mapping[int, str]
+    template: Template,
+    name: str,
+    size: int,
+    closed: bool,
+    keys: Sequence[int],
+    shared: Mapping[int, str],
+    smooth: bool = True,
 ) -> Template:
     """A contour of `size` landmarks. `keys` are positions along it, and `shared` gives those that exist already."""
     name = _new_name(name, [contour.name for contour in template.contours], "contour")
     taken = set(template.landmarks)
     fresh = (landmark for number in count(1) if (landmark := f"{name}_{number:02}") not in taken)
     names = tuple(shared.get(position) or next(fresh) for position in range(size))
-    contour = Contour(name=name, landmarks=names, closed=closed, keys=tuple(names[key] for key in keys), label=None)
+    contour = Contour(
+        name=name, landmarks=names, closed=closed, keys=tuple(names[key] for key in keys), smooth=smooth, label=None
+    )
     return template.changed(
         landmarks=(*template.landmarks, *(landmark for landmark in names if landmark not in taken)),
         contours=(*template.contours, contour),
     )
+
+
+def add_mirror_of(template: Template, contour: Contour) -> Template:
+    """With a contour like it, named for the other side."""
+
+    def other_side(found: re.Match[str]) -> str:
+        word = _OTHER_SIDE[found[0].lower()]
+        return word.upper() if found[0].isupper() else word.title() if found[0].istitle() else word
+
+    taken = [each.name for each in template.contours]
+    name = _SIDE_WORD.sub(other_side, contour.name)
+    if name in taken:
+        name = unused_name(f"{contour.name}_mirrored", taken)
+    keys = [position for position, landmark in enumerate(contour.landmarks) if landmark in contour.keys]
+    return add_contour(template, name, len(contour.landmarks), contour.closed, keys, {}, contour.smooth)
 
 
 def insert_after(template: Template, contour: Contour, landmark: str) -> tuple[Template, str]:

@@ -5,10 +5,12 @@ from typing import ClassVar
 import napari
 
 from .canvas.case_canvas import CaseCanvas
+from .canvas.close_up import CloseUp
 from .canvas.napari_internals import main_window
 from .controllers.browser import CaseBrowser
 from .controllers.bulk_edits import BulkEditor
 from .controllers.closing import CloseWatcher
+from .controllers.enhancing import Enhancer
 from .controllers.fitting import FitController
 from .controllers.opening import ProjectOpener
 from .controllers.training import TrainingController
@@ -48,9 +50,19 @@ class Workspace:
 
         self.tools = Toolbox(state, messages, CorrectTool(state, messages, self.fitting, self.browser))
         canvas.overlay_sources["tool"] = lambda _: self.tools.current.overlay()
-        self.actions = ActionHandler(state, messages, canvas, self.fitting, self.browser, self.bulk, self.tools)
-        self._mouse = MouseHandler(state, messages, canvas, self.tools)
-        self._keys = KeyBindings(state, canvas, self.actions, self._mouse)
+        self.actions = ActionHandler(
+            state,
+            messages,
+            canvas,
+            self.fitting,
+            self.browser,
+            self.bulk,
+            self.tools,
+            Enhancer(state, jobs),
+            CloseUp(state, canvas),
+        )
+        self.mouse = MouseHandler(state, messages, canvas, self.tools)
+        self._keys = KeyBindings(state, canvas, self.actions, self.mouse)
         self._watcher = CloseWatcher(viewer, self._shut_down)
 
     def _shut_down(self) -> None:

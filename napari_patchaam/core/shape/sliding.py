@@ -21,7 +21,6 @@ def slid(
     along = (tangents[:, :, None] * tangents[:, None])[moved]
     along_sd = _ACROSS_SD + _ALONG_SD * np.exp(-0.5 * (bends[moved] / _CORNER) ** 2)
     precision = np.tile(np.eye(2) / _FREE_SD**2, (len(shape), 1, 1))
-    #X precision[held] = np.eye(2) / _ACROSS_SD**2
     precision[moved] = (np.eye(2) - along) / _ACROSS_SD**2 + along / along_sd[:, None, None] ** 2
     posed = prior.posed(align(prior.mean, shape))
     evidence = Evidence.at(targets, precision / radius(shape) ** 2)

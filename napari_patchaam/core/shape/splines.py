@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import Akima1DInterpolator
 
 from .correspondence import arc_lengths, resample
-from .topology import Chain
+from .topology import Chain, Topology
 
 _SAMPLES_PER_STRETCH = 8  # between two vertices: enough to look smooth
 
@@ -22,7 +22,7 @@ def spans(vertices: np.ndarray, anchors: Sequence[int], closed: bool) -> list[np
 
 
 def stretches(chain: Chain, shape: np.ndarray) -> np.ndarray:
-    """(E, K, 2): a contour as it is drawn, from each landmark to the next. NaN where either is unplaced."""
+    """(E, K, 2): a contour as it is drawn, from each landmark to the next. NaN between unplaced ones."""
     ends = shape[chain.edges]
     if chain.corners is None:
         return ends
@@ -33,13 +33,28 @@ def stretches(chain: Chain, shape: np.ndarray) -> np.ndarray:
     t = np.linspace(0, 1, _SAMPLES_PER_STRETCH + 1)
     bulge = np.outer(leaving, t * (1 - t) ** 2) - np.outer(arriving, t**2 * (1 - t))
     curves = start[:, None] + np.outer(chords, t**2 * (3 - 2 * t)) + np.abs(chords)[:, None] * bulge
+    curves[:, 0] = start  # even if the next is unplaced
     return np.stack([curves.real, curves.imag], axis=-1)
+
+
+def segments(topology: Topology, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(S, 2, 2) straight pieces that draw all contours between placed landmarks, and (S,) the edge that each is on."""
+    counts = [np.full(len(c.edges), 1 if c.corners is None else _SAMPLES_PER_STRETCH) for c in topology.chains]
+    edges = np.repeat(np.arange(len(topology.edges)), np.concatenate([np.empty(0, int), *counts]))
+    pieces = shape[topology.edges[edges]]
+    for number, chain in enumerate(topology.chains):
+        if chain.corners is not None:
+            curves = stretches(chain, shape)
+            own = topology.edge_contours[edges] == number
+            pieces[own] = np.stack([curves[:, :-1], curves[:, 1:]], axis=2).reshape(-1, 2, 2)
+    drawn = np.isfinite(pieces).all(axis=(1, 2))
+    return pieces[drawn], edges[drawn]
 
 
 def outline(chain: Chain, shape: np.ndarray) -> np.ndarray:
     """(M, 2) vertices of a contour as it is drawn, filled and measured. A closed one does not repeat its first."""
     vertices = shape[list(chain.indices)]
-    if chain.corners is None or not np.isfinite(vertices).all():
+    if chain.corners is None:
         return vertices
     curve = stretches(chain, shape)[:, :-1].reshape(-1, 2)
     return curve if chain.closed else np.vstack([curve, vertices[-1]])
@@ -76,6 +91,7 @@ def space_evenly(curves: Sequence[np.ndarray], steps: Sequence[int], closed: boo
 
 def _headings(chords: np.ndarray, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
     """A smooth contour's direction at the start and at the end of each chord, as complex numbers."""
+    chords = np.nan_to_num(chords)
     directions, lengths = np.sign(chords), np.abs(chords)
     # At each landmark, the tangent of the circle through it and its two neighbours.
     tangents = np.sign(np.roll(directions, 1) * lengths + directions * np.roll(lengths, 1))

@@ -33,6 +33,11 @@ class Topology:
         return np.concatenate([np.empty((0, 2), int), *(chain.edges for chain in self.chains)])
 
     @cached_property
+    def edge_contours(self) -> np.ndarray:
+        """(E,) the contour of each of `edges`."""
+        return np.repeat(np.arange(len(self.chains)), [len(chain.edges) for chain in self.chains])
+
+    @cached_property
     def neighbours(self) -> np.ndarray:
         """(2, N): the landmark before each one on its contour, and the one after; itself where there is none."""
         before, after = neighbours = np.tile(np.arange(self.count), (2, 1))

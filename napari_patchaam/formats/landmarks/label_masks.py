@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.shape.masks import filled
+from napari_patchaam.core.shape.topology import Chain
 from napari_patchaam.formats.images.reading import image_info, read_labels
 
 from .records import LandmarkFile, NotLandmarks, Polyline, Record
@@ -55,13 +56,16 @@ def mask_bytes(labels: np.ndarray) -> bytes:
 
 def label_image(record: Record) -> np.ndarray:
     """A smaller contour covers a larger."""
+    from napari_patchaam.core.shape.splines import outline  # SciPy is slow to import.
+
     if record.size is None:
         raise InputError("a mask needs the size of its image: give --image")
     parts = [part for part in record.parts if part.closed]
     if not parts:
         raise InputError("a mask needs closed contours: give a --template that has them")
     values = [place if part.label is None else part.label for place, part in enumerate(parts, 1)]
-    masks = [filled(record.xy[list(part.indices), ::-1], record.size) for part in parts]
+    chains = [Chain(part.indices, part.closed, part.corners) for part in parts]
+    masks = [filled(outline(chain, record.xy[:, ::-1]), record.size) for chain in chains]
     labels = np.zeros(record.size, np.uint8 if max(values) < 256 else np.uint16)
     for place in np.argsort([mask.sum() for mask in masks])[::-1]:
         labels[masks[place]] = values[place]

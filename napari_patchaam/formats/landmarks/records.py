@@ -39,6 +39,8 @@ class Polyline(NamedTuple):
     closed: bool = False
     label: int | None = None
     """Its value in a label mask; 0 for a hole."""
+    corners: tuple[int, ...] | None = None
+    """Where among `indices` a smooth one may have a kink. None for a polygon."""
 
     @property
     def edges(self) -> Iterator[tuple[int, int]]:
@@ -97,7 +99,7 @@ class Record:
         if np.shape(points) != (len(template.landmarks), 2):
             raise InputError(f"points of shape {np.shape(points)} for a template of {len(template.landmarks)}")
         chains = zip(template.contours, template.topology.chains, strict=True)
-        parts = tuple(Polyline(contour.name, chain.indices, chain.closed, contour.label) for contour, chain in chains)
+        parts = tuple(Polyline(c.name, chain.indices, c.closed, c.label, chain.corners) for c, chain in chains)
         return cls(np.asarray(points)[:, ::-1], template.landmarks, parts, **fields)
 
     @classmethod

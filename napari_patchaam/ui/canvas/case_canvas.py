@@ -16,9 +16,11 @@ from napari_patchaam.ui.state.jobs import single_shot_timer
 from napari_patchaam.ui.state.view_state import ViewState
 
 from .labels import LabelSheet
+from .names import name_labels
 from .napari_internals import Workarounds, canvas_widget
 from .objects import dimmed, name_tag
 from .overlay import OverlayData, case_overlay
+from .windowing import Window
 
 _LINE_WIDTH = 2.0  # on screen
 
@@ -45,6 +47,10 @@ class CaseCanvas(QObject):
         self._shown: DisplayImage | None = None
         """What the image layer holds."""
         self._name = ""
+        self._windows: dict[bool, Window] = {}
+        """For plain images and for enhanced ones."""
+        self.marks = OverlayData()
+        """The landmarks and contours on screen."""
         self._others = OverlayData()
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
@@ -57,6 +63,7 @@ class CaseCanvas(QObject):
         self.lines: Any = None
         self.handles: Any = None
         state.overlay_changed.connect(self._draw)
+        state.project_opened.connect(self._windows.clear)
         viewer.scene.camera.events.zoom.connect(self._on_outside_change)
         viewer.scene.camera.events.connect(self._on_camera)
         viewer.layers.events.removed.connect(self._on_outside_change)
@@ -86,13 +93,20 @@ class CaseCanvas(QObject):
     def to_pixels(self, world: tuple[float, ...]) -> np.ndarray:
         return np.asarray(self.image.world_to_data(world), float)
 
+    @property
+    def directions(self) -> np.ndarray:
+        """-1 for an axis that napari shows reversed."""
+        vertical, horizontal = self.viewer.scene.camera.orientation2d
+        return np.array([1 if vertical == "down" else -1, 1 if horizontal == "right" else -1])
+
     def to_screen(self, points: np.ndarray) -> np.ndarray:
         """Rows and columns of the canvas."""
         camera = self.viewer.scene.camera
-        vertical, horizontal = camera.orientation2d
-        directions = np.array([1 if vertical == "down" else -1, 1 if horizontal == "right" else -1])
         offsets = points * self.zoom - np.multiply(camera.center[-2:], camera.zoom)
-        return offsets * directions + np.array(self.viewer.canvas.size) / 2
+        return offsets * self.directions + np.array(self.viewer.canvas.size) / 2
+
+    def from_screen(self, position: np.ndarray) -> np.ndarray:
+        return (position - self.to_screen(np.zeros(2))) / (self.zoom * self.directions)
 
     def add(self, layer: Layer) -> None:
         """Each of `blank_layers`, in turn."""
@@ -107,11 +121,14 @@ class CaseCanvas(QObject):
         else:
             self.image = layer
         self.workarounds.apply(layer)
-        for emitter, callback in (
+        watched: list[tuple[Any, Callable[..., None]]] = [
             (layer.events.mode, self._keep_mode),
             (layer.events.data, self._on_outside_change),
             (layer.events.visible, self._on_outside_change),
-        ):
+        ]
+        if layer is self.image:
+            watched.append((layer.events.contrast_limits, self._on_contrast))
+        for emitter, callback in watched:
             emitter.connect(callback)
             self._watched.append((emitter, callback))
         self.layer_made.emit(layer)
@@ -120,6 +137,8 @@ class CaseCanvas(QObject):
         self._display = display
         self._repair()
         self.rename(name)
+        if self._state.enhanced and display.enhanced:
+            display = display.enhanced
         before, self._shown = self._shown, display
         if display is before:
             return
@@ -127,12 +146,20 @@ class CaseCanvas(QObject):
         with self._changing():
             self.image.data = display.pixels
             self.image.contrast_limits_range = display.extremes
-            self.image.contrast_limits = display.contrast
+            self.image.contrast_limits = self.window.limits(display)
             for layer in self.layers:
                 if tuple(layer.scale) != display.scale:
                     layer.scale = display.scale
         if before is None:
             self.viewer.layers.selection.active = self.image  # so that napari shows its contrast controls
+
+    @property
+    def window(self) -> Window:
+        return self._windows.get(self._shown is not self._display, Window())
+
+    def set_window(self, window: Window) -> None:
+        if self._shown is not None:
+            self.image.contrast_limits = window.limits(self._shown)
 
     def rename(self, name: str) -> None:
         # A layer that was just put back has its blank name.
@@ -144,8 +171,12 @@ class CaseCanvas(QObject):
         if case is None or state.image is None:
             return OverlayData()
         points = case.points if state.preview is None else state.preview
-        landmarks = case_overlay(case, points, state.topology, self.zoom, state.selected, state.show_ellipses)
-        return sum((source(points) for source in self.overlay_sources.values()), self._objects(points) + landmarks)
+        topology, zoom = state.topology, self.zoom
+        self.marks = case_overlay(case, points, topology, state.key_points, zoom, state.selected, state.show_ellipses)
+        overlay = sum((source(points) for source in self.overlay_sources.values()), self._objects(points) + self.marks)
+        if state.show_names and state.project:
+            overlay += OverlayData(labels=name_labels(state.project.template, topology, points, case.points, zoom))
+        return overlay
 
     def _objects(self, points: np.ndarray) -> OverlayData:
         """The image's other objects, and each one's side or number."""
@@ -243,6 +274,11 @@ class CaseCanvas(QObject):
         """napari's own tools would move the layer away from what it shows, with no undo."""
         if event.source.mode != "pan_zoom":
             event.source.mode = "pan_zoom"
+
+    def _on_contrast(self) -> None:
+        """By our drag or by napari's own slider."""
+        if self._shown is not None and not self._own_change:
+            self._windows[self._shown is not self._display] = Window.of(self.image.contrast_limits, self._shown)
 
     def _on_camera(self) -> None:
         if self._display is not None:

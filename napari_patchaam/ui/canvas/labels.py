@@ -36,10 +36,7 @@ class LabelSheet(QWidget):
     def arranged(self) -> list[tuple[Label, QRect]]:
         """The labels whose points are on screen, each at a corner of its point where it covers no earlier one."""
         taken, arranged = QRegion(), []
-        positions = self._to_screen(np.reshape([label.point for label in self.labels], (-1, 2)))
-        for label, (row, column) in zip(self.labels, positions.tolist(), strict=True):
-            if not (0 <= row < self.height() and 0 <= column < self.width()):
-                continue
+        for label, (row, column) in self._in_view():
             size = self._picture(label).deviceIndependentSize().toSize()
             tops = (round(row) - _GAP // 2 - size.height(), round(row) + _GAP // 2)
             lefts = (round(column) + _GAP, round(column) - _GAP - size.width())
@@ -49,6 +46,14 @@ class LabelSheet(QWidget):
             taken = taken.united(box)
             arranged.append((label, box))
         return arranged
+
+    def _in_view(self) -> list[tuple[Label, list[float]]]:
+        places = [label.point.reshape(-1, 2) for label in self.labels]
+        positions = self._to_screen(np.concatenate([np.empty((0, 2)), *places]))
+        owners = np.repeat(np.arange(len(places)), [len(each) for each in places])
+        inside = ((positions >= 0) & (positions < (self.height(), self.width()))).all(axis=1)
+        shown, firsts = np.unique(owners[inside], return_index=True)
+        return list(zip([self.labels[index] for index in shown], positions[inside][firsts].tolist(), strict=True))
 
     def eventFilter(self, canvas: QObject | None, event: QEvent | None) -> bool:
         if isinstance(canvas, QWidget) and event is not None and event.type() == QEvent.Type.Resize:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_patchaam.core.shape.procrustes import placed
+from napari_patchaam.core.shape.splines import segments
 from napari_patchaam.core.shape.topology import Topology
 
 from .overlay import BLACK, WHITE, YELLOW, OverlayData, contour_colour, handles, paths
@@ -27,14 +28,11 @@ _CELL, _ADVANCE, _RISE = np.array([7.0, 8.0]), 13.0, 26.0  # on screen
 
 
 def dimmed(points: np.ndarray, topology: Topology) -> OverlayData:
-    known = placed(points)
+    pieces, edges = segments(topology, points)
     # Handles have a dark border that would stand out, so only landmarks that no line shows get one.
-    joined = topology.edges[known[topology.edges].all(axis=1)]
-    alone = np.setdiff1d(np.flatnonzero(known), joined)
+    alone = np.setdiff1d(np.flatnonzero(placed(points)), topology.edges[edges])
     overlay = handles(points[alone], "disc", 6, contour_colour(0) * _DIM)
-    for number, chain in enumerate(topology.chains):
-        overlay += paths(points[chain.edges[known[chain.edges].all(axis=1)]], contour_colour(number) * _DIM)
-    return overlay
+    return overlay + paths(pieces, contour_colour(topology.edge_contours[edges]) * _DIM)
 
 
 def name_tag(name: str, points: np.ndarray, zoom: np.ndarray, current: bool) -> OverlayData:

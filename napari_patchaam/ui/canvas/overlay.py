@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_patchaam.core.shape import splines
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
 from napari_patchaam.formats.landmarks.provenance import State
@@ -20,12 +21,14 @@ _ELLIPSE_RADIUS = np.sqrt(-2 * np.log(0.05))  # holds 95% of a 2D Gaussian
 _ANGLES = np.linspace(0, 2 * np.pi, 17)
 _CIRCLE = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
 _CROWDED_GAP, _THINNED_GAP = 6.0, 12.0  # between handles, on screen
+_STAR_SIZE = 14.0  # on screen
 _RING_RADII = np.array([11.0, 13.0])  # on screen; one light and one dark, to show on bone and on air
 
 
 class Label(NamedTuple):
     text: str
     point: np.ndarray
+    """Or (K, 2) places, of which the first that is on screen is taken."""
     colour: np.ndarray
 
 
@@ -51,6 +54,13 @@ def contour_colour(index: int | np.ndarray) -> np.ndarray:
     return _RGBA[index % len(_RGBA)]
 
 
+def handle_colours(topology: Topology) -> np.ndarray:
+    """(N, 4)"""
+    colours = np.tile(contour_colour(0), (topology.count, 1))
+    colours[topology.edges] = contour_colour(topology.edge_contours)[:, None]
+    return colours
+
+
 def handles(points: np.ndarray, symbol: str, size: float, colour: np.ndarray) -> OverlayData:
     count = len(points)
     return OverlayData(points, np.full(count, symbol, object), np.full(count, size), np.tile(colour, (count, 1)))
@@ -69,21 +79,25 @@ def label(text: str, point: np.ndarray, colour: np.ndarray) -> OverlayData:
 
 
 def case_overlay(
-    case: Case, points: np.ndarray, topology: Topology, zoom: np.ndarray, selected: int | None, ellipses: bool
+    case: Case,
+    points: np.ndarray,
+    topology: Topology,
+    key_points: list[int],
+    zoom: np.ndarray,
+    selected: int | None,
+    ellipses: bool,
 ) -> OverlayData:
     """`case` with its landmarks at `points`. `zoom` is screen pixels per image row and column."""
     placed = np.isfinite(points).all(axis=1)
     if not placed.any():
         return OverlayData()
-    edge_contours = np.repeat(np.arange(len(topology.chains)), [len(chain.edges) for chain in topology.chains])
-    drawn = placed[topology.edges].all(axis=1)
-    segments = points[topology.edges[drawn]]
+    segments, edges = splines.segments(topology, points)
+    chords = np.diff(points[topology.edges[edges]], axis=1)[:, 0]
 
-    colours = np.tile(contour_colour(0), (len(points), 1))
-    colours[topology.edges] = contour_colour(edge_contours)[:, None]
+    colours = handle_colours(topology)
     symbols = np.full(len(points), "disc", object)
     # Handles shrink where landmarks are dense, so that they do not bury their contour.
-    gap = np.median(np.linalg.norm((segments[:, 1] - segments[:, 0]) * zoom, axis=1)) if len(segments) else np.inf
+    gap = np.median(np.linalg.norm(chords * zoom, axis=1)) if len(chords) else np.inf
     sizes = np.full(len(points), np.clip(0.3 * gap, 5.0, 9.0))
     sizes[topology.lone] = 9.0
     for chosen, symbol, colour, growth in (
@@ -93,13 +107,17 @@ def case_overlay(
     ):
         symbols[chosen], colours[chosen] = symbol, colour
         sizes[chosen] *= growth
+    starred = np.zeros(len(points), bool)
+    starred[key_points] = True
+    starred &= ~doubtful(case) & ~case.frozen
+    symbols[starred], sizes[starred] = "star", _STAR_SIZE
     if selected is not None and placed[selected]:
         sizes[selected] = min(sizes[selected], 6.0)  # leaves the anatomy under it in sight
     else:
         selected = None
 
-    shown = placed & _thinned(case, points, topology, zoom)
-    segment_colours = contour_colour(edge_contours[drawn])
+    shown = placed & (starred | _thinned(case, points, topology, zoom))
+    segment_colours = contour_colour(topology.edge_contours[edges])
     overlay = OverlayData(points[shown], symbols[shown], sizes[shown], colours[shown], segments, segment_colours)
     if ellipses:
         variances, axes = np.linalg.eigh(np.nan_to_num(case.covariances[shown]))

@@ -259,7 +259,10 @@ class CaseBrowser(QObject):
 
         def read(_: Any) -> tuple[Image, DisplayImage]:
             image = snapshot.image(case)
-            return image, DisplayImage.of(image)
+            display = DisplayImage.of(image)
+            if self._state.enhanced:
+                display.enhance()
+            return image, display
 
         def arrive(image: Image | None, display: DisplayImage, error: str = "") -> None:
             loaded.image, loaded.display, loaded.error = image, display, error

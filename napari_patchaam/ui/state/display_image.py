@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from qtpy.QtGui import QImage
 
+from napari_patchaam.core.image.enhancement import enhanced
 from napari_patchaam.core.image.image import Image
 
 _CONTRAST_SAMPLES = 256  # along the longer side
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class DisplayImage:
     """For napari's canvas."""
 
@@ -18,6 +19,8 @@ class DisplayImage:
     scale: tuple[float, float]
     extremes: tuple[float, float]
     contrast: tuple[float, float]
+    enhanced: "DisplayImage | None" = None
+    """The same with local contrast, once `enhance` has made it."""
 
     @classmethod
     def of(cls, image: Image) -> "DisplayImage":
@@ -33,6 +36,9 @@ class DisplayImage:
         whole = pixels.dtype.kind == "u" and high > 0
         extremes = (0.0, 2.0 ** int(high).bit_length() - 1) if whole else (low, high)
         return cls(pixels, (image.calibration.aspect, 1.0), (extremes[0], max(extremes[1], contrast[1])), contrast)
+
+    def enhance(self) -> None:
+        self.enhanced = DisplayImage(enhanced(self.pixels, *self.contrast), self.scale, (0.0, 255.0), (0.0, 255.0))
 
 
 @dataclass(frozen=True, eq=False)

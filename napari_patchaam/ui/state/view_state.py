@@ -60,12 +60,14 @@ class ViewState(QObject):
         super().__init__()
         self.project: Project | None = None
         self.topology = Topology(0)
+        self.key_points: list[int] = []
         self.shown: LoadedCase | None = None
         self.prefetched: LoadedCase | None = None
         self.selected: int | None = None
         self.preview: np.ndarray | None = None
         """Where to draw the landmarks during a drag or a fit, before the case itself changes."""
-        self.dragging = self.show_ellipses = False
+        self.dragging = self.show_ellipses = self.show_names = self.enhanced = False
+        self.magnifying = True
         self.paused = False
         """While many cases change, the docks wait for the end."""
         self.model_without_project: Model | None = None
@@ -122,7 +124,7 @@ class ViewState(QObject):
         for event, slot in self._project_slots():
             event.connect(slot)
         if project:
-            self.topology = project.template.topology
+            self.topology, self.key_points = project.template.topology, project.template.key_points
         self.project_opened.emit()
         self.announce_model()
 
@@ -169,7 +171,7 @@ class ViewState(QObject):
 
     def _on_template(self) -> None:
         assert self.project is not None
-        self.topology = self.project.template.topology
+        self.topology, self.key_points = self.project.template.topology, self.project.template.key_points
         self.selected = self.preview = None
         self.template_changed.emit()
         self._on_settings()

@@ -9,8 +9,11 @@ import numpy as np
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.ui.canvas.case_canvas import CaseCanvas
+from napari_patchaam.ui.canvas.close_up import CloseUp
+from napari_patchaam.ui.canvas.windowing import Window
 from napari_patchaam.ui.controllers.browser import CaseBrowser
 from napari_patchaam.ui.controllers.bulk_edits import BulkEditor, CaseSteps
+from napari_patchaam.ui.controllers.enhancing import Enhancer
 from napari_patchaam.ui.controllers.fitting import FitController
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.view_state import ViewState
@@ -43,6 +46,8 @@ class ActionHandler:
     browser: CaseBrowser
     bulk: BulkEditor
     tools: Toolbox
+    enhancer: Enhancer
+    close_up: CloseUp
     _last_doubtful: int | None = None
 
     @property
@@ -63,6 +68,7 @@ class ActionHandler:
         return contours[0]
 
     def trace(self, contour: int) -> None:
+        self.state.select(None)  # The ring would be taken for the place to start.
         self.tools.use(RetraceTool(self.state, contour, self.tools.default.refit_if_complete))
 
     def is_frozen(self, contour: int) -> bool:
@@ -114,16 +120,19 @@ class ActionHandler:
             self.fitting.require_model()
             tool = ReseatTool(self.state, self.fitting)
             if tool.target is not None:
+                self.state.select(None)
                 self.tools.use(tool)
 
-    def select_next(self, by: int = 1, order: list[int] | None = None) -> None:
-        state = self.state
-        order = list(range(state.topology.count)) if order is None else order
-        if order:
-            place = order.index(state.selected) + by if state.selected in order else min(by, 0)
-            state.select(order[place % len(order)])
-            _, case = state.editing()
-            self.canvas.look_at(case.points[state.selected])
+    def select_next(self, by: int) -> None:
+        _, case = self.state.editing()
+        self._step_selection(by, list(range(self.state.topology.count)))
+        if self.state.selected is not None:
+            self.canvas.look_at(case.points[self.state.selected])
+
+    def _step_selection(self, by: int, order: list[int]) -> None:
+        current = self.state.selected
+        place = order.index(current) + by if current in order else min(by, 0)
+        self.state.select(order[place % len(order)] if order else None)
 
     def select_doubtful(self) -> None:
         _, case = self.state.editing()
@@ -131,17 +140,31 @@ class ActionHandler:
         # The first press goes to the worst, wherever the selection was.
         if self.state.selected != self._last_doubtful:
             self.state.selected = None
-        self.select_next(order=ranked)
+        self._step_selection(1, ranked)
         self._last_doubtful = self.state.selected
+        if self.state.selected is not None:
+            self.close_up.show(case.points, self.state.selected)
+
+    def zoom_back(self) -> None:
+        if not self.close_up.go_back():
+            self.canvas.show_whole()
 
     def nudge(self, direction: tuple[int, int], pixels: int) -> None:
         project, case = self.state.editing()
-        index = self.state.selected
+        index = self.tools.default.subject
         if index is not None and case.placed[index]:
             project.place(case.id, index, case.points[index] + np.multiply(direction, pixels) / self.canvas.zoom)
 
     def toggle_ellipses(self) -> None:
         self.state.show_ellipses = not self.state.show_ellipses
+        self.state.refresh()
+
+    def toggle_names(self) -> None:
+        self.state.show_names = not self.state.show_names
+        self.state.refresh()
+
+    def toggle_magnifier(self) -> None:
+        self.state.magnifying = not self.state.magnifying
         self.state.refresh()
 
     def toggle_overlay(self) -> None:
@@ -160,7 +183,8 @@ ACTIONS = {
         ("A",), "Show another reading, such as a row numbered otherwise", lambda ui: ui.fitting.next_reading()
     ),
     "reseat": Action(("R",), "Re-seat a bad proposal with two or three clicks", ActionHandler.reseat),
-    "doubtful": Action(("D",), "Go to the most doubtful landmark, then the next most", ActionHandler.select_doubtful),
+    "doubtful": Action(("D",), "Zoom to the most doubtful landmark, then the next most", ActionHandler.select_doubtful),
+    "zoom back": Action(("Z",), "Go back to the view from before D", ActionHandler.zoom_back),
     "next landmark": Action((".",), "Select the next landmark", lambda ui: ui.select_next(1), repeats=True),
     "previous landmark": Action((",",), "Select the previous landmark", lambda ui: ui.select_next(-1), repeats=True),
     "skip": Action(("S",), "Skip the landmark that is asked for", lambda ui: ui.tool.skip()),
@@ -179,7 +203,13 @@ ACTIONS = {
     ),
     "hide": Action(("H",), "Hide or show the overlay", ActionHandler.toggle_overlay),
     "ellipses": Action(("E",), "Show or hide the 95% uncertainty ellipses", ActionHandler.toggle_ellipses),
-    "whole": Action(("0",), "Show the whole image", lambda ui: ui.canvas.show_whole()),
+    "names": Action(
+        ("I",), "Show or hide all names; where landmarks are dense, their contour's", ActionHandler.toggle_names
+    ),
+    "enhance": Action(("C",), "Switch local contrast enhancement on or off", lambda ui: ui.enhancer.toggle()),
+    "reset window": Action(("Shift+W",), "Reset window and level", lambda ui: ui.canvas.set_window(Window())),
+    "magnifier": Action(("G",), "Switch the magnifying glass off or on", ActionHandler.toggle_magnifier),
+    "whole": Action(("0",), "Show the whole image", lambda ui: ui.close_up.show_whole()),
     "undo": Action(("Ctrl+Z",), "Undo", ActionHandler.undo, repeats=True),
     "redo": Action(("Ctrl+Shift+Z",), "Redo", ActionHandler.redo, repeats=True),
     "cancel": Action(("Escape",), "Cancel the drag, drawing or fit; deselect", lambda ui: ui.tool.cancel()),
@@ -192,13 +222,18 @@ NUDGES = [
 ]
 
 GESTURES = {
+    "Hover": "Show a landmark's name; (+1) means that another lies under it",
     "Click": "Place the landmark that is asked for, or else select a landmark or another object",
+    "Click again": "Select the next of overlapping landmarks; a drag takes the selected one",
     "Drag a landmark": "Pin it; its neighbours follow, and the shape refits on release",
     "Drag a contour": "Pin the stretch under the pointer; the rest follows",
+    "Right-drag, or Shift+drag beside a contour": "Draw the true edge: that stretch is pinned to it; the rest refits",
     "Shift+drag": "Move that landmark or stretch alone",
     "Ctrl+drag": "Move the whole shape",
     "Ctrl+Shift+drag": "Scale and turn the whole shape",
     "Right-click a landmark": "Unpin it",
+    "Drag while tracing": "The line clings to the nearest edge; with Ctrl it follows the hand",
+    "W+drag, or middle-drag": "Set window (left and right) and level (up and down); they carry over to the next case",
     "Drag elsewhere, or Space+drag": "Pan",
     "Wheel": "Zoom",
 }

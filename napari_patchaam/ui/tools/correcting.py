@@ -1,10 +1,13 @@
-"""The everyday tool: a click places or selects a landmark, and a drag moves a landmark, a contour or the shape."""
+"""The everyday tool: a click places or selects a landmark, and a drag moves something or redraws a contour."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from napari_patchaam.core.shape.procrustes import placed
+from napari_patchaam.core.shape.splines import segments
+from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.landmarks.identity import Side
 from napari_patchaam.formats.landmarks.provenance import State, Status
 from napari_patchaam.project.store.case import Case
@@ -15,6 +18,7 @@ from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.view_state import ViewState
 
 from .base import REACH, Drag, MousePress, Tool
+from .drags import PointDrag, ShapeDrag, StrokeDrag
 
 
 class CorrectTool(Tool):
@@ -25,9 +29,11 @@ class CorrectTool(Tool):
         self._messages, self._fitting, self._browser = messages, fitting, browser
         self._after = -1
         """Placing carries on after this landmark."""
+        self._just_placed: int | None = None
         self._questioned: Case | None = None
         """The user was asked to confirm accepting this."""
         state.case_opened.connect(self.restart)
+        state.template_changed.connect(self._forget_placed)
 
     @property
     def target(self) -> int | None:
@@ -37,6 +43,13 @@ class CorrectTool(Tool):
         if selected is not None and not case.placed[selected]:
             return selected
         return case.next_unplaced(self._after)
+
+    @property
+    def subject(self) -> int | None:
+        """What the arrows, U and Delete act on: the selected landmark or, while more are asked for, the last placed."""
+        if self.state.selected is None and self.target is not None:
+            return self._just_placed
+        return self.state.selected
 
     @property
     def prompt(self) -> str:
@@ -51,7 +64,8 @@ class CorrectTool(Tool):
         if case.status == Status.ACCEPTED:
             return "Drag a landmark to change this accepted case."
         count = doubtful(case).sum()
-        sentences = ["Drag what is wrong, then press Enter."]
+        stroke = ", or right-drag along the true edge" if self.state.topology.chains else ""
+        sentences = [f"Drag what is wrong{stroke}; then press Enter."]
         if count > 1:
             sentences.append(f"D goes through the {count} doubtful.")
         if case.alternatives and self.state.project and self.state.project.can_fit:
@@ -60,30 +74,35 @@ class CorrectTool(Tool):
 
     def grab(self, press: MousePress) -> Callable[[], Drag] | None:
         _, case = self.state.editing()
+        stroke = partial(StrokeDrag, self.state, self._fitting, press) if self.state.topology.chains else None
+        if press.right:
+            return stroke
         if press.control and case.placed.any():
             return lambda: ShapeDrag(self.state, self._fitting, press)
         movable = np.where(case.frozen[:, None], np.nan, case.points)
-        if (index := press.nearest(movable)) is not None:
+        if (index := press.nearest(movable, favourite=self.state.selected)) is not None:
             return lambda: PointDrag(self.state, self._fitting, press, [index])
-        if ends := _edge_under(press, movable, self.state.topology.edges):
+        if ends := _edge_under(press, movable, self.state.topology):
             return lambda: PointDrag(self.state, self._fitting, press, ends)
-        return None
+        return stroke if press.shift else None
 
     def click(self, press: MousePress) -> None:
         project, case = self.state.editing()
         target = self.target
         # Landmarks may lie close together, so while one is asked for only a direct hit selects another.
-        index = press.nearest(case.points, REACH if target is None or press.right else REACH / 3)
+        under = press.under(case.points, REACH if target is None else REACH / 3)
+        index = _next_of(under, self.state.selected)
         if press.right:
-            if index is not None:
+            if (index := press.nearest(case.points, favourite=self.state.selected)) is not None:
                 self.state.select(index)
                 self.unpin()
         elif index is None and (other := self._object_under(press)):
             self._browser.show(other.id)
         elif target is not None and index is None and self.state.on_image(press.point):
             project.place(case.id, target, press.point)
-            self._after = target
-            self.state.select(target)
+            self._after = self._just_placed = target
+            # A ring on this one would be taken for a hint at the next.
+            self.state.select(target if project.case(case.id).next_unplaced() is None else None)
             self._messages.withdraw(self)
             self.refit_if_complete()
         else:
@@ -99,7 +118,7 @@ class CorrectTool(Tool):
         for other in self.state.other_objects:
             if press.nearest(other.points, REACH / 3 if placing else REACH) is not None:
                 return other
-            if not placing and _edge_under(press, other.points, self.state.topology.edges):
+            if not placing and _edge_under(press, other.points, self.state.topology):
                 return other
         return None
 
@@ -109,30 +128,32 @@ class CorrectTool(Tool):
 
     def skip(self) -> None:
         if (target := self.target) is not None:
-            self._after = target
+            self._after, self._just_placed = target, None
             self.state.select(None)
 
     def mark_missing(self, index: int | None) -> None:
         project, case = self.state.editing()
         if index is not None:
             project.mark_missing(case.id, index)
-            self._after = index
+            self._after, self._just_placed = index, None
             self.state.select(None)
 
     def unpin(self) -> None:
         project, case = self.state.editing()
-        if self.state.selected is not None:
-            project.unpin(case.id, self.state.selected)
+        if self.subject is not None:
+            project.unpin(case.id, self.subject)
             self._fitting.refit()
 
     def back(self) -> None:
         project, case = self.state.editing()
-        if self.state.selected is not None:
-            project.unplace(case.id, self.state.selected)
+        if (index := self.subject) is not None:
+            project.unplace(case.id, index)
+            self.state.select(index)
 
     def cancel(self) -> None:
         super().cancel()
         self._fitting.stop()
+        self._forget_placed()
         self.state.select(None)
 
     def finish(self) -> None:
@@ -160,62 +181,11 @@ class CorrectTool(Tool):
 
     def restart(self) -> None:
         self._after, self._questioned = -1, None
+        self._forget_placed()
         self._messages.withdraw(self)  # the question was about another case
 
-
-class _LandmarkDrag(Drag):
-    def __init__(self, state: ViewState, fitting: FitController, press: MousePress) -> None:
-        self._state, self._fitting, self._press = state, fitting, press
-        fitting.stop()
-        self._project, self._case = state.editing()
-        self._points = self._case.points
-
-    def _show(self, points: np.ndarray) -> None:
-        self._points = points
-        self._state.set_preview(points)
-
-
-class PointDrag(_LandmarkDrag):
-    """One landmark, or both ends of a stretch of contour. The rest follow the model unless Shift is held."""
-
-    def __init__(self, state: ViewState, fitting: FitController, press: MousePress, indices: list[int]) -> None:
-        super().__init__(state, fitting, press)
-        self._indices = indices
-        self._follow = None if press.shift else self._project.follow(self._case.id, indices[0])
-        state.selected = indices[0]
-
-    def move(self, point: np.ndarray) -> None:
-        held = self._case.points[self._indices] + (point - self._press.point)
-        points = np.array(self._follow(held[0]) if self._follow else self._case.points)
-        points[self._indices] = held
-        self._show(points)
-
-    def drop(self) -> None:
-        self._project.move(self._case.id, self._points, pin=self._indices)
-        if self._follow:
-            self._fitting.refit()
-
-
-class ShapeDrag(_LandmarkDrag):
-    """Moves the whole shape or, with Shift, scales and turns it about its centre."""
-
-    def move(self, point: np.ndarray) -> None:
-        case, press = self._case, self._press
-        if press.shift:
-            # As complex numbers on the screen, scaling and turning are one multiplication.
-            to_screen = press.zoom * [1, 1j]
-            centre = case.points[case.placed].mean(axis=0)
-            lever = (press.point - centre) @ to_screen
-            factor = (point - centre) @ to_screen / lever if abs(lever) > REACH else 1
-            turned = (case.points - centre) @ to_screen * factor
-            points = centre + np.column_stack([turned.real, turned.imag]) / press.zoom
-        else:
-            points = case.points + (point - press.point)
-        self._show(np.where(case.frozen[:, None], case.points, points))
-
-    def drop(self) -> None:
-        self._project.move(self._case.id, self._points)
-        self._fitting.refit()
+    def _forget_placed(self) -> None:
+        self._just_placed = None
 
 
 def _objection(case: Case, other_side: np.ndarray | None) -> str:
@@ -230,14 +200,21 @@ def _objection(case: Case, other_side: np.ndarray | None) -> str:
     return f"This is only a guess: {case.why_not_found}." if case.status == Status.PREDICTED and not case.found else ""
 
 
-def _edge_under(press: MousePress, points: np.ndarray, edges: np.ndarray) -> list[int] | None:
+def _next_of(overlapping: list[int], selected: int | None) -> int | None:
+    """The nearest, or if one of them is selected already, the one after it in the template."""
+    if selected is None or selected not in overlapping:
+        return next(iter(overlapping), None)
+    return min((index for index in overlapping if index > selected), default=min(overlapping))
+
+
+def _edge_under(press: MousePress, points: np.ndarray, topology: Topology) -> list[int] | None:
     """The two ends of the stretch of contour under the pointer, the nearer first."""
-    start, end = ((points[edges[:, side]] - press.point) * press.zoom for side in (0, 1))
+    pieces, edges = segments(topology, points)
+    start, end = ((pieces[:, side] - press.point) * press.zoom for side in (0, 1))
     step = end - start
     along = np.clip(-(start * step).sum(axis=1) / np.maximum((step**2).sum(axis=1), 1e-12), 0, 1)
-    distances = np.nan_to_num(np.linalg.norm(start + along[:, None] * step, axis=1), nan=np.inf)
+    distances = np.linalg.norm(start + along[:, None] * step, axis=1)
     if not distances.size or distances.min() > REACH * 2 / 3:
         return None
-    edge = distances.argmin()
-    ends = edges[edge].tolist()
-    return ends if along[edge] <= 0.5 else ends[::-1]
+    ends = topology.edges[edges[distances.argmin()]].tolist()
+    return ends if press.nearest(points[ends], np.inf) == 0 else ends[::-1]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_patchaam.core.errors import InputError
+from napari_patchaam.core.image.scissors import clung
 from napari_patchaam.core.shape import splines
 from napari_patchaam.core.shape.correspondence import resample
 from napari_patchaam.formats.template import Contour
@@ -62,9 +63,10 @@ class TraceTool(Tool):
         self._undo_stack.append(list(self.vertices))
         self.add(self._key_at(press, press.point) if press.shift or press.right else Vertex(press.point))
 
-    def add(self, vertex: Vertex) -> None:
+    def add(self, *vertices: Vertex) -> None:
         assert self.state.image is not None
-        self.vertices.append(vertex._replace(point=vertex.point.clip(0, np.array(self.state.image.pixels.shape) - 1)))
+        points = np.clip([vertex.point for vertex in vertices], 0, np.array(self.state.image.pixels.shape) - 1)
+        self.vertices += [vertex._replace(point=point) for vertex, point in zip(vertices, points, strict=True)]
 
     def back(self) -> None:
         if self._undo_stack:
@@ -134,14 +136,30 @@ class TraceTool(Tool):
 
 
 class _TraceDrag(Drag):
+    """The line clings to the nearest edge, unless Ctrl is held. A key point stays where it was put."""
+
     def __init__(self, tool: TraceTool, press: MousePress) -> None:
-        self._tool, self._zoom = tool, press.zoom
+        self._tool, self._press = tool, press
         tool.begin(press)
+        *self._earlier, self._first = tool.vertices
+        self._hand = self._first.point[None]
 
     def move(self, point: np.ndarray) -> None:
-        if np.linalg.norm((point - self._tool.vertices[-1].point) * self._zoom) >= _TRACE_STEP:
-            self._tool.add(Vertex(point))
-            self._tool.state.overlay_changed.emit()
+        tool, zoom, last = self._tool, self._press.zoom, self._hand[-1]
+        self.focus = point
+        steps = int(np.linalg.norm((point - last) * zoom) / _TRACE_STEP)
+        if not steps:
+            return
+        # A quick hand leaves gaps, in which the line must cling too.
+        filled = np.linspace(last, point, 2 if self._press.control else steps + 1)
+        line = self._hand = np.vstack([self._hand, filled[1:]])
+        if not self._press.control:
+            assert tool.state.shown is not None and tool.state.shown.display is not None
+            display = tool.state.shown.display
+            line = clung(display.pixels, display.contrast[1] - display.contrast[0], line, zoom)
+        tool.vertices = [*self._earlier, self._first] if self._first.key else list(self._earlier)
+        tool.add(*map(Vertex, line[self._first.key :]))
+        tool.state.overlay_changed.emit()
 
 
 class AddContourTool(TraceTool):
@@ -156,7 +174,8 @@ class AddContourTool(TraceTool):
     @property
     def prompt(self) -> str:
         return (
-            "Click along the contour, or drag to trace it. Shift-click its key points (corners, tips); "
+            "Click along the contour, or drag to trace it; the line clings to edges unless Ctrl is held. "
+            "Shift-click its key points (corners, tips); "
             "Shift-click a landmark to share it. Backspace takes a click back, Enter finishes."
         )
 

@@ -20,6 +20,7 @@ class KeyBindings:
         self._bindings: dict[str, Callable[[Any], Any]] = {}
         for action in (*ACTIONS.values(), *NUDGES):
             self._bindings |= dict.fromkeys(action.keys, self._binding(action))
+        self._bindings["W"] = self._hold_to_window
         # The active layer's keys beat the viewer's, so our layers need them too.
         canvas.layer_made.connect(self._bind_to)
         canvas.layer_made.connect(lambda layer: layer.bind_key("Space", self._hold_to_pan))
@@ -54,3 +55,8 @@ class KeyBindings:
         self._mouse.panning = True
         yield
         self._mouse.panning = False
+
+    def _hold_to_window(self, _: Any) -> Iterator[None]:
+        self._mouse.windowing = True
+        yield
+        self._mouse.windowing = False

@@ -5,6 +5,7 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QPixmap, QResizeEvent, QTransform, QWheelEvent
 from qtpy.QtWidgets import QGraphicsItem, QGraphicsPixmapItem, QGraphicsScene, QGraphicsView
 
+from napari_patchaam.core.shape import splines
 from napari_patchaam.core.shape.procrustes import placed
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.ui.canvas.overlay import contour_colour
@@ -80,9 +81,10 @@ class ShapeView(QGraphicsView):
         spots = [QPointF(column, row) for row, column in points.tolist()]
         # A round cap on a line of almost no length is a dot whose size ignores the zoom.
         nudge = QPointF(self.sceneRect().width() * 1e-6, 0)
-        groups = [(chain.indices, chain.edges) for chain in topology.chains] + [(topology.lone, np.empty((0, 2), int))]
-        for number, (indices, edges) in enumerate(groups):
-            segments = [(spots[start], spots[end]) for start, end in edges[known[edges].all(axis=1)]]
+        pieces, edges = splines.segments(topology, points)
+        for number, indices in enumerate([*(chain.indices for chain in topology.chains), topology.lone.tolist()]):
+            own = pieces[topology.edge_contours[edges] == number, :, ::-1]
+            segments = [(QPointF(*start), QPointF(*end)) for start, end in own.tolist()]
             dots = [(spots[index], spots[index] + nudge) for index in indices if known[index]]
             ink = QColor.fromRgbF(*contour_colour(number)) if colour is None else colour
             self._stroke(segments, ink, 1.3)

@@ -9,7 +9,7 @@ from qtpy.QtCore import QLineF, QPointF, QRectF
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF, QTransform
 from qtpy.QtWidgets import QWidget
 
-from napari_patchaam.core.shape.splines import smooth_curve
+from napari_patchaam.core.shape.splines import segments, smooth_curve
 from napari_patchaam.core.shape.topology import Topology
 from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
 from napari_patchaam.formats.images.reading import read_image
@@ -107,10 +107,11 @@ class ExampleCrop(QWidget):
                 painter.drawPolyline(QPolygonF([QPointF(column, row) for row, column in curve.tolist()]))
         painter.resetTransform()
         at = [view.map(QPointF(column, row)) for row, column in landmarks.tolist()]
-        for number, chain in enumerate(self.topology.chains):
+        pieces, edges = segments(self.topology, landmarks)
+        for number in range(len(self.topology.chains)):
             painter.setPen(QPen(QColor(CONTOUR_COLOURS[number % len(CONTOUR_COLOURS)]), 1))
-            for start, end in chain.edges[placed[chain.edges].all(axis=1)].tolist():
-                painter.drawLine(at[start], at[end])
+            for start, end in pieces[self.topology.edge_contours[edges] == number, :, ::-1].tolist():
+                painter.drawLine(view.map(QLineF(*start, *end)))
         painter.setPen(QPen(QColor(CONTOUR_COLOURS[0]), 3))
         for index in self.topology.lone[placed[self.topology.lone]]:
             painter.drawPoint(at[index])

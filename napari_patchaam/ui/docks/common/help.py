@@ -12,6 +12,7 @@ LEGEND = {
     "● in its contour's colour": "Predicted by the model",
     "▲ yellow": "Predicted, and doubtful",
     "■ white": "Pinned by hand: no fit moves it",
+    "★": "A key point; white if it is pinned",
     "◆ grey": "Frozen: nothing moves it until its contour is unfrozen",
 }
 

@@ -4,6 +4,7 @@ from html import escape
 
 from qtpy.QtWidgets import QWidget
 
+from napari_patchaam.core.shape.splines import segments
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.overlay import YELLOW, OverlayData, handles, paths
@@ -46,8 +47,8 @@ def _rivals(state: ViewState) -> list[Case]:
 def _rival_overlay(state: ViewState) -> OverlayData:
     if state.project is None or state.project.blind or not (rivals := _rivals(state)):
         return OverlayData()
-    points, placed, edges = rivals[0].points, rivals[0].placed, state.topology.edges
-    return handles(points[placed], "x", 9, YELLOW) + paths(points[edges[placed[edges].all(axis=1)]], YELLOW)
+    points, placed = rivals[0].points, rivals[0].placed
+    return handles(points[placed], "x", 9, YELLOW) + paths(segments(state.topology, points)[0], YELLOW)
 
 
 def _tooltip(case: Case) -> str:

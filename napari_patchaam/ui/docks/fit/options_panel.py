@@ -17,16 +17,23 @@ class OptionsPanel(Panel):
         self.proposals = check_box("Propose landmarks", self._set_proposals, "Switch off for unbiased marking")
         self.ellipses = action_check_box(workspace, "ellipses", "Uncertainty ellipses")
         self.overlay = action_check_box(workspace, "hide", "Overlay")
+        self.names = action_check_box(workspace, "names", "Names")
+        self.enhanced = action_check_box(workspace, "enhance", "Local contrast")
+        self.magnifier = action_check_box(workspace, "magnifier", "Magnifier")
         self.annotator = TextField(lambda: focus_image(workspace))
         self.annotator.setToolTip("Recorded with each case that you accept. To be someone else, see Observers")
         self.annotator.editingFinished.connect(self._on_name)
-        fill(self, self.proposals, self.ellipses, self.overlay, form({"Your name": self.annotator}))
+        shown = (self.overlay, self.names, self.ellipses, self.enhanced, self.magnifier)
+        fill(self, self.proposals, *shown, form({"Your name": self.annotator}))
 
     def refresh(self) -> None:
         if project := self.state.project:
             self.proposals.setChecked(project.proposals_allowed)
             self.proposals.setEnabled(not project.blind)  # that was settled when the round was drawn
             self.ellipses.setChecked(self.state.show_ellipses)
+            self.names.setChecked(self.state.show_names)
+            self.enhanced.setChecked(self.state.enhanced)
+            self.magnifier.setChecked(self.state.magnifying)
             self.overlay.setChecked(self.workspace.canvas.overlay_visible)
             self.annotator.setPlaceholderText(project.annotator)
             self.annotator.setEnabled(not project.seat.observer)

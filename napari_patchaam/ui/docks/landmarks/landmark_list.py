@@ -8,14 +8,17 @@ from qtpy.QtCore import QModelIndex, QPoint, Qt
 from qtpy.QtGui import QColor, QPixmap
 from qtpy.QtWidgets import QHeaderView, QInputDialog, QMenu, QTreeWidget, QTreeWidgetItem
 
+from napari_patchaam.core.limits import MAX_LANDMARKS
 from napari_patchaam.formats.images.overlay import CONTOUR_COLOURS
 from napari_patchaam.formats.landmarks.provenance import State
 from napari_patchaam.formats.template import Template
 from napari_patchaam.project import template_edits as edits
+from napari_patchaam.project.resampling import fewest_landmarks
 from napari_patchaam.project.store.case import Case
 from napari_patchaam.ui.canvas.overlay import doubtful
 from napari_patchaam.ui.tools.actions import ACTIONS
 from napari_patchaam.ui.tools.drawing import space_evenly
+from napari_patchaam.ui.tools.mirroring import MirrorTool
 from napari_patchaam.ui.widgets.basics import Panel, button, fill, menu_button, row, set_up_list
 from napari_patchaam.ui.workspace import Workspace
 
@@ -53,7 +56,9 @@ class LandmarkList(Panel):
         actions = workspace.actions
         self.trace = button("Trace", lambda: self._on_contour(actions.trace), ACTIONS["trace"].tooltip)
         self.freeze = button("Freeze", lambda: self._on_contour(actions.toggle_frozen), ACTIONS["freeze"].tooltip)
-        self.edit = menu_button("Edit", self.menu, "Rename, insert or remove. Annotated cases are kept")
+        self.edit = menu_button(
+            "Edit", self.menu, "Rename, insert, remove, resample or mirror. Annotated cases are kept"
+        )
         fill(self, self.tree, row(self.trace, self.freeze, self.edit))
         self._template: Template | None = None
         self._items: dict[int, list[LandmarkItem]] = {}
@@ -148,6 +153,9 @@ class LandmarkList(Panel):
             if item.landmark is None:
                 entries["Space evenly on this image"] = lambda item: space_evenly(self.state, item.contour or 0)
                 entries["Make it open" if contour.closed else "Make it closed"] = self._toggle_closed
+                entries["Make it a polygon" if contour.smooth else "Make it smooth"] = self._toggle_smooth
+                entries["Number of landmarks…"] = self._resample
+                entries["Copy, mirrored, to the other side"] = self._mirror
             else:
                 is_key = self._template.landmarks[item.landmark] in contour.keys
                 entries["Not a key point" if is_key else "Make it a key point"] = self._toggle_key
@@ -185,6 +193,26 @@ class LandmarkList(Panel):
     def _toggle_closed(self, item: LandmarkItem) -> None:
         project, template, contour, _ = self._parts(item)
         project.set_template(edits.change_contour(template, contour, closed=not contour.closed))
+
+    def _toggle_smooth(self, item: LandmarkItem) -> None:
+        project, template, contour, _ = self._parts(item)
+        project.set_template(edits.change_contour(template, contour, smooth=not contour.smooth))
+
+    def _resample(self, item: LandmarkItem) -> None:
+        project, template, contour, _ = self._parts(item)
+        question = "Landmarks on this contour. Every marked case is resampled:"
+        limits = fewest_landmarks(template, contour), MAX_LANDMARKS
+        size, agreed = QInputDialog.getInt(self, "Number of landmarks", question, len(contour.landmarks), *limits)
+        if agreed:
+            self.state.case_closing.emit()
+            self.workspace.fitting.stop_all()
+            steps = project.resample_contour(contour.name, size)
+            self.workspace.bulk.run("Resampling", len(project.marked_ids()), steps)
+
+    def _mirror(self, item: LandmarkItem) -> None:
+        self.workspace.tools.current.leave()
+        self.workspace.canvas.set_overlay_visible(True)
+        self.workspace.tools.use(MirrorTool(self.state, item.contour or 0))
 
     def _toggle_key(self, item: LandmarkItem) -> None:
         project, template, contour, landmark = self._parts(item)

@@ -35,6 +35,8 @@ class PartPicker(Tool):
     completed = Signal()
     dropped = Signal()
 
+    is_precise = False
+
     def __init__(self, state: ViewState, draft: Draft) -> None:
         super().__init__(state)
         self._draft = draft
