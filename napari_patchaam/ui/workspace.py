@@ -59,7 +59,7 @@ class Workspace:
             self.bulk,
             self.tools,
             Enhancer(state, jobs),
-            CloseUp(state, canvas),
+            CloseUp(state, messages, canvas),
         )
         self.mouse = MouseHandler(state, messages, canvas, self.tools)
         self._keys = KeyBindings(state, canvas, self.actions, self.mouse)

@@ -5,7 +5,7 @@ from PIL import Image as Picture
 from scipy.ndimage import gaussian_filter
 
 _GRID = 256  # cells along the longer side, on which the local mean and spread are worked out
-_NEIGHBOURHOOD = 1 / 36  # of the longer side: the s.d. of what counts as local
+_NEIGHBOURHOOD = 1 / 56  # of the longer side: the s.d. of what counts as local
 _LEAST_SPREAD = 0.02  # of the usual window: limits the gain, so that flat regions do not turn into noise
 _DETAIL, _BACKGROUND = (
     0.42,

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 # Lengths are in screen pixels, as the hand's error is.
+STEP = 8  # between the vertices of a trace; the curve through them hides the hand's tremor
 _REACH = 10  # to either side of the trace
 _EDGE_SD = 1.5
 _ALONG = np.arange(-4.0, 5.0, 2.0)  # each profile is the mean of several, side by side
@@ -13,7 +14,7 @@ _FAINTEST = 0.001  # of the window per pixel: weaker gradients hardly attract
 
 
 def clung(pixels: np.ndarray, window: float, trace: np.ndarray, zoom: np.ndarray) -> np.ndarray:
-    """The (M, 2) vertices of `trace`, each moved across it onto the cheapest path. They lie a few screen pixels apart.
+    """The (M, 2) vertices of `trace`, each moved across it onto the cheapest path. They lie about `STEP` apart.
 
     `window` is the range of values from black to white, and `zoom` the screen pixels per row and column.
     """

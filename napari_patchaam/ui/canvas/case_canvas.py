@@ -19,7 +19,7 @@ from .labels import LabelSheet
 from .names import name_labels
 from .napari_internals import Workarounds, canvas_widget
 from .objects import dimmed, name_tag
-from .overlay import OverlayData, case_overlay
+from .overlay import OverlayData, case_overlay, selection_ring
 from .windowing import Window
 
 _LINE_WIDTH = 2.0  # on screen
@@ -173,7 +173,8 @@ class CaseCanvas(QObject):
         points = case.points if state.preview is None else state.preview
         topology, zoom = state.topology, self.zoom
         self.marks = case_overlay(case, points, topology, state.key_points, zoom, state.selected, state.show_ellipses)
-        overlay = sum((source(points) for source in self.overlay_sources.values()), self._objects(points) + self.marks)
+        overlay = self._objects(points) + self.marks + selection_ring(points, state.selected, zoom)
+        overlay = sum((source(points) for source in self.overlay_sources.values()), overlay)
         if state.show_names and state.project:
             overlay += OverlayData(labels=name_labels(state.project.template, topology, points, case.points, zoom))
         return overlay

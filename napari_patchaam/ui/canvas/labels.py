@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
-from qtpy.QtCore import QEvent, QObject, QRect, Qt
+from qtpy.QtCore import QEvent, QObject, QPoint, QRect, Qt
 from qtpy.QtGui import QColor, QFontMetrics, QImage, QPainter, QPaintEvent, QRegion
 from qtpy.QtWidgets import QApplication, QWidget
 
 from .overlay import Label
 
 _GAP, _PADDING = 7, 3  # on screen: from the point to its label, and around the text
+_DOT = 3  # on screen: kept clear around each labelled point
 _LONGEST = 260  # on screen
 _BACKGROUND = QColor(0, 0, 0, 150)
 
@@ -34,13 +35,17 @@ class LabelSheet(QWidget):
         self.update()
 
     def arranged(self) -> list[tuple[Label, QRect]]:
-        """The labels whose points are on screen, each at a corner of its point where it covers no earlier one."""
-        taken, arranged = QRegion(), []
-        for label, (row, column) in self._in_view():
+        """The labels whose points are on screen, each at a corner of its point where it covers nothing else."""
+        taken, arranged, in_view = QRegion(), [], self._in_view()
+        for _, (row, column) in in_view:
+            taken = taken.united(QRect(round(column) - _DOT, round(row) - _DOT, 2 * _DOT, 2 * _DOT))
+        for label, (row, column) in in_view:
             size = self._picture(label).deviceIndependentSize().toSize()
             tops = (round(row) - _GAP // 2 - size.height(), round(row) + _GAP // 2)
             lefts = (round(column) + _GAP, round(column) - _GAP - size.width())
             boxes = [QRect(left, top, size.width(), size.height()) for left in lefts for top in tops]
+            if label.side:
+                boxes.insert(0, QRect(QPoint(lefts[label.side < 0], round(row) - size.height() // 2), size))
             inside = [box for box in boxes if self.rect().contains(box)] or boxes
             box = next((box for box in inside if not taken.intersects(box)), inside[0])
             taken = taken.united(box)

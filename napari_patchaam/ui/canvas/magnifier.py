@@ -14,7 +14,7 @@ from .overlay import OverlayData
 POWER = 3
 _SIDE, _CLEARANCE = 150, 44  # on screen: its size, and its distance from the pointer along each axis
 _CROSS = (5, 13)  # on screen: the arms leave the middle free
-_MOST_ZOOM = 4  # screen pixels to an image pixel, beyond which there is no more to see
+_MOST_ZOOM = 8  # screen pixels to an image pixel, beyond which there is no more to see
 
 
 class Spot(NamedTuple):

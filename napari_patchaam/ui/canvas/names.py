@@ -25,8 +25,9 @@ def name_labels(
         if dense.mean() < 0.5:
             colours |= dict.fromkeys(chain.indices, colour)
         elif len(own := points[indices[known[indices]]]):
-            # On the contour's outer side, where it hides no neighbour; failing that, on any part that is in view.
-            outwards = 1 if own[:, 1].mean() + np.ptp(own[:, 1]) / 2 > np.nanmean(points[:, 1]) else -1
-            labels.append(Label(contour.name, own[np.argsort(-outwards * own[:, 1])], colour))
+            # Outside it, away from the other contours; failing that, on any part of it that is in view.
+            side = 1 if own[:, 1].max() > np.nanmean(points[:, 1]) else -1
+            beside = (own[:, 0].mean(), side * (side * own[:, 1]).max())
+            labels.append(Label(contour.name, np.vstack([beside, own]), colour, side))
     names = ((template.landmarks[index], index) for index in colours if known[index])
     return (*labels, *(Label(short.get(name, name), points[index], colours[index]) for name, index in names))

@@ -30,6 +30,8 @@ class Label(NamedTuple):
     point: np.ndarray
     """Or (K, 2) places, of which the first that is on screen is taken."""
     colour: np.ndarray
+    side: int = 0
+    """-1 or 1 if it should stand level with its point, to the left or right."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +54,6 @@ class OverlayData:
 
 def contour_colour(index: int | np.ndarray) -> np.ndarray:
     return _RGBA[index % len(_RGBA)]
-
-
-def handle_colours(topology: Topology) -> np.ndarray:
-    """(N, 4)"""
-    colours = np.tile(contour_colour(0), (topology.count, 1))
-    colours[topology.edges] = contour_colour(topology.edge_contours)[:, None]
-    return colours
 
 
 def handles(points: np.ndarray, symbol: str, size: float, colour: np.ndarray) -> OverlayData:
@@ -94,7 +89,8 @@ def case_overlay(
     segments, edges = splines.segments(topology, points)
     chords = np.diff(points[topology.edges[edges]], axis=1)[:, 0]
 
-    colours = handle_colours(topology)
+    colours = np.tile(contour_colour(0), (len(points), 1))
+    colours[topology.edges] = contour_colour(topology.edge_contours)[:, None]
     symbols = np.full(len(points), "disc", object)
     # Handles shrink where landmarks are dense, so that they do not bury their contour.
     gap = np.median(np.linalg.norm(chords * zoom, axis=1)) if len(chords) else np.inf
@@ -113,8 +109,6 @@ def case_overlay(
     symbols[starred], sizes[starred] = "star", _STAR_SIZE
     if selected is not None and placed[selected]:
         sizes[selected] = min(sizes[selected], 6.0)  # leaves the anatomy under it in sight
-    else:
-        selected = None
 
     shown = placed & (starred | _thinned(case, points, topology, zoom))
     segment_colours = contour_colour(topology.edge_contours[edges])
@@ -124,9 +118,17 @@ def case_overlay(
         radii = _ELLIPSE_RADIUS * np.sqrt(variances.clip(0)) * ~case.held[shown, None]
         faint = colours[shown] * (1, 1, 1, 0.4)  # along a contour they overlap many times
         overlay += paths(points[shown, None] + np.einsum("nij,nj,aj->nai", axes, radii, _CIRCLE), faint)
+    return overlay
+
+
+def selection_ring(points: np.ndarray, selected: int | None, zoom: np.ndarray) -> OverlayData:
+    placed = np.isfinite(points).all(axis=1)
+    if not placed.any():
+        return OverlayData()
     # With nothing selected the rings have no size: a steady number of segments keeps redrawing quick.
-    centre, radii = (points[placed][0], np.zeros(2)) if selected is None else (points[selected], _RING_RADII)
-    return overlay + paths(centre + radii[:, None, None] / zoom * _CIRCLE, np.array([WHITE, BLACK]))
+    shown = selected is not None and placed[selected]
+    centre, radii = (points[selected], _RING_RADII) if shown else (points[placed][0], np.zeros(2))
+    return paths(centre + radii[:, None, None] / zoom * _CIRCLE, np.array([WHITE, BLACK]))
 
 
 def _thinned(case: Case, points: np.ndarray, topology: Topology, zoom: np.ndarray) -> np.ndarray:

@@ -64,12 +64,13 @@ class CorrectTool(Tool):
         if case.status == Status.ACCEPTED:
             return "Drag a landmark to change this accepted case."
         count = doubtful(case).sum()
-        stroke = ", or right-drag along the true edge" if self.state.topology.chains else ""
-        sentences = [f"Drag what is wrong{stroke}; then press Enter."]
+        sentences = ["Drag what is wrong, then press Enter."]
         if count > 1:
             sentences.append(f"D goes through the {count} doubtful.")
         if case.alternatives and self.state.project and self.state.project.can_fit:
             sentences.append("A shows another reading.")
+        if self.state.topology.chains and self.state.selected is None:  # or else its name takes the room
+            sentences[0] = "Drag what is wrong, or right-drag along the true edge. Then Enter."
         return " ".join(sentences)
 
     def grab(self, press: MousePress) -> Callable[[], Drag] | None:

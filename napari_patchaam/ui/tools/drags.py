@@ -4,8 +4,8 @@ import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.shape.correspondence import resample
-from napari_patchaam.core.shape.strokes import followed, stroked
-from napari_patchaam.ui.canvas.overlay import YELLOW, OverlayData, paths
+from napari_patchaam.core.shape.strokes import Stretch, followed, stroked
+from napari_patchaam.ui.canvas.overlay import WHITE, YELLOW, OverlayData, paths
 from napari_patchaam.ui.controllers.fitting import FitController
 from napari_patchaam.ui.state.view_state import ViewState
 
@@ -76,34 +76,42 @@ class StrokeDrag(_LandmarkDrag):
 
     def __init__(self, state: ViewState, fitting: FitController, press: MousePress) -> None:
         super().__init__(state, fitting, press)
-        self._stroke = press.point[None]
+        case = self._case
+        # On the screen pixels are square, as the matching needs.
+        self._stroke = press.point[None] * press.zoom
+        self._shape = np.where(case.frozen[:, None], np.nan, case.points) * press.zoom
+        # A landmark that was just dragged is still selected, but says nothing of what is meant next.
+        self._meant = None if state.selected is None or case.held[state.selected] else state.selected
+        self._stretch: Stretch | None = None
 
     def move(self, point: np.ndarray) -> None:
-        self._stroke = np.vstack([self._stroke, point])
+        self._stroke = np.vstack([self._stroke, point * self._press.zoom])
+        self._stretch = stroked(self._shape, self._state.topology, self._stroke, self._meant)
         self._state.overlay_changed.emit()
 
     def overlay(self) -> OverlayData:
+        """The stroke, and in white the stretch that it would move."""
+        taken = self._shape[self._stretch.indices] if self._stretch else self._stroke[:1]
         # A steady number of segments keeps redrawing quick.
-        return paths(resample(self._stroke, _STROKE_VERTICES, closed=False)[None], YELLOW)
+        lines = np.array([resample(line, _STROKE_VERTICES, closed=False) for line in (taken, self._stroke)])
+        return paths(lines / self._press.zoom, np.array([WHITE, YELLOW]))
 
     def drop(self) -> None:
         project, case = self._state.editing()
-        topology, zoom = self._state.topology, self._press.zoom  # on the screen, pixels are square
-        stroke = self._stroke * zoom
-        if np.ptp(stroke, axis=0).max() < _SHORTEST_STROKE:
+        if np.ptp(self._stroke, axis=0).max() < _SHORTEST_STROKE:
             return
-        shape = np.where(case.frozen[:, None], np.nan, case.points) * zoom
-        stretch = stroked(shape, topology, stroke, self._state.selected)
-        if stretch is None:
+        if self._stretch is None:
             raise InputError("No contour that can move lies near that stroke.")
+        zoom = self._press.zoom
         follow = project.follow_stretch(case.id)
 
         def follow_on_screen(shape: np.ndarray, moved: np.ndarray, places: np.ndarray) -> np.ndarray:
             return follow(shape / zoom, moved, places / zoom) * zoom
 
-        stretch, shape = followed(shape, topology, stroke, stretch, follow_on_screen)
+        stretch, shape = followed(self._shape, self._state.topology, self._stroke, self._stretch, follow_on_screen)
         points = np.where(case.held[:, None], case.points, shape / zoom)
         points[stretch.indices] = stretch.points / zoom
         with project.step("Stroke"):
             project.move(case.id, points, pin=stretch.indices)
+        self._state.select(None)
         self._fitting.refit()

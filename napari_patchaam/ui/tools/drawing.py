@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.core.image.scissors import clung
+from napari_patchaam.core.image.scissors import STEP, clung
 from napari_patchaam.core.shape import splines
 from napari_patchaam.core.shape.correspondence import resample
 from napari_patchaam.formats.template import Contour
@@ -15,8 +15,6 @@ from napari_patchaam.ui.canvas.overlay import WHITE, OverlayData, contour_colour
 from napari_patchaam.ui.state.view_state import ViewState
 
 from .base import Drag, MousePress, Tool
-
-_TRACE_STEP = 8  # screen pixels between the vertices of a trace; the curve through them hides the hand's tremor
 
 
 class Vertex(NamedTuple):
@@ -147,7 +145,7 @@ class _TraceDrag(Drag):
     def move(self, point: np.ndarray) -> None:
         tool, zoom, last = self._tool, self._press.zoom, self._hand[-1]
         self.focus = point
-        steps = int(np.linalg.norm((point - last) * zoom) / _TRACE_STEP)
+        steps = int(np.linalg.norm((point - last) * zoom) / STEP)
         if not steps:
             return
         # A quick hand leaves gaps, in which the line must cling too.
