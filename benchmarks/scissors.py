@@ -22,7 +22,7 @@ def distances(name: str, args: argparse.Namespace) -> np.ndarray:
     """(2, M) in screen pixels: of the hand's vertices, and of the clinging line's."""
     data, random, found = load(name), np.random.default_rng(0), []
     for case in data.source.split(1, 0)[1][: args.limit]:
-        pixels, points = data.image(case).pixels, data.points(case)
+        pixels, points = data.source.image(case), data.points(case)
         zoom = args.screen / len(pixels)
         for chain in data.template.topology.chains:
             true = points[list(chain.indices)] * zoom

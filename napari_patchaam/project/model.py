@@ -148,7 +148,7 @@ class Model:
         clm, held = self._engine.clm, np.setdiff1d(list(pinned), moved).astype(int)
         with one_blas_thread():
             whole = clm.meet_pins(points, {}) if radius(points) > 0 else self.mean_shape
-            after = points + slid(clm.prior, clm.topology, whole, moved, places, held) - whole
+            after = points + slid(clm.prior, clm.topology, whole, moved, places) - whole
         after[held] = points[held]
         return after
 

@@ -32,3 +32,14 @@ def test_removing_a_contour_spares_shared_landmarks(template):
 def test_a_name_must_be_new_and_not_empty(template, name):
     with pytest.raises(InputError):
         edits.rename_landmark(template, "lung_01", name)
+
+
+@pytest.mark.parametrize(
+    ("name", "mirrored"),
+    [("Right lung", "Left lung"), ("hip_L", "hip_R"), ("bright cleft", "bright cleft_mirrored_01")],
+)
+def test_a_mirrored_copy_is_named_for_the_other_side(template, name, mirrored):
+    template, _ = edits.rename_contour(template, template.contours[1], name)
+    copy = edits.add_mirror_of(template, template.contours[1]).contours[-1]
+    assert (copy.name, copy.closed, copy.corners) == (mirrored, False, (0, 2))
+    assert set(copy.landmarks).isdisjoint(template.landmarks)

@@ -6,10 +6,11 @@ from scipy.ndimage import gaussian_filter1d, map_coordinates
 # Lengths are in screen pixels, as the hand's error is.
 STEP = 8  # between the vertices of a trace; the curve through them hides the hand's tremor
 _REACH = 10  # to either side of the trace
-_EDGE_SD = 1.5
+_EDGE_SD = 2.0
 _ALONG = np.arange(-4.0, 5.0, 2.0)  # each profile is the mean of several, side by side
-_STRAYING = 1.0  # the cost at the corridor's side, where the gradient's RMS in the corridor is 1
-_SWERVING = 0.06  # the cost of a step of one pixel across the corridor; it grows with the square
+_STRAYING = 2.0  # the cost at the corridor's side, where the gradient's RMS in the corridor is 1
+_SWERVING = 0.15  # the cost of a step of one pixel across the corridor; it grows with the square
+_TURNING_OVER = 5.0  # the cost of going on along an edge whose bright side is the other
 _FAINTEST = 0.001  # of the window per pixel: weaker gradients hardly attract
 
 
@@ -33,18 +34,20 @@ def clung(pixels: np.ndarray, window: float, trace: np.ndarray, zoom: np.ndarray
     # Against its surroundings, so that a faint stretch of the edge holds the line as well as a strong one.
     power = gaussian_filter1d(np.square(slopes).mean(axis=1), 3, mode="nearest")
     strengths = slopes / (np.sqrt(power)[:, None] + _FAINTEST * window)
-    costs = _STRAYING * (offsets / _REACH) ** 2 - np.abs(strengths)
-    moved = on_screen + 1j * tangents * offsets[_cheapest_path(costs)]
+    # A state is an offset, and which side of the edge is the brighter.
+    offsets, signs = np.tile(offsets, 2), np.repeat([1, -1], len(offsets))
+    costs = _STRAYING * (offsets / _REACH) ** 2 - signs * np.tile(strengths, 2)
+    changes = _SWERVING * (offsets - offsets[:, None]) ** 2 + _TURNING_OVER * (signs != signs[:, None])
+    moved = on_screen + 1j * tangents * offsets[_cheapest_path(costs, changes)]
     return np.column_stack([moved.real, moved.imag]) / zoom
 
 
-def _cheapest_path(costs: np.ndarray) -> list[int]:
-    """One column for each row."""
+def _cheapest_path(costs: np.ndarray, changes: np.ndarray) -> list[int]:
+    """One column for each row, where `changes` are the costs of going from one column to another."""
     columns = np.arange(costs.shape[1])
-    swerves = _SWERVING * (columns - columns[:, None]) ** 2
     total, choices = costs[0], []
     for cost in costs[1:]:
-        options = total + swerves
+        options = total + changes
         choices.append(options.argmin(axis=1))
         total = options[columns, choices[-1]] + cost
     path = [int(total.argmin())]

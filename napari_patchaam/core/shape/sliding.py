@@ -7,13 +7,11 @@ from .procrustes import align, radius
 from .topology import Topology
 
 # In radii: by how much a landmark gives way if it was not moved, and if it was, across and along a straight contour.
-_FREE_SD, _ACROSS_SD, _ALONG_SD = 0.15, 0.005, 0.2
+_FREE_SD, _ACROSS_SD, _ALONG_SD = 0.07, 0.005, 0.2
 _CORNER = 0.5  # radians: at a sharper bend the corner holds its landmark
 
 
-def slid(
-    prior: ShapePrior, topology: Topology, shape: np.ndarray, moved: np.ndarray, places: np.ndarray, held: np.ndarray
-) -> np.ndarray:
+def slid(prior: ShapePrior, topology: Topology, shape: np.ndarray, moved: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The least deformation of a whole `shape` that takes the landmarks `moved` to about their (M, 2) `places`."""
     targets = shape.copy()
     targets[moved] = places

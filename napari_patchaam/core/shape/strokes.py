@@ -19,10 +19,10 @@ _STEPS, _USUAL_STEP = np.arange(5), 2  # samples of the contour that pass from o
 _MOST_SAMPLES = 4000  # along a contour, however short the stroke
 _MISMATCH = 0.2  # lengths of the stroke: the cost of running at right angles to it, or at twice its pace
 _SHIFT_FORGIVEN = 0.7  # a stretch is often displaced as a whole, which should not hide how well its form matches
-_REACH = 0.25  # of a gap: a landmark so far beyond the stroke's end comes to that end
+_REACH = 0.25  # of a gap: a corner so far beyond the stroke's end comes to that end
+_CORNER = 1.0  # radians
 _PLACES = 96  # along a stroke, among which its landmarks choose
-_SLIDING, _RESPACING = 0.1, 0.2  # their costs, beside that of cutting a corner by as much
-_ROUNDS = 2  # of following and matching again
+_SLIDING, _RESPACING = 0.2, 0.4  # their costs, beside that of cutting a corner by as much
 
 Follower = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From a shape, some of its indices and their new places, to the shape that a model then expects."""
@@ -52,9 +52,8 @@ def followed(
     shape: np.ndarray, topology: Topology, stroke: np.ndarray, stretch: Stretch, follow: Follower
 ) -> tuple[Stretch, np.ndarray]:
     """The stretch once a model has had its say on where along the stroke each landmark belongs, and the whole shape."""
-    for _ in range(_ROUNDS):
-        expected = follow(shape, stretch.indices, stretch.points)
-        stretch = _redrawn(expected, topology, stretch.contour, stroke)
+    expected = follow(shape, stretch.indices, stretch.points)
+    stretch = _redrawn(expected, topology, stretch.contour, stroke)
     expected[stretch.indices] = stretch.points
     return stretch, expected
 
@@ -88,8 +87,9 @@ def _redrawn(shape: np.ndarray, topology: Topology, contour: int, stroke: np.nda
         places = lap_start + (places - lap_start) % count
     order, ranks = np.argsort(places), np.arange(len(places))
     first, last = np.interp(matched[[0, -1]], places[order], ranks)
-    beyond = np.maximum(first - ranks, ranks - last)
-    chosen = order[beyond <= max(_REACH, beyond.min())]
+    is_corner = topology.tangents_and_bends(shape)[1][indices[order]] > _CORNER
+    beyond = np.maximum(first - ranks, ranks - last) - _REACH * is_corner
+    chosen = order[beyond <= max(0, beyond.min())]
     shares = np.interp(places[chosen], matched, np.linspace(0, 1, _SAMPLES))
     return Stretch(contour, indices[chosen], _settled(stroke[::way], shares), cost)
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from viewer_user import RIGHT
+from viewer_user import LEFT, RIGHT
 
 from napari_patchaam.formats.landmarks.provenance import State
 
@@ -165,3 +165,27 @@ def test_crowded_handles_are_thinned_but_a_pin_still_shows(user, workspace, stat
     assert len(shown) < len(state.case.points) / 2 and (shown == pin).all(axis=1).any()
     user.press("0")
     np.testing.assert_array_equal(workspace.canvas.handles.data, state.case.points)
+
+
+def test_a_stroke_pins_its_stretch_and_the_rest_refits(user, workspace, state, points):
+    state.project.configure(spacing=(1.0, 0.8))
+    user.settle()
+    points, stretch = state.case.points, list(range(EDGE - 3, EDGE + 4))
+    line = points[EDGE - 4 : EDGE + 5] + ASIDE / 2
+    stroke = np.vstack([line[:2].mean(axis=0), line[1:-1], line[-2:].mean(axis=0)])
+    for held, button in ("", RIGHT), ("Shift", LEFT):
+        user.trace(stroke, held, button)
+        assert list(state.case.pins) == stretch and len(moved(state, points)) > 2 * len(stretch)
+        np.testing.assert_allclose(state.case.points[stretch], line[1:-1], atol=4)
+        user.press("Ctrl+Z")
+        np.testing.assert_array_equal(state.case.points, points)
+
+    user.hold(stroke[0], button=RIGHT)
+    user.move(stroke[-1])
+    user.press("Escape")
+    user.release(stroke[-1], button=RIGHT)
+    assert not moved(state, points)
+    state.project.freeze(state.case.id, "right lung")
+    user.trace(stroke[::4], button=RIGHT)
+    lung = list(state.topology.chains[0].indices)
+    np.testing.assert_array_equal(state.case.points[lung], points[lung])

@@ -1,5 +1,6 @@
 """Starting from nothing: drawing and editing the template."""
 
+import imageio.v3 as iio
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
@@ -58,7 +59,7 @@ def test_an_open_contour_is_traced_and_shares_a_point(user, state, dock):
     angles = np.linspace(0, np.pi / 2, 12)
     arc = CORNERS[2] + 100 * np.column_stack([np.sin(angles), np.cos(angles) - 1])
     centre = user.viewer.scene.camera.center
-    user.hold(arc[0] + 2, "Shift")
+    user.hold(arc[0] + 2, "Ctrl+Shift")
     for point in arc[1:]:
         user.move(point)
     user.release(arc[-1])
@@ -208,3 +209,47 @@ def test_a_contour_in_the_making_is_kept_when_the_project_is_closed(user, state,
     user.choose(dock.bar.menu, "Close")
     user.open(unmarked)
     assert state.case.placed.sum() == 24
+
+
+def test_a_trace_clings_to_the_edge_and_its_smooth_contour_is_resampled_and_mirrored(user, workspace, state, tmp_path):
+    centre, canvas = np.array([250, 140]), workspace.canvas
+    rows, columns = np.ogrid[:500, :500]
+    iio.imwrite(tmp_path / "disc.png", np.where(np.hypot(rows - 250, columns - 140) < 100, 180, 60).astype(np.uint8))
+    user.open(tmp_path)
+    dock, angles = user.docks["Landmarks"], np.linspace(0, 6, 20)
+    hand = centre + (100 + 6 / canvas.zoom[0]) * np.column_stack([np.sin(angles), np.cos(angles)])
+
+    def sizes(points):
+        return np.linalg.norm(points - centre, axis=1)
+
+    user.push(dock.add_contour)
+    user.type("right eye")
+    dock.drawing.count.setValue(8)
+    user.trace(hand[:4], "Ctrl")
+    assert sizes(np.array([vertex.point for vertex in workspace.tools.current.vertices])).min() > 102
+    user.press("Backspace")
+    user.click(np.add(centre, (0, 100)), "Shift")
+    user.trace(hand[1:])
+    user.press("Enter")
+    np.testing.assert_allclose(sizes(state.case.points), 100, atol=1.5)
+    drawn = canvas.marks.segments.mean(axis=1)
+    np.testing.assert_allclose(sizes(drawn), 100, atol=2)  # an octagon's sides would be at 92
+    assert [str(symbol) for symbol in canvas.handles.symbol] == ["star"] + ["square"] * 7
+
+    pick(user, dock, 0, contour=True)
+    user.answer("12")
+    user.choose(dock.landmarks.menu, "Number of landmarks")
+    right = state.case.points
+    assert len(state.case.pins) == 12
+    np.testing.assert_allclose(sizes(right), 100, atol=2)
+
+    pick(user, dock, 0, contour=True)
+    user.choose(dock.landmarks.menu, "Copy, mirrored")
+    user.click((260, 380))
+    assert state.project.template.contours[1].name == "left eye"
+    np.testing.assert_allclose(
+        state.case.points[12:], (right - right.mean(axis=0)) * (1, -1) + (260, 380), atol=user.pixel
+    )
+    pick(user, dock, 0, contour=True)
+    user.choose(dock.landmarks.menu, "Make it a polygon")
+    assert [contour.smooth for contour in state.project.template.contours] == [False, True]
