@@ -25,7 +25,7 @@ from napari_patchaam.core.model.mean_patches import FEWEST_FOR_MEAN_PATCH, MEAN_
 from napari_patchaam.core.model.presets import PRESETS, settle_options
 from napari_patchaam.core.model.self_training import sample_unmarked, self_train, step_count
 from napari_patchaam.core.model.suggestion import rank_thumbnails, thumbnail
-from napari_patchaam.core.model.training import Base, Training
+from napari_patchaam.core.model.training import Base, Training, has_learned
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.prior import Pins
 from napari_patchaam.core.shape.procrustes import mean_shape, placed, radius
@@ -152,6 +152,11 @@ class Model:
         after[held] = points[held]
         return after
 
+    def knows(self, shape: np.ndarray, image_shape: tuple[int, ...], pixel: tuple[float, float]) -> bool:
+        """Whether it has learned this very (N, 2) shape, in an image of so many pixels of that height and width."""
+        aspect = np.divide(pixel, min(pixel))
+        return has_learned(self._arrays, aspect * image_shape, shape * aspect)
+
     @property
     def can_learn(self) -> bool:
         """Whether `learn` is on offer: for the default preset, as built and not loaded, from ten cases on."""
@@ -212,6 +217,7 @@ def build_model(
     *,
     unmarked: Sequence[AnyImage] = (),
     base: Model | None = None,
+    calibrate: bool = True,
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Model:
@@ -220,6 +226,7 @@ def build_model(
     Images are taken one at a time, so a generator keeps memory flat. A case with fewer than two points is left out.
     With few cases the default preset also learns from a sample of the `unmarked` images, which may load by index.
     With a `base` the result knows what that model knows, and needs no case of its own.
+    Without `calibrate` it is quicker, and only its fits' ellipses and expected errors are less true.
     """
     settled = settle_options(preset, options)
     method, topology = PRESETS[preset].method, template.topology
@@ -230,7 +237,7 @@ def build_model(
     if base:
         _check_base(base, template, preset)
         known = Base(base._arrays, base.case_count)
-        training = Training(known.arrays["reference"], topology, sum(usable), None, flexibility, known)
+        training = Training(known.arrays["reference"], topology, sum(usable), None, flexibility, known, calibrate)
     elif not any(usable):
         raise InputError("a model needs a case with at least two landmarks placed")
     elif (apart := np.flatnonzero(usable & ~comparable(np.array(checked)))).size:
@@ -252,7 +259,7 @@ def build_model(
             if training is None:
                 reference = mean_shape(np.array(checked)[usable] * pyramid.aspect, topology)
                 trainer = method.trainer(reference, topology, settled) if method else None
-                training = Training(reference, topology, sum(usable), trainer, flexibility)
+                training = Training(reference, topology, sum(usable), trainer, flexibility, calibrates=calibrate)
             if usable[number - 1]:
                 _check_on_image(shape, pyramid, f"shape {number}")
                 training.add(pyramid, shape * pyramid.aspect)

@@ -16,7 +16,7 @@ from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.method import Trainer
 from napari_patchaam.core.shape.placement import Placement
 from napari_patchaam.core.shape.prior import complete, learn_prior, principal_modes
-from napari_patchaam.core.shape.procrustes import align
+from napari_patchaam.core.shape.procrustes import align, placed
 from napari_patchaam.core.shape.rows import find_rows, with_rows
 from napari_patchaam.core.shape.symmetry import counterparts
 from napari_patchaam.core.shape.topology import Topology
@@ -47,6 +47,14 @@ class Base(NamedTuple):
     case_count: int
 
 
+def has_learned(arrays: dict[str, np.ndarray], extent: np.ndarray, shape: np.ndarray) -> bool:
+    """Every model keeps where each of its shapes lay in its image, which no other marking matches exactly."""
+    if placed(shape).sum() < 2:
+        return False
+    own = framing(extent, align(arrays["reference"], shape))
+    return bool(np.any(np.abs(arrays["framings"] - own).max(axis=1) < 1e-9))
+
+
 class Example(NamedTuple):
     """A shape that teaches the prior."""
 
@@ -72,6 +80,7 @@ class Training:
         trainer: Trainer | None = None,
         flexibility: float = 1.0,
         base: Base | None = None,
+        calibrates: bool = True,
     ) -> None:
         """`planned` is the number of cases to come, which decides how many patches each one gives.
 
@@ -88,7 +97,7 @@ class Training:
         self._examples: list[Example] = []
         self._framings: list[np.ndarray] = []
         self._views: PatchStatistics | None = None
-        folds = FOLDS if planned >= FOLDS and not trainer else 1
+        folds = FOLDS if calibrates and planned >= FOLDS and not trainer else 1
         self._patches: list[dict[Level, PatchStatistics]] = [{} for _ in range(folds)]
         self._held_out: list[HeldOut] = []
         self._mean_patches = MeanPatches(len(reference))
@@ -146,7 +155,7 @@ class Training:
         self, pyramid: Pyramid, shape: np.ndarray, augmentations: list[Augmentation], fold: int, weight: float = 1.0
     ) -> None:
         pose, patches = align(self._reference, shape), self._patches[fold]
-        self._framings.append(framing(pyramid, pose))
+        self._framings.append(framing(pyramid.extent, pose))
         spacing = spacing_for(self._base.arrays["framings"][0] if self._base else self._framings[0])
         self._views = accumulate_views(pyramid, pose, spacing, self._views, weight)
         for augmentation in augmentations:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Image
+from napari_patchaam.formats.images.pixels import negative
 from napari_patchaam.formats.images.reading import image_info, read_image
 from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.formats.storage import project_file
@@ -24,7 +25,7 @@ from napari_patchaam.formats.storage.project_file import (
 from napari_patchaam.formats.template import Template
 
 from .case import Case, Summary, Trouble, blank_record
-from .facts import NO_FACTS
+from .facts import NO_FACTS, group_names
 from .home import Home, fingerprint
 from .references import mean_of, training_references
 
@@ -87,7 +88,11 @@ class Snapshot:
         return self.facts(id).exclusion or None
 
     def study_group(self, id: str) -> str | None:
-        return self.facts(id).covariates.get(self.comparison.by or "")
+        return self.group_names.get(self.facts(id).covariates.get(self.comparison.by or "", ""))
+
+    @cached_property
+    def group_names(self) -> dict[str, str]:
+        return group_names(self.content.study, self.comparison.by)
 
     def stored(self, id: str) -> bytes:
         if id in self.unsaved:
@@ -164,6 +169,7 @@ class Snapshot:
 
 def load_image(case: Case, settings: Settings) -> Image:
     image = read_image(case.path, frame=case.frame)
+    image = negative(image) if case.inverted else image
     return Image(image.pixels, _applying(case, image.calibration, settings))
 
 
@@ -190,4 +196,4 @@ def _applying(case: CaseDetails, in_file: Calibration, settings: Settings) -> Ca
         return in_file
     height, width = settings.spacing
     # One typed size cannot be meant to overrule the shape that a file gives its pixels.
-    return Calibration((height * in_file.aspect if height == width else height, width), "mm", "typed")
+    return Calibration((height * in_file.aspect if height == width else height, width), "mm", settings.spacing_source)

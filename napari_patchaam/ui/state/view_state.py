@@ -44,6 +44,9 @@ class ViewState(QObject):
     case_closing = Signal()
     """The last chance to store work on the case on show."""
     case_opened = Signal()
+    case_accepted = Signal(str)
+    """The user is done with the marking of this id."""
+    review_requested = Signal()
     changed = Signal()
     """Anything that the docks show may have changed. Changes made together are announced once."""
     overlay_changed = Signal()
@@ -55,6 +58,8 @@ class ViewState(QObject):
     settings_changed = Signal()
     """Or the template."""
     model_changed = Signal()
+    study_changed = Signal()
+    """Covariates, notes, exclusions, or how groups are compared."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -165,6 +170,7 @@ class ViewState(QObject):
             (events.model, self.announce_model),
             (events.template, self._on_template),
             (events.settings, self._on_settings),
+            (events.study, self._on_study),
             (events.history, self.refresh),
             (events.save_failed, self.refresh),
         ]
@@ -186,6 +192,10 @@ class ViewState(QObject):
 
     def _on_settings(self) -> None:
         self.settings_changed.emit()
+        self.refresh()
+
+    def _on_study(self) -> None:
+        self.study_changed.emit()
         self.refresh()
 
     def announce_model(self) -> None:

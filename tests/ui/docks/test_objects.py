@@ -109,12 +109,12 @@ def test_a_measurement_spans_both_sides_and_follows_a_drag(user, state, pairs):
     right, left = draw_pair(0)[1]
     panel = user.docks["Study"].measurements
     user.push(panel.add)
-    select(user, panel.editor.inputs[1], "other:edge_0")
+    select(user, panel.editor.inputs[0], "other:edge_0")
     user.push(panel.editor.pick)
     user.click(left[8])
     user.click(right[8])
     user.push(panel.editor.save)
-    assert state.project.template.measurements[0].inputs == ("spot", "other:spot")
+    assert state.project.template.measurements[0].landmarks == ("spot", "other:spot")
     before = panel.overlay.values[0].value
     assert before == pytest.approx(np.linalg.norm(left[8] - right[8]))
     user.drag(left[8], left[8] + (0, 10))

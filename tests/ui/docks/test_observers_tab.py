@@ -13,6 +13,7 @@ from written_tables import read_table
 
 import napari_patchaam as pa
 from napari_patchaam.ui.docks.observers.seat_dialog import SeatDialog
+from napari_patchaam.ui.state.preferences import preferences
 
 SPAN = {"name": "span", "kind": "distance", "landmarks": ["edge_0", "edge_4"]}
 
@@ -25,11 +26,12 @@ def mark(project, shifts):
 
 
 @pytest.fixture
-def alone(tmp_path):
+def alone(user, tmp_path):
     """Six images, of which A has accepted the first four."""
     folder = write_folder(tmp_path / "images", annotated=0, blank=6)
     with pa.Project.open(folder, TEMPLATE.changed(measurements=[SPAN])) as project:
         project.configure(annotator="A")
+        project.remember_account(user_account())
         mark(project, dict.fromkeys(range(4), 0))
     return folder
 
@@ -97,6 +99,15 @@ def test_nothing_is_shown_until_the_observer_is_known(user, state, together):
     assert user.docks["Fit"].bar.name.text() == user.workspace.canvas.image.name == "3.png"
 
 
+def test_another_account_is_asked_once_though_there_is_one_observer(user, workspace, state, alone):
+    preferences().clear()
+    user.open(alone)
+    assert state.project is None
+    say_who(user, "A")
+    workspace.opener.close()
+    assert user.open(alone).project.annotator == "A" and dialog() is None
+
+
 def test_a_script_can_answer_for_the_user(user, workspace, state, together):
     user.open(together)
     workspace.opener.admit(workspace.opener.waiting.seat._replace(observer="B"))
@@ -143,7 +154,8 @@ def test_a_blind_round_shows_nothing_of_the_cases_that_it_repeats(user, workspac
     assert listed(user) == list(project.repeat_rounds[2].cases)
     assert dock.bar.seat.text() == "Working as A, round 2 (blind)"
     assert not len(workspace.canvas.handles.data) and set(listed(user, 2)) == {""}
-    assert not dock.guide.crop.isVisible() and not user.docks["Study"].measurements.overlay.readout.isVisible()
+    assert not dock.guide.crop.isVisible()
+    assert {value.text for value in user.docks["Study"].measurements.overlay.values} == {"–"}
     assert not dock.observers.compare.isEnabled() and not dock.observers.agreement.run.isEnabled()
     user.press("F")
     assert "no proposals" in workspace.messages.warning and not state.case.placed.any()
