@@ -5,7 +5,6 @@ import pytest
 
 from napari_patchaam import InputError, Template, starter_templates
 from napari_patchaam.formats.landmarks.provenance import State, Status
-from napari_patchaam.formats.storage.project_file import Seat
 from napari_patchaam.project import template_edits as edits
 from napari_patchaam.project.project import Project
 from napari_patchaam.project.resampling import Resampling
@@ -27,7 +26,7 @@ def resample(project, size, contour="rib"):
 def test_every_observers_markings_are_resampled_between_key_points_and_undo_restores_them(ruler):
     ruler.move("3.png", LINE, pin=range(7))
     ruler.accept("3.png")
-    ruler.take_seat(Seat("second"))
+    ruler.work_as("second")
     other = ruler.objects_in("4.png")[0]
     ruler.move(other, LINE + 1)
     resample(ruler, 13)

@@ -25,7 +25,9 @@ def test_the_landmarks_beside_a_stroke_move_onto_it_in_order_and_evenly(start, w
     stretch = stroked(CIRCLE, RING, arc(108, np.linspace(start, start + 80, 50))[::way])
     assert stretch.indices.tolist() == (np.arange(start + 5, start + 80, 10) // 10 % 36).tolist()
     np.testing.assert_allclose(np.linalg.norm(stretch.points, axis=1), 108, atol=0.1)
-    np.testing.assert_allclose(stretch.points, 1.08 * CIRCLE[stretch.indices], atol=4)
+    gap = 108 * np.radians(10)
+    np.testing.assert_allclose(np.linalg.norm(np.diff(stretch.points, axis=0), axis=1), gap, rtol=0.15)
+    np.testing.assert_allclose(stretch.points, 1.08 * CIRCLE[stretch.indices], atol=gap / 2)
 
 
 def test_a_stroke_along_an_endplate_takes_both_its_corners_and_a_selected_one_settles_whose():
