@@ -69,9 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("model", metavar="MODEL", type=Path)
     fit.add_argument("inputs", metavar="IMAGE_OR_FOLDER", type=Path, nargs="+")
     _add_output(fit, "FOLDER", "where to write; files that others wrote or edited there are left alone")
-    fit.add_argument(
-        "-j", "--jobs", metavar="N", type=_count, default=-1, help="the most cores to use (default: one a core)"
-    )
+    _add_cores(fit)
 
     evaluate = command("evaluate", "cross-validate on a folder's annotated images")
     _add_folder(evaluate)
@@ -83,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--seed", metavar="N", type=_seed, default=0, help="for dealing cases into folds")
     _add_pictures(evaluate)
+    _add_threads(evaluate)
 
     agreement = command("agreement", "compare observers, rounds and the model")
     agreement.add_argument(
@@ -109,14 +108,15 @@ def _parser() -> argparse.ArgumentParser:
     merge.add_argument("folder", metavar="FOLDER", type=Path)
     merge.add_argument("copies", metavar="COPY", type=Path, nargs="+", help="these are only read")
 
-    export = command("export", "write a project's tables, masks, pictures and case sheets")
+    export = command("export", "write a project's tables, pictures, files for other programs and training sets")
     _add_folder(export)
     _add_output(export, "FOLDER", "where to write")
     export.add_argument(
         "--only",
         metavar="PART",
         nargs="+",
-        help="any of: landmarks, measurements, shapes, masks, overlays; and, only if named here: figures, sheets",
+        help="any of: landmarks, measurements, shapes, masks, overlays; and, only if named here: figures, sheets, "
+        "tps, morphoj, slicer, labelme, pts (from 1), pts-0, and the training sets coco and yolo",
     )
     export.add_argument("--figure-format", choices=("png", "svg", "pdf"), default="png", help="(default: png)")
     export.add_argument("--dpi", metavar="N", type=_count, default=300, help="of figures (default: 300)")
@@ -124,7 +124,11 @@ def _parser() -> argparse.ArgumentParser:
         "--codes", metavar="KEY", type=Path, help="replace names by codes, and keep their key in this CSV file"
     )
     export.add_argument("--accepted-only", action="store_true", help="leave out predicted and edited cases")
+    export.add_argument(
+        "--validation", metavar="SHARE", type=float, default=0.2, help="of a training set's images (default: 0.2)"
+    )
     _add_pictures(export)
+    _add_cores(export)
     _add_study(export)
 
     report = command("report", "write a study report as one web page")
@@ -158,7 +162,6 @@ def _add_output(parser: argparse.ArgumentParser, metavar: str, text: str, requir
 def _add_pictures(parser: argparse.ArgumentParser) -> None:
     whole = "show more than the object in pictures; names are often burnt into the corners"
     parser.add_argument("--whole-image", action="store_true", help=whole)
-    _add_threads(parser)
 
 
 def _add_study(parser: argparse.ArgumentParser) -> None:
@@ -168,7 +171,7 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     switches = {
         "size": "allow for centroid size in the test",
         "slide": "let landmarks slide between key points",
-        "predictions": "count cases that no one has accepted",
+        "predictions": "count cases that no one has accepted; an export also gives them to other programs",
         "excluded": "count excluded cases",
     }
     for name, text in switches.items():
@@ -177,6 +180,11 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
 
 def _add_image_height(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--image-height", metavar="N", type=_count, help="in pixels, for files whose y counts up")
+
+
+def _add_cores(parser: argparse.ArgumentParser) -> None:
+    text = "the most cores to use (default: all)"
+    parser.add_argument("-j", "--jobs", metavar="N", type=_count, default=-1, help=text)
 
 
 def _add_threads(parser: argparse.ArgumentParser) -> None:
@@ -190,7 +198,7 @@ def _add_conventions(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--origin", type=float, choices=(0, 0.5, 1, -0.5), help="the coordinate of the first pixel's centre"
     )
-    group.add_argument("--unit", choices=("px", "mm", "percent", "fraction"))
+    group.add_argument("--unit", choices=("px", "mm", "percent", "fraction", "slicer"))
     group.add_argument("--y", choices=("up", "down"), help="the way that y counts")
     group.add_argument(
         "--match",
@@ -202,6 +210,9 @@ def _add_conventions(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--stated-size", choices=("scale", "ignore"), help="if a file states another image size")
     group.add_argument("--pair", choices=("name", "order"), help="find images by file name alone, or in their order")
+    group.add_argument(
+        "--columns", metavar="ROLES", help="which column of a table is which: image=1,name=2,x=3,y=4 or image=1,xy=2-"
+    )
     group.add_argument("--scale-unit", choices=("mm", "cm"), help="of SCALE= in TPS files")
     group.add_argument(
         "--spacing", metavar="MM", type=_spacing, help="pixel size: 0.35, or height and width as 0.35,0.5"

@@ -64,16 +64,16 @@ class MouseHandler(QObject):
             self._viewer.mouse_over_canvas = canvas_widget(self._viewer).underMouse()
             self._state.set_preview(None)
 
-    def _press(self, event: Any) -> MousePress | None:
+    @property
+    def _has_mouse(self) -> bool:
+        if self._state.image is None or self._state.case is None or self.panning:
+            return False
         active = self._viewer.layers.selection.active
-        if (
-            self._state.image is None
-            or self._state.case is None
-            or self.panning
-            or self._viewer.dims.ndisplay != 2
-            or "Alt" in event.modifiers  # napari's zoom box
-            or (active is not None and active.mode != "pan_zoom")  # the user is editing a layer of their own
-        ):
+        editing_own_layer = active is not None and active.mode != "pan_zoom"
+        return self._viewer.dims.ndisplay == 2 and not editing_own_layer
+
+    def _press(self, event: Any) -> MousePress | None:
+        if not self._has_mouse or "Alt" in event.modifiers:  # With Alt, napari draws its zoom box.
             return None
         # On macOS vispy calls the Command key Meta.
         control = "Control" in event.modifiers or "Meta" in event.modifiers
@@ -138,8 +138,8 @@ class MouseHandler(QObject):
     def _update_aids(self) -> None:
         """What lies under the resting pointer may have changed."""
         if self._gesture is None and (position := self.aids.pointer) is not None:
-            shown = self._state.image is not None and self._state.case is not None
-            self._hover(MousePress(self._canvas.from_screen(position), self._canvas.zoom) if shown else None)
+            press = MousePress(self._canvas.from_screen(position), self._canvas.zoom)
+            self._hover(press if self._has_mouse else None)
 
     def _on_double_click(self, viewer: Any, event: Any) -> None:
         if self._press(event) and self._canvas.overlay_visible and self._placing:

@@ -9,6 +9,7 @@ from napari_patchaam.formats.definitions import Construction, Measurement
 from napari_patchaam.formats.template import Template, starter_templates
 from napari_patchaam.project.template_edits import renames_in_order, with_measurements_of
 from napari_patchaam.ui.docks.common.templates import use_template
+from napari_patchaam.ui.state.jobs import single_shot_timer
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, focus_image, row
 from napari_patchaam.ui.workspace import Workspace
 
@@ -18,6 +19,7 @@ from .overlay import MeasurementOverlay
 from .picking import PartPicker
 
 _MOST_ROWS = 10
+_DRAG_REFRESH_MS = 200  # Painting the table in each frame would slow a drag; the values on the image keep up.
 _ARROWS = {-1: " ▼", 0: "", 1: " ▲"}
 
 
@@ -29,7 +31,8 @@ class MeasurementsPanel(Panel):
         self._offered = Template(landmarks=())
         self._picker: PartPicker | None = None
         self.overlay = MeasurementOverlay.of(workspace)
-        self.overlay.measured.connect(self._show_values)
+        self._drag_timer = single_shot_timer(self, _DRAG_REFRESH_MS, self._show_values)
+        self.overlay.measured.connect(self._on_measured)
         self.table = QTreeWidget()
         self.table.setColumnCount(2)
         self.table.setHeaderHidden(True)
@@ -106,6 +109,12 @@ class MeasurementsPanel(Panel):
         self.starter.setText(f"Add the {title.lower()} measurements")
         self.starter.setToolTip(", ".join(each.name for each in added))
         self.starter.setVisible(bool(added))
+
+    def _on_measured(self) -> None:
+        if not self.state.dragging:
+            self._show_values()
+        elif not self._drag_timer.isActive():
+            self._drag_timer.start()
 
     def _show_values(self) -> None:
         if self.isVisible():
