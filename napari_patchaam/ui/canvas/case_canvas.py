@@ -50,7 +50,7 @@ class CaseCanvas(QObject):
         self._windows: dict[bool, Window] = {}
         """For plain images and for enhanced ones."""
         self.marks = OverlayData()
-        """The landmarks and contours on screen."""
+        """What is drawn on the image, but for the selection ring and the names."""
         self._others = OverlayData()
         self._own_change = self._resized = False
         self._watched: list[tuple[Any, Callable[..., None]]] = []
@@ -179,9 +179,11 @@ class CaseCanvas(QObject):
             return OverlayData()
         points = case.points if state.preview is None else state.preview
         topology, zoom = state.topology, self.zoom
-        self.marks = case_overlay(case, points, topology, state.key_points, zoom, state.selected, state.show_ellipses)
-        overlay = self._objects(points) + self.marks + selection_ring(points, state.selected, zoom)
-        overlay = sum((source(points) for source in self.overlay_sources.values()), overlay)
+        landmarks = case_overlay(case, points, topology, state.key_points, zoom, state.selected, state.show_ellipses)
+        self.marks = sum(
+            (source(points) for source in self.overlay_sources.values()), self._objects(points) + landmarks
+        )
+        overlay = self.marks + selection_ring(points, state.selected, zoom)
         if state.show_names and state.project:
             overlay += OverlayData(labels=name_labels(state.project.template, topology, points, case.points, zoom))
         return overlay

@@ -144,7 +144,6 @@ class _TraceDrag(Drag):
 
     def move(self, point: np.ndarray) -> None:
         tool, zoom, last = self._tool, self._press.zoom, self._hand[-1]
-        self.focus = point
         steps = int(np.linalg.norm((point - last) * zoom) / STEP)
         if not steps:
             return
