@@ -31,7 +31,9 @@ def cvat(images):
 
 def dlib(images):
     box = "<box>" + "".join(f'<part name="{name}" x="{x}" y="{y}"/>' for name, x, y in POINTS) + "</box>"
-    return "<dataset><images>" + "".join(f'<image file="{each}">{box}</image>' for each in images) + "</images></dataset>"
+    return (
+        "<dataset><images>" + "".join(f'<image file="{each}">{box}</image>' for each in images) + "</images></dataset>"
+    )
 
 
 def label_studio(images):

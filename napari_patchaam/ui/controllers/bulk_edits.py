@@ -6,7 +6,7 @@ from typing import Any
 
 from qtpy.QtWidgets import QDialog, QDialogButtonBox, QProgressBar, QVBoxLayout, QWidget
 
-from napari_patchaam.ui.state.jobs import Jobs
+from napari_patchaam.ui.state.jobs import Jobs, single_shot_timer
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.view_state import ViewState
 
@@ -14,6 +14,7 @@ CaseSteps = Generator[None, None, None]
 """Yields after each case, and must leave the project sound if it is closed there."""
 
 SLICE_SECONDS = 0.015
+_UNSEEN_MS = 400  # so that the dialog of a short command does not flash
 
 
 class BulkEditor:
@@ -78,6 +79,8 @@ class _ProgressDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setMinimumWidth(320)
+        self.setWindowOpacity(0)
+        single_shot_timer(self, _UNSEEN_MS, lambda: self.setWindowOpacity(1)).start()
         self.bar = QProgressBar()
         self.bar.setMaximum(total)
         self.bar.setFormat(f"{title}: %v of %m")

@@ -237,7 +237,16 @@ def test_an_outline_that_bears_the_signature_by_chance_is_no_prediction(write):
     assert read_file(path).records[0].provenance.accepted
 
 
-SHARED_PROGRAMS = ("cvat_xml", "dlc", "dlib_xml", "label_studio", "makesense", "slicer_csv", "slicer_mrk", "stereomorph")
+SHARED_PROGRAMS = (
+    "cvat_xml",
+    "dlc",
+    "dlib_xml",
+    "label_studio",
+    "makesense",
+    "slicer_csv",
+    "slicer_mrk",
+    "stereomorph",
+)
 
 
 @pytest.mark.parametrize("name", [*SHARED_PROGRAMS, "via_json", "yolo_pose", "tuples_row", "wide_no_header"])

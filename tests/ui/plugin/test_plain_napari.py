@@ -41,13 +41,16 @@ def test_one_entry_opens_every_dock_and_the_open_image_can_be_marked(user, viewe
 
 def test_open_folder_gives_a_project_and_a_model_file_serves_the_next(user, viewer, few, unmarked, monkeypatch):
     def choose_our_reader():
-        dialog = QApplication.activeModalWidget()
-        next(each for each in dialog.findChildren(QRadioButton) if each.text() == "Patch-AAM").click()
-        dialog.accept()
+        if dialog := QApplication.activeModalWidget():
+            for choice in dialog.findChildren(QRadioButton):
+                choice.setChecked(choice.text() == "Patch-AAM")
+            dialog.accept()
 
     answer_file_dialogs(monkeypatch, few)
-    QTimer.singleShot(0, choose_our_reader)
+    watch = QTimer(interval=20, timeout=choose_our_reader)
+    watch.start()
     viewer.window._qt_viewer._open_folder_dialog()
+    watch.stop()
     user.settle()
     assert user.state.project.folder == few and list(viewer.layers) == user.workspace.canvas.layers
 

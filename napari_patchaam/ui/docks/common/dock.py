@@ -30,6 +30,7 @@ class CaseDock(Panel):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         workspace.state.project_opened.connect(self._come_forward)
         OpeningQuestion.of(workspace)
+        self._choose_parts()  # With all of them, the dock would make the window taller.
 
     def starts_here(self, project: Project) -> bool:
         raise NotImplementedError
@@ -39,6 +40,9 @@ class CaseDock(Panel):
             frame_of(self).raise_()
 
     def refresh(self) -> None:
+        self._choose_parts()
+
+    def _choose_parts(self) -> None:
         opener = self.workspace.opener
         self.welcome.setVisible(self.state.project is None and not opener.busy and opener.waiting is None)
         self.objects.setVisible(self.objects.is_needed)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QHideEvent, QKeySequence, QShortcut
+from qtpy.QtGui import QHideEvent, QKeyEvent, QKeySequence
 from qtpy.QtWidgets import QSizePolicy
 
 from napari_patchaam.formats.landmarks.provenance import Status
@@ -77,7 +77,6 @@ class ReviewWindow(Panel):
         self.state.project_opened.connect(self._forget)
         self.state.case_accepted.connect(self._come_back)
         workspace.fitting.all_fitted.connect(self._on_all_fitted)
-        self._bind_keys()
 
     def review(self) -> None:
         """Where the user left off to correct a case, or else from the worst."""
@@ -118,8 +117,9 @@ class ReviewWindow(Panel):
             self.pages.stop()
         focus_image(self.workspace)
 
-    def _bind_keys(self) -> None:
-        trigger = self.workspace.actions.trigger
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        """The viewer's own keys, for what is like their action here."""
+        assert event is not None
         slots = {
             "accept": self.accept.click,
             "next": self.next.click,
@@ -127,14 +127,13 @@ class ReviewWindow(Panel):
             "hide": self._toggle_marks,
             "cancel": self.close,
             "review": self.close,
-            **{name: partial(trigger, ACTIONS[name]) for name in ("undo", "redo", "fit all")},
+            **{name: partial(self.workspace.actions.trigger, ACTIONS[name]) for name in ("undo", "redo", "fit all")},
         }
+        pressed = _key_name(event)
         for name, slot in slots.items():
-            keys = [key.replace("Page", "Pg") for key in ACTIONS[name].keys] + ["Return"] * (name == "accept")
-            for key in keys:
-                shortcut = QShortcut(QKeySequence(key), self)
-                shortcut.setAutoRepeat(ACTIONS[name].repeats)
-                shortcut.activated.connect(slot)
+            action = ACTIONS[name]
+            if pressed in action.keys and (action.repeats or not event.isAutoRepeat()):
+                slot()
 
     def _landmark(self, project: Project) -> int | None:
         names = project.template.landmarks
@@ -216,3 +215,9 @@ class ReviewWindow(Panel):
                 self._turn(1)
 
         self._bulk.run("Accepting", len(ids), steps(), ended)
+
+
+def _key_name(event: QKeyEvent) -> str:
+    """As napari spells it."""
+    name = QKeySequence(event.keyCombination()).toString().replace("Num+", "")
+    return {"Return": "Enter", "Esc": "Escape", "PgDown": "PageDown", "PgUp": "PageUp"}.get(name, name)
