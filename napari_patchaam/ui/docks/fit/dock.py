@@ -30,10 +30,7 @@ class FitDock(CaseDock):
         tabs.addTab(self.cases, "Cases")
         tabs.addTab(scrolling(self.observers), "Observers")
         tabs.addTab(scrolling(self.options), "Options")
-        workspace.state.review_requested.connect(self._review)
-
-    def _review(self) -> None:
-        ReviewWindow.of(self.workspace).review()
+        self.review = ReviewWindow.of(workspace)
 
     def starts_here(self, project: Project) -> bool:
         return bool(project.model or project.accepted_ids())

@@ -1,5 +1,6 @@
 """The review window. It is modal, so that no key or button reaches the case that it hides."""
 
+from collections.abc import Callable
 from functools import partial
 
 from qtpy.QtCore import Qt
@@ -75,6 +76,7 @@ class ReviewWindow(Panel):
         self.grid.opened.connect(self._open)
         self.grid.toggled.connect(self._toggle)
         self.state.project_opened.connect(self._forget)
+        self.state.review_requested.connect(self.review)
         self.state.case_accepted.connect(self._come_back)
         workspace.fitting.all_fitted.connect(self._on_all_fitted)
 
@@ -120,7 +122,7 @@ class ReviewWindow(Panel):
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         """The viewer's own keys, for what is like their action here."""
         assert event is not None
-        slots = {
+        slots: dict[str, Callable[[], object]] = {
             "accept": self.accept.click,
             "next": self.next.click,
             "previous": self.previous.click,
