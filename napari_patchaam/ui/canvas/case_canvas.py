@@ -72,7 +72,7 @@ class CaseCanvas(QObject):
     @property
     def zoom(self) -> np.ndarray:
         """Screen pixels per image row and column."""
-        return self.viewer.scene.camera.zoom * np.array(self._display.scale if self._display else (1.0, 1.0))
+        return self.viewer.scene.camera.zoom * (np.ones(2) if self.image is None else self.image.scale)
 
     @property
     def overlay_visible(self) -> bool:
@@ -135,10 +135,15 @@ class CaseCanvas(QObject):
 
     def _calibrate(self, display: DisplayImage) -> None:
         """So that napari's scale bar is true. The same pixels stay on screen."""
-        camera, growth = self.viewer.scene.camera, np.divide(display.scale, self.image.scale)
+        self.image.units = display.unit
+        own = self.image.units[-1]
+        # The camera counts in the finest unit of any layer, and so must ours.
+        unit = min(each for layer in self.viewer.layers for each in layer.units if each.is_compatible_with(own))
+        scale = np.multiply(display.scale, (1 * own).m_as(unit))
+        camera, growth = self.viewer.scene.camera, scale / self.image.scale
         centre, zoom = tuple(camera.center[-2:] * growth), camera.zoom / growth[1]
         for layer in self.layers:
-            layer.scale, layer.units = display.scale, display.unit
+            layer.scale, layer.units = scale, unit
         camera.center, camera.zoom = centre, zoom
 
     def rename(self, name: str) -> None:

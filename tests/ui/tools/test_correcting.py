@@ -157,6 +157,15 @@ def test_non_square_pixels_are_shown_square_and_clicked_true(user, workspace, st
     user.drag(start, np.add(start, (20, -20)))
     np.testing.assert_allclose(state.case.pins[EDGE], np.add(start, (20, -20)), atol=user.pixel)
 
+    user.viewer.add_image(np.zeros((4, 4)), units="um", visible=False)
+    state.project.configure(spacing=(0.5, 0.5))
+    user.settle()
+    user.press("0")
+    assert user.viewer.layers.units == workspace.canvas.image.units
+    np.testing.assert_allclose(workspace.canvas.image.scale, 500)
+    user.drag(state.case.points[EDGE], start)
+    np.testing.assert_allclose(state.case.pins[EDGE], start, atol=2 * user.pixel)
+
 
 def test_crowded_handles_are_thinned_but_a_pin_still_shows(user, workspace, state, few):
     user.open(few)

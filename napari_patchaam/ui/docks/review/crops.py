@@ -105,9 +105,11 @@ def _draw_marks(
             for start, end in segments[..., ::-1].tolist():
                 painter.drawLine(QLineF(*start, *end))
         # Dots would bury a whole contour at this size.
-        for index in np.flatnonzero(known).tolist() if landmark is not None else topology.lone[known[topology.lone]]:
-            painter.setPen(_pen(colours[index], 4))
-            painter.drawPoint(QPointF(*spots[index, ::-1].tolist()))
+        dotted = topology.lone[known[topology.lone]] if landmark is None else np.flatnonzero(known)
+        for index in dotted:
+            for colour, size in (BLACK, 6.5), (colours[index], 4.5):
+                painter.setPen(_pen(colour, size))
+                painter.drawPoint(QPointF(*spots[index, ::-1].tolist()))
         if landmark is not None and known[landmark]:
             for colour, size in (BLACK, _RING_RADIUS + 1), (WHITE, _RING_RADIUS):
                 painter.setPen(_pen(colour, 1.2))
