@@ -256,7 +256,9 @@ def large(user: User, folder: Path) -> None:
 def review(user: User, folder: Path) -> None:
     """The grid, in a project of thousands. Its painting is our own, and counts."""
     project = user.open(folder).project
-    user.press("Shift+F")
+    user.press("Shift+F", settle=False)
+    user.until(lambda: not user.workspace.jobs.busy, timeout=3600)
+    user.settle()
     longest_block(user, f"opening the grid of {len(project.ids):,} cases", lambda: user.press("V"))
     window = ReviewWindow.of(user.workspace)
     for name, action in {
