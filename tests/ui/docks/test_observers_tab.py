@@ -13,7 +13,7 @@ from written_tables import read_table
 
 import napari_patchaam as pa
 from napari_patchaam.ui.docks.observers.seat_dialog import SeatDialog
-from napari_patchaam.ui.state.preferences import preferences
+from napari_patchaam.ui.state.preferences import preferences, user_account
 
 SPAN = {"name": "span", "kind": "distance", "landmarks": ["edge_0", "edge_4"]}
 
