@@ -37,13 +37,15 @@ contributions:
     - command: napari-patchaam.read
       accepts_directories: false
       filename_patterns:
-        ["*.dcm", "*.dicom", "*.ima", "*.csv", "*.tsv", "*.txt", "*.pts", "*.tps", "*.ljson", "*.json", "*.roi", "*.zip"]
+        ["*.dcm", "*.dicom", "*.ima", "*.csv", "*.tsv", "*.txt", "*.pts", "*.tps", "*.ljson", "*.json", "*.roi", "*.zip",
+         "*.fcsv", "*.xml", "*.mat", "*.xlsx", "*.xlsm", "*.xls", "*.ods"]
     # DICOM with no ending, or with digits for one. "*" would make napari ask for a reader for every picture.
     - command: napari-patchaam.read
       accepts_directories: false
       filename_patterns:
         ["[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "[!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.]",
-         "*[!.][!.][!.][!.][!.][!.][!.]", "*.[0-9]", "*.[0-9][0-9]", "*[0-9.][0-9][0-9][0-9]", "*.dic"]
+         "[!.][!.][!.][!.][!.][!.][!.]", "[!.][!.][!.][!.][!.][!.][!.][!.]", "*[!.][!.][!.][!.][!.][!.][!.][!.][!.]",
+         "*.[0-9]", "*.[0-9][0-9]", "*[0-9.][0-9][0-9][0-9]", "*.dic"]
     - command: napari-patchaam.open
       accepts_directories: true
       filename_patterns: ["*.paam"]

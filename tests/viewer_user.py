@@ -93,7 +93,7 @@ class User:
     @property
     def pixel(self):
         """The most by which a click can miss, in image pixels."""
-        return 1.5 / self.viewer.scene.camera.zoom
+        return 1.5 / self.workspace.canvas.zoom[1]
 
     def click(self, point, held="", button=LEFT, settle=True):
         QTest.mouseClick(self.canvas, button, _held(held), self.on_screen(point))
@@ -174,7 +174,8 @@ class User:
         QTimer.singleShot(20, poll)
 
     def _focus(self):
-        return self.window.focusWidget() or self.window
+        window = QApplication.activeModalWidget() or self.window
+        return window.focusWidget() or window
 
     def _after(self, settle):
         if settle:

@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 import joblib
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from napari_patchaam.core.errors import Cancelled, InputError, Progress
 from napari_patchaam.core.image.image import Image
@@ -20,6 +19,7 @@ from napari_patchaam.core.image.pyramid import Pyramid
 from napari_patchaam.core.model.presets import settle_options
 from napari_patchaam.core.shape.plausibility import check_shape, comparable
 from napari_patchaam.core.shape.procrustes import placed
+from napari_patchaam.core.statistics.linking import linked_groups
 from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.images.reading import read_image
 from napari_patchaam.formats.template import Template
@@ -95,8 +95,13 @@ def evaluate_project(
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress | None = None,
+    cache: ImageCache | None = None,
 ) -> Evaluation:
-    """`evaluate` a project's accepted cases, by default with its own preset. In a worker, pass a snapshot."""
+    """`evaluate` a project's accepted cases, by default with its own preset. In a worker, pass a snapshot.
+
+    A `cache` keeps the images for `write_report`.
+    """
+    cache = cache or ImageCache()
     snapshot: Snapshot = project.snapshot() if isinstance(project, Project) else project
     if presets is None:
         presets = {snapshot.settings.preset: {"preset": snapshot.settings.preset, **snapshot.settings.options}}
@@ -119,7 +124,7 @@ def evaluate_project(
             return InputError.of(error, case.path)
         return content_of(case.mirror().image(image))
 
-    cases, cache = snapshot.training_cases(), ImageCache()
+    cases = snapshot.training_cases()
     loaders = {case: partial(load, case) for case in cases}
     contents = joblib.Parallel(jobs, require="sharedmem")(map(joblib.delayed(content_or_problem), cases))
     problems = [content for content in contents if isinstance(content, InputError)]
@@ -139,16 +144,6 @@ def content_of(image: Image) -> bytes:
         small = pixels.clip(0, 255).astype(np.uint8)
         pixels = small if np.array_equal(small, pixels) else pixels.astype(np.float32)
     return hashlib.sha1(np.ascontiguousarray(pixels).data, usedforsecurity=False).digest()
-
-
-def linked_groups(cases: Sequence[Sequence[object]]) -> list[str]:
-    """A group for each case's ties, such as its file and its patient. Cases that share any but None share it."""
-    links, first_with = DisjointSet(range(len(cases))), dict[tuple[int, object], int]()
-    for index, ties in enumerate(cases):
-        for kind, tie in enumerate(ties):
-            if tie is not None:
-                links.merge(first_with.setdefault((kind, tie), index), index)
-    return [str(links[index]) for index in range(len(cases))]
 
 
 def assign_folds(groups: Sequence[str], folds: int, random: np.random.Generator) -> np.ndarray:
