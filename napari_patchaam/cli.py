@@ -102,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
 
     covariates = command("covariates", "store covariates, patients, notes and exclusions in a project")
     covariates.add_argument("folder", metavar="FOLDER", type=Path)
-    covariates.add_argument("tables", metavar="TABLE", type=Path, nargs="+", help="CSV, with a row for each image")
+    covariates.add_argument("tables", metavar="TABLE", type=Path, nargs="+", help="CSV or a workbook, a row for each image")
 
     merge = command("merge", "take the hand work of copies of a project into it")
     merge.add_argument("folder", metavar="FOLDER", type=Path)
@@ -166,7 +166,7 @@ def _add_pictures(parser: argparse.ArgumentParser) -> None:
 
 def _add_study(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("statistics, for this run alone (default: as set in the project)")
-    group.add_argument("--covariates", metavar="TABLE", type=Path, help="CSV, with a row for each image")
+    group.add_argument("--covariates", metavar="TABLE", type=Path, help="CSV or a workbook, a row for each image")
     group.add_argument("--by", metavar="COVARIATE", help="the one whose values are the study groups")
     switches = {
         "size": "allow for centroid size in the test",

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_patchaam.core.errors import InputError
@@ -233,12 +234,12 @@ class Project(StudiedProject):
 
     # Fits
 
-    def fit_job(self, id: str, refit: bool = False) -> FitJob | None:
-        """A search guided by the case's pins or, with `refit`, a quick fit from its present points."""
+    def fit_job(self, id: str, refit: bool = False, before_drag: np.ndarray | None = None) -> FitJob | None:
+        """A search guided by the case's pins or, with `refit`, a quick fit from its points or those `before_drag`."""
         proposer, case = self._proposer(), self.case(id)
         if proposer is None or case.status is Status.ACCEPTED:
             return None
-        return self._fit_job(id, proposer, refit)
+        return replace(self._fit_job(id, proposer, refit), before_drag=before_drag)
 
     def fit_all_job(self) -> FitAllJob:
         """For every case without hand work; new ones first, so that a run after Cancel carries on."""

@@ -11,7 +11,7 @@ from napari_patchaam.core.limits import MAX_COVARIATES
 from napari_patchaam.formats.files.blame import blaming
 from napari_patchaam.formats.files.tables import TableRow, split_rows
 from napari_patchaam.formats.files.text import folded, is_number, listed, read_text
-from napari_patchaam.formats.landmarks.registry import WORKBOOK_ENDINGS
+from napari_patchaam.formats.files.workbooks import WORKBOOK_ENDINGS, read_sheets
 
 from .folders import ImageIndex
 
@@ -56,10 +56,8 @@ def read_covariates(path: str | Path, cases: Cases, folder: Path) -> CovariateTa
     """`folder` is the one that the cases' images lie in."""
     path = Path(path)
     with blaming(path, "table"):
-        if path.suffix.lower() in WORKBOOK_ENDINGS:
-            raise InputError("workbooks are not read; save the sheet as CSV")
         finder = _CaseFinder(cases, folder, path)
-        header, rows = _header_and_rows(split_rows(read_text(path)), finder)
+        header, rows = _header_and_rows(_lines_of(path, finder), finder)
         key = _image_column(header, rows, finder)
         roles = _roles(header, key)
         table, by_case = CovariateTable(), defaultdict(list)
@@ -82,6 +80,17 @@ def read_covariates(path: str | Path, cases: Cases, folder: Path) -> CovariateTa
     return table
 
 
+def _lines_of(path: Path, finder: "_CaseFinder") -> list[TableRow]:
+    """Of a workbook, those of the one sheet that names images; the others may be a key or a summary."""
+    if path.suffix.lower() not in WORKBOOK_ENDINGS:
+        return split_rows(read_text(path))
+    sheets = read_sheets(path)
+    naming = [name for name, rows in sheets.items() if any(map(finder.names_an_image, rows))]
+    if len(naming) > 1:
+        raise InputError(f"the sheets {listed(naming)} all name images; save each that you want as a file of its own")
+    return sheets[naming[0]] if naming else next(iter(sheets.values()), [])
+
+
 def _header_and_rows(lines: list[TableRow], finder: "_CaseFinder") -> tuple[list[str], list[TableRow]]:
     """Short rows are filled up."""
     if len(lines) < 2 or all(len(row.cells) < 2 for row in lines):
@@ -98,15 +107,13 @@ def _header_and_rows(lines: list[TableRow], finder: "_CaseFinder") -> tuple[list
 def _header_row(lines: list[TableRow], finder: "_CaseFinder") -> TableRow:
     """Above it may be a title or headings for several columns, and below it units: all have fewer words."""
 
-    def names_no_image(row: TableRow) -> bool:
-        return not any(map(finder.knows, row.cells))
-
     def words(row: TableRow) -> int:
         # R and pandas give the first column no title.
         return sum(bool(cell) and not is_number(cell) for cell in row.cells[1:])
 
-    titled = [row for row in lines if "image" in map(role_of, row.cells) and names_no_image(row)]
-    return max(titled or takewhile(names_no_image, lines), key=words, default=lines[0])
+    titled = [row for row in lines if "image" in map(role_of, row.cells) and not finder.names_an_image(row)]
+    above_the_data = takewhile(lambda row: not finder.names_an_image(row), lines)
+    return max(titled or above_the_data, key=words, default=lines[0])
 
 
 def _image_column(header: list[str], rows: list[TableRow], finder: "_CaseFinder") -> int:
@@ -168,6 +175,9 @@ class _CaseFinder:
 
     def knows(self, name: str) -> bool:
         return name in self._ids or (bool(name) and self._index.knows(name.replace("\\", "/").rpartition("/")[2]))
+
+    def names_an_image(self, row: TableRow) -> bool:
+        return any(map(self.knows, row.cells))
 
     def cases(self, name: str, frame: str) -> list[str]:
         """All frames of a stack, unless one is given."""

@@ -118,6 +118,8 @@ class FitJob:
     objects_per_image: str = "one"
     taken: tuple[Place, ...] = ()
     """Where the case's other objects are."""
+    before_drag: np.ndarray | None = None
+    """The case's points then. From how far a pin has come, the fitter tells whether to number a row anew."""
 
     @classmethod
     def of(
@@ -192,6 +194,9 @@ class FitJob:
         # A few clicks on a blank case are no shape to start from.
         has_shape = np.isfinite(points[:, 0]).sum() > max(2, len(points) / 2)
         pins = {int(i): tuple(points[i]) for i in held}
+        if self.before_drag is not None:
+            before = self.case.changed(points=self.before_drag.copy())
+            points = self.proposer.from_case(before, prepared.image.pixels.shape[1])[0]
         return {"start": points if self.refit and has_shape else None, "pins": pins or None}
 
     def _result(self, fit: Fit, prepared: PreparedImage) -> FitResult:

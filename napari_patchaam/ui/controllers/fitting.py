@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_patchaam.core.errors import InputError, Progress
@@ -43,6 +44,7 @@ class FitController(QObject):
     def stop(self) -> None:
         """Drop the fit that is under way for the case on show."""
         self._awaited = None
+        self._messages.withdraw(self)
         if shown := self._state.shown:
             cancel(shown.fit_job)
 
@@ -63,11 +65,11 @@ class FitController(QObject):
         if not (on_show and is_active(loaded.fit_job)):
             self._run(loaded, project.fit_job(loaded.id))
 
-    def refit(self, afresh: bool = False) -> None:
+    def refit(self, afresh: bool = False, before_drag: np.ndarray | None = None) -> None:
         """Fit around the pins: quickly from where the points are, or by a new search."""
         project, loaded = self._state.project, self._state.shown
         if project and loaded and loaded.image is not None and project.is_listed(loaded.id):
-            self._run(loaded, project.fit_job(loaded.id, refit=not afresh))
+            self._run(loaded, project.fit_job(loaded.id, refit=not afresh, before_drag=before_drag))
 
     def fit(self) -> None:
         state, loaded = self._state, self._state.shown
@@ -133,9 +135,9 @@ class FitController(QObject):
 
         def show(result: FitResult, number: int, count: int) -> None:
             if count == 1:
-                self._messages.say("The model sees no other reading. Drag a landmark, or press R.")
+                self._messages.say("The model sees no other reading. Drag a landmark, or press R.", owner=self)
             elif project.apply_fit(result, undoable=True):
-                self._messages.say(f"Reading {number} of {count}.")
+                self._messages.say(f"Reading {number} of {count}.", owner=self)
 
         loaded.fit_job = self._jobs.run(None, work, lambda outcome: show(*outcome))
 

@@ -175,7 +175,7 @@ class CaseList(Panel):
         if not columns.count():
             return
         columns.setSectionResizeMode(0, modes.Interactive if self.cases.fields else modes.Stretch)
-        for section, width in enumerate([110, 92, 64] + [76] * len(self.cases.fields)):
+        for section, width in enumerate([110, 92, 64] + [100] * len(self.cases.fields)):
             columns.resizeSection(section, width)
 
     def _chosen(self) -> list[str]:

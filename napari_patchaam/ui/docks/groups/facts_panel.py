@@ -23,7 +23,7 @@ _TITLE_WIDTH = 90
 class FactsPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.load = button("Load a table…", self._choose_table, "A CSV file with a header, and a row for each image")
+        self.load = button("Load a table…", self._choose_table, "CSV or a workbook, with a header and a row for each image")
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
         self.covariates = menu_button("Covariates", self.menu, "Add or remove one, such as diagnosis, age or sex")
@@ -97,7 +97,7 @@ class FactsPanel(Panel):
     def _choose_table(self) -> None:
         project = self.state.project
         assert project is not None
-        kinds = "Tables (*.csv *.tsv *.txt);;All files (*)"
+        kinds = "Tables (*.csv *.tsv *.txt *.xlsx *.xlsm *.xls *.ods);;All files (*)"
         if path := QFileDialog.getOpenFileName(self, "Load covariates", str(project.folder), kinds)[0]:
             self.messages.warn("")
             snapshot = project.snapshot()
