@@ -18,8 +18,8 @@ from .project.evaluation.report import write_report as write_report
 from .project.evaluation.results import Evaluation as Evaluation
 from .project.export.figures import save_figure as save_figure
 from .project.export.folder import export_project as export_project
-from .project.group_report import write_comparison as write_comparison
 from .project.groups.comparison import compare_shapes as compare_shapes
+from .project.groups.report import write_comparison as write_comparison
 from .project.model import Model as Model
 from .project.model import build_model as build_model
 from .project.model import describe_case as describe_case

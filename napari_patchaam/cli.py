@@ -102,7 +102,9 @@ def _parser() -> argparse.ArgumentParser:
 
     covariates = command("covariates", "store covariates, patients, notes and exclusions in a project")
     covariates.add_argument("folder", metavar="FOLDER", type=Path)
-    covariates.add_argument("tables", metavar="TABLE", type=Path, nargs="+", help="CSV or a workbook, a row for each image")
+    covariates.add_argument(
+        "tables", metavar="TABLE", type=Path, nargs="+", help="CSV or a workbook, a row for each image"
+    )
 
     merge = command("merge", "take the hand work of copies of a project into it")
     merge.add_argument("folder", metavar="FOLDER", type=Path)
@@ -135,6 +137,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_folder(report)
     _add_output(report, "FILE", "such as report.html")
     _add_threads(report)
+    _add_study(report)
 
     convert = command("convert", "convert a landmark file to another format")
     convert.add_argument("source", metavar="IN", type=Path)

@@ -125,8 +125,8 @@ def agreement(options: Namespace) -> int:
 
 
 def compare(options: Namespace) -> int:
-    from .project.group_report import write_comparison
     from .project.groups.comparison import compare_shapes
+    from .project.groups.report import write_comparison
 
     project = _open(options)
     problems = _set_up_study(project, options)
@@ -189,11 +189,12 @@ def report(options: Namespace) -> int:
     from .project.study_report.page import write_study_report
 
     project = _open(options)
+    problems = _set_up_study(project, options)
     with _bar("Reporting") as progress:
         outcome = write_study_report(project, options.output, jobs=options.jobs, progress=progress)
     _tell("note", outcome.notes)
     print(options.output)
-    return _status([*project.problems, *outcome.problems])
+    return _status([*project.problems, *problems, *outcome.problems])
 
 
 def convert(options: Namespace) -> int:

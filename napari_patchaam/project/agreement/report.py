@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 
 from napari_patchaam.core.shape.procrustes import mean_shape, placed, radius
 from napari_patchaam.core.statistics.agreement import agreement
+from napari_patchaam.formats.images.printing import printed
 from napari_patchaam.formats.importing.folders import file_name
+from napari_patchaam.formats.storage.reports import write_files
 from napari_patchaam.formats.template import Template
-from napari_patchaam.project.evaluation.report import figure_bytes, plain, tables_of, write_files
+from napari_patchaam.project.evaluation.report import plain, tables_of
 
 from .study import AgreementStudy, Pair
 
@@ -34,9 +36,9 @@ def _files(study: AgreementStudy) -> Iterator[tuple[str, bytes]]:
         if len(values := values[np.isfinite(values).all(axis=1)]):
             panels[name].append((unit, pair, values))
     for number, (name, each) in enumerate(panels.items(), 1):
-        yield f"bland-altman/{number} {file_name(name)}.png", figure_bytes(bland_altman(name, each))
+        yield f"bland-altman/{number} {file_name(name)}.png", printed(bland_altman(name, each), "png")
     for number, (unit, pair) in enumerate(study.offsets, 1):
-        yield f"scatter/{number} {file_name(' - '.join(pair))}.png", figure_bytes(scatter(study, unit, pair))
+        yield f"scatter/{number} {file_name(' - '.join(pair))}.png", printed(scatter(study, unit, pair), "png")
 
 
 def bland_altman(name: str, panels: list[tuple[str, Pair, np.ndarray]]) -> Figure:

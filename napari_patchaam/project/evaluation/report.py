@@ -1,6 +1,6 @@
 """An evaluation as files: tables, a plot, and pictures of fit over truth."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -11,8 +11,9 @@ import numpy as np
 
 from napari_patchaam.formats.files.tables import table_bytes
 from napari_patchaam.formats.images.overlay import draw_overlay, picture_bytes
-from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name
-from napari_patchaam.formats.storage.journal import Journal
+from napari_patchaam.formats.images.printing import printed
+from napari_patchaam.formats.importing.folders import file_name
+from napari_patchaam.formats.storage.reports import write_files
 
 from .image_cache import ImageCache
 from .results import Evaluation, Outcome
@@ -40,7 +41,7 @@ def write_report(
         evaluation.summary, evaluation.cases, evaluation.contours, evaluation.landmarks, evaluation.measurements
     )
     drawings = [
-        lambda: (_PLOT, figure_bytes(plot(evaluation))),
+        lambda: (_PLOT, printed(plot(evaluation), "png")),
         *(_pictures(evaluation, whole_image, cache or ImageCache()) if pictures else ()),
     ]
     drawn = joblib.Parallel(jobs, require="sharedmem", return_as="generator")(
@@ -50,35 +51,11 @@ def write_report(
     return write_files(files, Path(folder), "evaluation", mark=_PLOT)
 
 
-def write_files(files: Iterable[tuple[str, bytes]], folder: Path, kind: str, mark: str) -> list[Path]:
-    """Write a report in place of an untouched one of its `kind`, which is known by the file or folder `mark`."""
-    while folder.is_dir() and any(folder.iterdir()) and not _is_untouched_report(Journal(folder), mark):
-        folder /= kind
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / IGNORE_MARKER).touch()
-    journal, written = Journal(folder), []
-    for name, content in files:
-        if journal.may_write(name):
-            journal.put(name, content)
-            written.append(name)
-    for name in set(journal.files()).difference(written):
-        if journal.current(name):
-            (folder / name).unlink()
-    journal.compact()
-    return [folder / name for name in written]
-
-
 def tables_of(*tables: Callable[[], list[dict]]) -> Iterator[tuple[str, bytes]]:
     """Each that has rows, named after its method."""
     for table in tables:
         if rows := table():
             yield f"{table.__name__}.csv", table_bytes(list(rows[0]), [list(row.values()) for row in rows])
-
-
-def figure_bytes(figure: "Figure") -> bytes:
-    from napari_patchaam.formats.images.printing import printed  # matplotlib is slow to import
-
-    return printed(figure, "png")
 
 
 def plain(text: str) -> str:
@@ -113,11 +90,6 @@ def plot(evaluation: Evaluation) -> "Figure":
     for panel in panels:
         panel.set(ylabel=f"Held-out error ({unit})", ylim=(0, None))
     return figure
-
-
-def _is_untouched_report(journal: Journal, mark: str) -> bool:
-    present = [name for name in journal.files() if (journal.folder / name).exists()]
-    return any(name.startswith(mark) for name in journal.files()) and all(map(journal.current, present))
 
 
 def _pictures(

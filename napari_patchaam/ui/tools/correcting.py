@@ -193,7 +193,7 @@ class PointDrag(_LandmarkDrag):
     def drop(self) -> None:
         self._project.move(self._case.id, self._points, pin=self._indices)
         if self._follow:
-            self._fitting.refit()
+            self._fitting.refit(before_drag=self._case.points)
 
 
 class ShapeDrag(_LandmarkDrag):

@@ -125,6 +125,8 @@ def test_the_command_line_compares_without_a_project_and_stores_only_when_told(f
     assert main([*compare, "--covariates", str(table), "--size"]) == 0
     assert "allowing for size" in capsys.readouterr().out and contents(folder) == before
     assert float(read_table(tmp_path / "out/tests.csv")[0]["p"]) < 0.005
+    assert main(["report", *compare[1:4], "--covariates", str(table), "-o", str(tmp_path / "report.html")]) == 0
+    assert "Patients by Diagnosis: a (6), b (6)." in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert main(compare) == 1 and "there is no covariate 'diagnosis'" in capsys.readouterr().err
     assert main(["covariates", str(folder), str(table)]) == 0
     with pa.Project.open(folder) as project:

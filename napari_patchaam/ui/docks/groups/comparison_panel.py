@@ -6,9 +6,9 @@ from pathlib import Path
 from qtpy.QtCore import Qt, Signal
 
 from napari_patchaam.core.errors import Progress
-from napari_patchaam.project.group_report import write_comparison
 from napari_patchaam.project.groups.comparison import ShapeComparison, compare_shapes
 from napari_patchaam.project.groups.members import runs_of
+from napari_patchaam.project.groups.report import write_comparison
 from napari_patchaam.ui.state.jobs import Job, cancel, is_active
 from napari_patchaam.ui.widgets.basics import Panel, button, check_box, column, fill, notice, row, show_text, text_label
 from napari_patchaam.ui.widgets.forms import CollapsibleSection, ComboBox

@@ -23,7 +23,9 @@ _TITLE_WIDTH = 90
 class FactsPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.load = button("Load a table…", self._choose_table, "CSV or a workbook, with a header and a row for each image")
+        self.load = button(
+            "Load a table…", self._choose_table, "CSV or a workbook, with a header and a row for each image"
+        )
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
         self.covariates = menu_button("Covariates", self.menu, "Add or remove one, such as diagnosis, age or sex")

@@ -22,7 +22,7 @@ class RoundDialog(FormDialog):
         self.count.setValue(min(_USUAL_SIZE, most))
         self.proposals = check_box("Allow proposals", lambda _: None, "The model has learned these very cases")
         text = "A random sample of the accepted cases, in shuffled order. No earlier marking or value of them is shown."
-        self.lay_out(text_label(text), form({f"Cases, of {most}": self.count}), self.proposals)
+        self.lay_out(text_label(text), form({f"Cases (up to {most})": self.count}), self.proposals)
         self.count.setFocus()
         self.count.selectAll()
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from napari_patchaam.formats.images.printing import printed
+from napari_patchaam.formats.storage.reports import write_files
 
-from .evaluation.report import write_files
-from .groups.comparison import ShapeComparison
-from .groups.figures import comparison_figures
-from .groups.tables import comparison_tables
+from .comparison import ShapeComparison
+from .figures import comparison_figures
+from .tables import comparison_tables
 
 _FINDINGS = "findings.txt"
 _DPI = 300
