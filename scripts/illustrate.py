@@ -1,4 +1,4 @@
-"""Make the pictures in docs/images, by working through the tutorial on the synthetic chests, and docs/keys.md.
+"""Make the pictures in docs/images, by working through the tutorial on the synthetic images, and docs/keys.md.
 
 xvfb-run -a -s "-screen 0 1920x1080x24" python scripts/illustrate.py
 """
@@ -89,6 +89,14 @@ def main() -> None:
         user.press("Shift+F")
         user.drag(state.case.points[21], state.case.points[21] + np.array([3.0, 0.0]))
         shoot(user, "screenshot.png", whole=True)
+        user.workspace.opener.close()
+        user.settle()
+    with tempfile.TemporaryDirectory() as scratch:
+        user.open(copy_samples(scratch, "spine"))
+        user.workspace.browser.show(state.project.accepted_ids()[-1])
+        user.reveal(user.docks["Study"].measurements)
+        user.settle()
+        shoot(user, "measure.jpg")
         user.close()
 
 

@@ -227,7 +227,7 @@ class CaseCanvas(QObject):
             for layer in (self.lines, self.handles):
                 layer.refresh(thumbnail=False, extent=self._resized, highlight=False)
         self._resized = False
-        self.sheet.set_labels(overlay.labels if self.overlay_visible else ())
+        self.sheet.set_labels(overlay.labels if self.overlay_visible else (), overlay.points)
 
     def in_view(self, points: np.ndarray) -> bool:
         """Whether there are points, and all are on screen."""

@@ -11,9 +11,10 @@ from qtpy.QtWidgets import QApplication, QWidget
 from .overlay import Label
 
 _GAP, _PADDING = 7, 3  # on screen: from the point to its label, and around the text
-_DOT = 3  # on screen: kept clear around each labelled point
+_DOT = 3  # on screen: kept clear around each handle
 _LONGEST = 260  # on screen
 _BACKGROUND = QColor(0, 0, 0, 150)
+_NO_POINTS = np.empty((0, 2))
 
 
 class LabelSheet(QWidget):
@@ -23,22 +24,28 @@ class LabelSheet(QWidget):
         super().__init__(canvas)
         self._to_screen = to_screen
         self.labels: Sequence[Label] = ()
+        self._handles = _NO_POINTS
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setStyleSheet("background: transparent")
         self.resize(canvas.size())
         self.hide()
         canvas.installEventFilter(self)
 
-    def set_labels(self, labels: Sequence[Label]) -> None:
-        self.labels = labels
+    def set_labels(self, labels: Sequence[Label], handles: np.ndarray = _NO_POINTS) -> None:
+        self.labels, self._handles = labels, handles
         self.setVisible(bool(labels))
         self.update()
 
     def arranged(self) -> list[tuple[Label, QRect]]:
-        """The labels whose points are on screen, each at a corner of its point where it covers nothing else."""
+        """The labels whose points are on screen, each beside its point where it covers least."""
         taken, arranged, in_view = QRegion(), [], self._in_view()
-        for _, (row, column) in in_view:
-            taken = taken.united(QRect(round(column) - _DOT, round(row) - _DOT, 2 * _DOT, 2 * _DOT))
+        rows, columns = self._to_screen(self._handles).T
+
+        def covered(box: QRect) -> tuple[bool, int]:
+            level = np.abs(rows - box.center().y()) < box.height() / 2 + _DOT
+            abreast = np.abs(columns - box.center().x()) < box.width() / 2 + _DOT
+            return taken.intersects(box), int(np.count_nonzero(level & abreast))
+
         for label, (row, column) in in_view:
             size = self._picture(label).deviceIndependentSize().toSize()
             tops = (round(row) - _GAP // 2 - size.height(), round(row) + _GAP // 2)
@@ -47,14 +54,14 @@ class LabelSheet(QWidget):
             if label.side:
                 boxes.insert(0, QRect(QPoint(lefts[label.side < 0], round(row) - size.height() // 2), size))
             inside = [box for box in boxes if self.rect().contains(box)] or boxes
-            box = next((box for box in inside if not taken.intersects(box)), inside[0])
+            box = min(inside, key=covered)
             taken = taken.united(box)
             arranged.append((label, box))
         return arranged
 
     def _in_view(self) -> list[tuple[Label, list[float]]]:
         places = [label.point.reshape(-1, 2) for label in self.labels]
-        positions = self._to_screen(np.concatenate([np.empty((0, 2)), *places]))
+        positions = self._to_screen(np.concatenate([_NO_POINTS, *places]))
         owners = np.repeat(np.arange(len(places)), [len(each) for each in places])
         inside = ((positions >= 0) & (positions < (self.height(), self.width()))).all(axis=1)
         shown, firsts = np.unique(owners[inside], return_index=True)

@@ -171,3 +171,17 @@ def test_one_click_exports_and_the_choices_narrow_it(user, workspace, dock, few,
 
     user.push(panel.report)
     assert "Held-out accuracy" in (tmp_path / "coded" / "study report.html").read_text(encoding="utf-8")
+
+
+def test_a_value_is_written_where_it_hides_the_fewest_handles(user, workspace, state, dock):
+    panel, points, canvas = dock.measurements, state.case.points, workspace.canvas
+    user.push(panel.add)
+    user.click(points[21])
+    user.click(points[65])
+    user.press("Enter")
+    ((label, box),) = canvas.sheet.arranged()
+    under_it = canvas.from_screen(np.array([box.center().y(), box.center().x()]))
+
+    canvas.sheet.set_labels([label], under_it[None])
+    ((_, moved),) = canvas.sheet.arranged()
+    assert not moved.contains(box.center())
