@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import joblib
 import pytest
 
 # Before napari is imported: tests neither read nor change the user's napari settings.
@@ -12,8 +13,35 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from viewer_user import User
 
+from napari_patchaam.core.errors import InputError
+from napari_patchaam.project.jobs import training
 from napari_patchaam.ui.controllers import bulk_edits
 from napari_patchaam.ui.workspace import Workspace
+
+
+@pytest.fixture(scope="session")
+def models_built():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def build_each_model_once(models_built, monkeypatch):
+    """Most tests open the same few images, and a model is immutable and depends only on what it is built from."""
+    build = training.build_model
+
+    def build_once(images, shapes, template, preset, *, unmarked, base, progress, **options):
+        if base or len(shapes) + len(unmarked) > 20:
+            return build(images, shapes, template, preset, unmarked=unmarked, base=base, progress=progress, **options)
+        images = list(images)
+        try:
+            key = joblib.hash((images, shapes, template.model_dump_json(), preset, list(unmarked), options))
+        except InputError:  # an unmarked image cannot be read
+            key = object()
+        if key not in models_built:
+            models_built[key] = build(images, shapes, template, preset, unmarked=unmarked, progress=progress, **options)
+        return models_built[key]
+
+    monkeypatch.setattr(training, "build_model", build_once)
 
 
 @pytest.fixture

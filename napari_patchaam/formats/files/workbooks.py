@@ -22,7 +22,8 @@ def read_sheets(path: Path) -> dict[str, list[TableRow]]:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
         sheets = {}
         for name in workbook.sheet_names:
-            values = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            values = sheet.to_python(skip_empty_area=False)
             rows = (TableRow(line, [*map(_text, cells)]) for line, cells in enumerate(values, 1))
             sheets[name] = [row for row in rows if any(row.cells)]
     return {name: rows for name, rows in sheets.items() if rows}

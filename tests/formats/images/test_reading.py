@@ -1,3 +1,4 @@
+import re
 import struct
 import zlib
 
@@ -321,7 +322,7 @@ def test_an_orientation_after_the_pixels_is_applied_and_older_cases_turn_with_it
     with pa.Project.open(tmp_path, pa.Template(landmarks=["a"])) as project:
         project.place("a.png", 0, (3, 20))
     file = next(project.home.glob("cases/*"))
-    file.write_text(file.read_text().replace('"version":3', '"version":2'))
+    file.write_text(re.sub(r'"version":\d+', '"version":2', file.read_text()))
     for group_name in ("saved anew", "and again"):
         with pa.Project.open(tmp_path) as project:
             assert project.image("a.png").pixels[tuple(project.case("a.png").points[0].astype(int))] == GREY[3, 20]

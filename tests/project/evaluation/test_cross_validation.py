@@ -160,7 +160,7 @@ def test_progress_counts_to_its_total_and_can_cancel():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"groups": ["Ann"] * 6}, "at least 2 different images or groups"),
+        ({"groups": ["Ann"] * 6}, "at least 2 different images or patients"),
         ({"groups": ["Ann"]}, "6 images but 1 groups"),
         ({"folds": 1}, "at least 2 folds"),
         ({"sizes": [5]}, "cannot train on 5 cases"),
