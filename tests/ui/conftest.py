@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -49,6 +50,9 @@ def open_viewer(qapp, tmp_path, monkeypatch):
     """Opens real viewers, and closes them after the test."""
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "settings"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    # napari collects garbage for each layer that is removed; it need not go through all that earlier tests left.
+    gc.collect()
+    gc.freeze()
     users = []
 
     def open_one():

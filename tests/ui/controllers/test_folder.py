@@ -196,7 +196,7 @@ def test_the_lists_menu_acts_on_all_selected_cases_in_one_step(user, state, few)
         user.choose(QApplication.activePopupWidget(), text)
 
     user.answer("patient 7")
-    choose("Group")
+    choose("Patient")
     assert column(cases, 0)[1:3] == ["synthetic_02.png [patient 7]", "synthetic_03.png"]
     choose("Withdraw")
     assert (state.project.accepted_ids(), state.model.case_count) == (["synthetic_03.png"], 1)

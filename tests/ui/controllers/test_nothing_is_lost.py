@@ -18,6 +18,7 @@ from napari_patchaam.formats.landmarks.provenance import Status
 from napari_patchaam.project.jobs.fitting import FitJob
 from napari_patchaam.project.jobs.training import BuildJob
 from napari_patchaam.project.project import Project
+from napari_patchaam.ui.widgets.basics import frame_of
 
 CASE = "synthetic_17.png"
 
@@ -115,7 +116,7 @@ def test_the_docks_are_closed_while_a_worker_runs(user, workspace, state, points
     user.press("Enter", settle=False)
     user.until(lambda: workspace.jobs.shown)
     for dock in user.docks.values():
-        dock.parentWidget().parentWidget().destroyOnClose()
+        frame_of(dock).destroyOnClose()
     user.docks = {}
     wait(50)
     go.set()

@@ -42,8 +42,10 @@ def test_a_distance_is_defined_by_clicks_and_follows_a_drag(user, workspace, sta
     assert state.case.id == FIRST and len(workspace.canvas.lines.data) > segments
     assert shown(panel) == {"=span": f"{np.linalg.norm(points[21] - points[65]):.1f} px"}
 
+    before = shown(panel)
     user.hold(points[21], "Shift")
     user.move(points[21] + (0, 40))
+    user.until(lambda: shown(panel) != before, timeout=20)
     expected = np.linalg.norm(points[21] + (0, 40) - points[65])
     assert float(shown(panel)["=span"].split()[0]) == pytest.approx(expected, abs=2 * user.pixel)
     assert labels(workspace, state) == [f"=span {shown(panel)['=span']}"]

@@ -15,6 +15,7 @@ from napari_patchaam.project.store import snapshot
 from napari_patchaam.ui.docks.model.curve_panel import LearningCurve
 from napari_patchaam.ui.docks.model.method_form import MethodForm
 from napari_patchaam.ui.plugin.launch import PLUGIN
+from napari_patchaam.ui.widgets.basics import frame_of
 
 
 @pytest.fixture
@@ -165,7 +166,7 @@ def test_the_dock_may_be_closed_while_it_measures(user, workspace, state, viewer
     model = state.model
     user.push(unfold(user, dock.curve).measure, settle=False)
     assert workspace.jobs.busy
-    user.docks.pop("Model").parentWidget().parentWidget().destroyOnClose()
+    frame_of(user.docks.pop("Model")).destroyOnClose()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     user.settle()
     _, again = viewer.window.add_plugin_dock_widget(PLUGIN, "Model")

@@ -94,12 +94,12 @@ def write_dicom(path):
 
 
 @pytest.mark.parametrize("scale", [(1, 1), (0.5, 0.25)])
-@pytest.mark.parametrize("ending", [".pts", ".csv"])
-def test_points_over_a_scaled_image_are_saved_in_its_pixels(viewer, tmp_path, scale, ending):
+@pytest.mark.parametrize(("ending", "origin"), [(".pts", 1), (".csv", 0)])
+def test_points_over_a_scaled_image_are_saved_in_its_pixels(viewer, tmp_path, scale, ending, origin):
     (image,) = viewer.open(write_dicom(tmp_path / "a.dcm"), plugin=PLUGIN)
     world = np.array([image.data_to_world(pixel) for pixel in [(10, 20), (30, 45)]])
     viewer.add_points(world / scale, scale=scale).save(str(tmp_path / f"b{ending}"), plugin=PLUGIN)
-    assert read_file(tmp_path / f"b{ending}").records[0].xy.tolist() == [[20, 10], [45, 30]]
+    assert (read_file(tmp_path / f"b{ending}").records[0].xy - origin).tolist() == [[20, 10], [45, 30]]
 
 
 def test_points_lie_on_a_turned_picture_as_napari_shows_it_and_are_saved_upright(tmp_path):

@@ -17,11 +17,12 @@ class CaseBanner(QObject):
     @classmethod
     def of(cls, workspace: Workspace) -> "CaseBanner":
         """The docks share one."""
-        return workspace.canvas.findChild(cls) or cls(workspace)
+        return canvas_widget(workspace.viewer).findChild(cls) or cls(workspace)
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace.canvas)
-        self._workspace, self._view = workspace, canvas_widget(workspace.viewer)
+        view = canvas_widget(workspace.viewer)
+        super().__init__(view)  # ends with the window, though a job may outlast it
+        self._workspace, self._view = workspace, view
         self.label: QLabel = notice()
         self.label.setParent(self._view)
         self.label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
