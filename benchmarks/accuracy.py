@@ -86,7 +86,7 @@ def errors(args: argparse.Namespace) -> None:
             remarks.append(f"`{run}`: best_offer {result['best_offer']:.1f}, cobb_error {result['cobb_error']:.1f}")
         return [f"`{run}`", result["unit"], *(f"{result[name]:.2f}" for name in columns)]
 
-    table(["Arguments", "Unit", *(f"`{name}`" for name in columns)], map(row, runs, results))
+    table(["Arguments", "Unit", *(f"`{name}`" for name in columns)], map(row, runs, results, strict=True))
     print("", *remarks, sep="\n")
 
 

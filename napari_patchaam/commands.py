@@ -234,7 +234,7 @@ def _launcher() -> Any:
     return launch
 
 
-def _open(options: Namespace) -> "Project":
+def _open(options: Namespace) -> Project:
     """Read-only, so that it leaves nothing in the folder and works while the viewer has the project open."""
     from .project.project import Project
 
@@ -255,7 +255,7 @@ def _open(options: Namespace) -> "Project":
     return project
 
 
-def _set_up_study(project: "Project", options: Namespace) -> list[str]:
+def _set_up_study(project: Project, options: Namespace) -> list[str]:
     """Returns the problems of the table of covariates."""
     problems = project.load_covariates(options.covariates).problems if options.covariates else []
     given = {name: getattr(options, name) for name in type(project.comparison).model_fields}
@@ -263,12 +263,12 @@ def _set_up_study(project: "Project", options: Namespace) -> list[str]:
     return problems
 
 
-def _statuses(project: "Project") -> Counter[Status]:
+def _statuses(project: Project) -> Counter[Status]:
     """Of all observers' markings."""
     return Counter(summary.status for summary in project.snapshot().summaries.values())
 
 
-def _require_annotations(project: "Project") -> None:
+def _require_annotations(project: Project) -> None:
     counts = _statuses(project)
     unaccepted = counts[Status.PREDICTED] + counts[Status.EDITED]
     left_out = f"{_of(unaccepted, 'case')} with predictions or edits that no one has accepted"

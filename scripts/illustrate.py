@@ -19,6 +19,7 @@ from viewer_user import User, wait
 
 import napari_patchaam as pa
 from napari_patchaam.project.samples import copy_samples, sample_folder
+from napari_patchaam.ui.canvas.napari_internals import layer_panels
 from napari_patchaam.ui.docks.common.help import LEGEND
 from napari_patchaam.ui.tools.actions import help_tables
 
@@ -67,7 +68,9 @@ def draw_lungs(user: User) -> None:
 
 def main() -> None:
     write_keys()
-    user = User(napari.Viewer())
+    user = User(napari.Viewer(), size=(1200, 768))
+    for panel in layer_panels(user.viewer):
+        panel.hide()
     with tempfile.TemporaryDirectory() as scratch:
         for path in sample_folder().glob("*.png"):
             shutil.copy(path, scratch)
@@ -76,6 +79,7 @@ def main() -> None:
         draw_lungs(user)
         user.press("Enter")
         user.press("D")
+        user.press("Z")
         shoot(user, "correct.jpg")
         user.press("Enter")
         user.reveal(user.docks["Fit"])

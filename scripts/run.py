@@ -1,4 +1,4 @@
-"""Set everything up in .venv, then open the demo or run the checks. Needs only Python 3.11 or later.
+"""Set everything up in .venv, then open the demo or run the checks. Needs only Python 3.14.
 
 python scripts/run.py demo
 python scripts/run.py test [PYTEST ARGUMENTS]
@@ -32,8 +32,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=("demo", "test"))
     options, rest = parser.parse_known_args()
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"Python 3.11 or later is needed, and this is {sys.version.split()[0]}.")
     try:
         return demo() if options.command == "demo" else test(rest)
     except subprocess.CalledProcessError as error:
@@ -101,12 +99,23 @@ def install(extras: str) -> None:
     receipt = VENV / f"installed-{extras}"
     if PYTHON.exists() and receipt.exists() and receipt.read_text() == wanted:
         return
-    if subprocess.run([sys.executable, "-c", "import ensurepip"], capture_output=True).returncode:
-        install_system_packages(["python3-venv"])  # Debian ships its Python without it
-    run(sys.executable, "-m", "venv", VENV)
+    make_environment()
     run(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--editable", f".[{extras}]")
     run(PYTHON, "-m", "napari_patchaam.project.warming")  # compiles the fitter, so that the first fit need not
     receipt.write_text(wanted)
+
+
+def make_environment() -> None:
+    """With the Python of .python-version, for which every library has a build, whichever runs this script."""
+    version = (ROOT / ".python-version").read_text().strip()
+    if PYTHON.exists() and f"version = {version}." in (VENV / "pyvenv.cfg").read_text():
+        return
+    python = sys.executable if sys.version.startswith(f"{version}.") else shutil.which(f"python{version}")
+    if python is None:
+        sys.exit(f"Python {version} is needed, and this is {sys.version.split()[0]}.")
+    if subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode:
+        install_system_packages([f"python{version}-venv"])  # Debian ships its Python without it
+    run(python, "-m", "venv", "--clear", VENV)
 
 
 def install_system_packages(packages: list[str]) -> None:

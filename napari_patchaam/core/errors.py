@@ -19,7 +19,7 @@ class InputError(ValueError):
         return ": ".join(filter(None, [str(self.path or ""), self.part, self.cause]))
 
     @staticmethod
-    def of(error: "InputError | OSError", path: str | Path) -> "InputError":
+    def of(error: InputError | OSError, path: str | Path) -> InputError:
         """Either kind of error, as a fault of this file."""
         return error.within(path) if isinstance(error, InputError) else InputError(error.strerror or str(error), path)
 

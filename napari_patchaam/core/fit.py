@@ -31,7 +31,7 @@ class Fit:
     """Why not; empty if it was found."""
     expected_error: float = 0.0
     """The mean distance from the true contours and lone points that is to be expected, in the pixel's shorter side."""
-    alternatives: tuple["Fit", ...] = ()
+    alternatives: tuple[Fit, ...] = ()
     """Up to three other readings of the same object, best first."""
     mirrored: bool = False
     """From `find_all`: it is of the other side of the body than the model was built from."""

@@ -145,7 +145,7 @@ class Scene:
             case "width" | "height":
                 together = np.hstack(outlines)
                 return np.ptp(together.imag if part.kind == "width" else together.real, axis=-1)
-        return np.array([*map(gaps, *map(self._segments, part.contours))])[:, int(part.kind == "mean gap")]
+        return np.array([*map(gaps, *map(self._segments, part.contours), strict=True)])[:, int(part.kind == "mean gap")]
 
     def _segments(self, name: str) -> np.ndarray:
         vertices = self.outline(name)

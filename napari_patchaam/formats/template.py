@@ -146,7 +146,7 @@ class Template(Definition):
         )
         return bare.changed(**kept, landmark_notes=[note for note in notes if ("point", note.landmark) in scope.known])
 
-    def measuring_as(self, other: "Template") -> Self:
+    def measuring_as(self, other: Template) -> Self:
         """With those of the other's measurements that it has the landmarks for, in place of its own."""
         return self.keeping_valid_measurements(constructions=other.constructions, measurements=other.measurements)
 

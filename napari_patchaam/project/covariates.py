@@ -67,7 +67,7 @@ class StudiedProject(SharedProject):
             pass
         return table
 
-    def taking_covariates(self, table: CovariateTable) -> Generator[None, None, None]:
+    def taking_covariates(self, table: CovariateTable) -> Generator[None]:
         """One step of undo, which yields after each of the table's patients, since those are saved case by case."""
         columns = {covariate(self._covariate_called(name)): values for name, values in table.covariates.items()}
         changes: dict[str, dict[Field, str]] = defaultdict(dict)

@@ -64,7 +64,7 @@ class Model:
             digest.update(self._arrays[name].tobytes())
         return digest.hexdigest()[:12]
 
-    def with_measurements(self, template: Template) -> "Model":
+    def with_measurements(self, template: Template) -> Model:
         """This model with those of the template's measurements that it has the landmarks for, in place of its own."""
         measured = self.template.measuring_as(template)
         if measured == self.template:
@@ -162,7 +162,7 @@ class Model:
         """Whether `learn` is on offer: for the default preset, as built and not loaded, from ten cases on."""
         return self._training is not None
 
-    def learn(self, image: AnyImage, shape: ArrayLike) -> "Model":
+    def learn(self, image: AnyImage, shape: ArrayLike) -> Model:
         """A model that also knows this case, in a fraction of the time of building it anew."""
         if self._training is None:
             raise InputError("this model cannot learn one more case; build it anew")

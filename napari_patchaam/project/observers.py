@@ -197,5 +197,5 @@ class SharedProject(OpenFolder):
 def _login_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # an account without a name, as in many containers
+    except KeyError, OSError:  # an account without a name, as in many containers
         return "unknown"

@@ -187,7 +187,7 @@ class Project(StudiedProject):
         """`renames` maps old names to new. The points of a removed landmark stay in the case files."""
         self._set("Change template", naming=renamed(self._content.naming, template, renames))
 
-    def resample_contour(self, contour: str, size: int) -> Generator[None, None, None]:
+    def resample_contour(self, contour: str, size: int) -> Generator[None]:
         """Give it `size` landmarks, in every observer's markings. It yields after each of `marked_ids`.
 
         The template changes last, so stopping early changes no landmark.

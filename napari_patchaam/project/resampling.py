@@ -27,7 +27,7 @@ class Resampling:
     """Theirs along `chain`: 2.5 is halfway from its third landmark to its fourth. It is the same in every case."""
 
     @classmethod
-    def of(cls, template: Template, contour: Contour, size: int) -> "Resampling":
+    def of(cls, template: Template, contour: Contour, size: int) -> Resampling:
         """New landmarks get new names, so that no file or model can take them for the old ones."""
         old, fixed = contour.landmarks, _fixed_positions(template, contour)
         if size < (fewest := fewest_landmarks(template, contour)):

@@ -26,10 +26,10 @@ from .tools.toolbox import Toolbox
 
 
 class Workspace:
-    _all: ClassVar[dict[int, "Workspace"]] = {}
+    _all: ClassVar[dict[int, Workspace]] = {}
 
     @classmethod
-    def of(cls, viewer: napari.Viewer) -> "Workspace":
+    def of(cls, viewer: napari.Viewer) -> Workspace:
         viewer = getattr(viewer, "__wrapped__", viewer)  # napari gives each dock a proxy of its own
         if id(viewer) not in cls._all:
             cls._all[id(viewer)] = cls(viewer)

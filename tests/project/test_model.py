@@ -358,7 +358,7 @@ def test_non_square_pixels_are_fitted_in_their_own_coordinates(model, fit):
 
 def test_training_images_may_differ_in_pixel_shape(model):
     factors = [(2, 1), (1, 2), (1, 1)] * (TRAINED // 3)
-    images, shapes = zip(*map(squashed, IMAGES, SHAPES, factors), strict=False)
+    images, shapes = zip(*map(squashed, IMAGES, SHAPES, factors, strict=False), strict=False)
     assert held_out_error(pa.build_model(images, shapes, TEMPLATE)) < 1.3 * held_out_error(model)
 
 

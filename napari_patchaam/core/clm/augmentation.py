@@ -21,7 +21,7 @@ class Augmentation:
     tilt: float = 0.0
     log_scale: float = 0.0
 
-    def __neg__(self) -> "Augmentation":
+    def __neg__(self) -> Augmentation:
         return Augmentation(-self.slide, -self.tilt, -self.log_scale)
 
     def transforms(self, shape: np.ndarray, topology: Topology, sample: float) -> tuple[np.ndarray, np.ndarray]:

@@ -46,7 +46,7 @@ class SpringGraph:
     """(springs, 2) how much each pair's offset varies along each axis, in square samples."""
 
     @classmethod
-    def of(cls, prior: ShapePrior, level: Level) -> "SpringGraph":
+    def of(cls, prior: ShapePrior, level: Level) -> SpringGraph:
         nodes, spacing = level.nodes, level.spacing
         modes = prior.modes[nodes].transpose(1, 0, 2).astype(float) / spacing
         covariance = modes @ modes.mT

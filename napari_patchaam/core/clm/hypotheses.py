@@ -53,7 +53,7 @@ class Hypothesis:
     def visible_nodes(self) -> float:
         return self.nodes - self.occluded_nodes
 
-    def differs_from(self, other: "Hypothesis") -> bool:
+    def differs_from(self, other: Hypothesis) -> bool:
         here, there = self.estimate.points, other.estimate.points
         return np.square(here - there).sum(axis=1).max() > SAME_SHAPE**2 * here.var(axis=0).sum()
 

@@ -27,7 +27,7 @@ class PatchStatistics:
     window: np.ndarray
     """(P, P) fades each patch out towards its edge."""
 
-    def __add__(self, other: "PatchStatistics") -> "PatchStatistics":
+    def __add__(self, other: PatchStatistics) -> PatchStatistics:
         return PatchStatistics(
             self.count + other.count, self.total + other.total, self.power + other.power, self.window
         )

@@ -43,7 +43,7 @@ class Calibration:
             )
 
     @classmethod
-    def of(cls, spacing: "Spacing | Calibration | None") -> "Calibration":
+    def of(cls, spacing: Spacing | Calibration | None) -> Calibration:
         """A bare pair is in mm."""
         if spacing is None or isinstance(spacing, Calibration):
             return spacing or cls()

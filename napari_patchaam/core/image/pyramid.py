@@ -59,7 +59,7 @@ class Pyramid:
         _interpolate(pixels, np.ascontiguousarray(centres, np.float32), np.ascontiguousarray(frames, np.float32), tiles)
         return tiles
 
-    def mirrored(self) -> "Pyramid":
+    def mirrored(self) -> Pyramid:
         return Pyramid(Image(self._levels[0][:, ::-1], (self.aspect[0], self.aspect[1])))
 
     def reflection(self, points: np.ndarray) -> np.ndarray:
@@ -98,7 +98,7 @@ class Pyramid:
         return share if share.any() else None
 
     @cached_property
-    def _occlusions(self) -> "Pyramid | None":
+    def _occlusions(self) -> Pyramid | None:
         mask = find_occlusions(self._level(self._occlusion_level))
         return Pyramid(Image(mask.astype(np.float32), (self.aspect[0], self.aspect[1]))) if mask.any() else None
 

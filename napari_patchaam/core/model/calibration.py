@@ -40,7 +40,7 @@ class HeldOut(NamedTuple):
     shape: np.ndarray
 
     @classmethod
-    def of(cls, pyramid: Pyramid, shape: np.ndarray) -> "HeldOut":
+    def of(cls, pyramid: Pyramid, shape: np.ndarray) -> HeldOut:
         size = radius(shape)
         spacing = max(CROP_SPACING * size, 1)
         low = np.maximum(np.nanmin(shape, axis=0) - CROP_MARGIN * size, 0).round()

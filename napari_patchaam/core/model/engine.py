@@ -45,7 +45,7 @@ class Engine:
         topology: Topology,
         method: Method | None = None,
         options: Options | None = None,
-    ) -> "Engine":
+    ) -> Engine:
         """From those of `Training.arrays`."""
         levels = stored_levels(arrays)
         filters = tuple(arrays[f"filters_{index}"] for index in range(len(levels)))

@@ -16,13 +16,13 @@ class Placement(NamedTuple):
     """(N, 2)"""
 
     @classmethod
-    def of(cls, shares: np.ndarray, weights: np.ndarray) -> "Placement":
+    def of(cls, shares: np.ndarray, weights: np.ndarray) -> Placement:
         """From (cases, N, 2) places."""
         mean = np.average(shares, axis=0, weights=weights)
         squares = np.tensordot(weights, np.square(shares - mean), 1)
         return cls(mean, (INITIAL_SD**2 + squares) / max(weights.sum(), 1))
 
-    def mixed(self, other: "Placement", share: float) -> "Placement":
+    def mixed(self, other: Placement, share: float) -> Placement:
         """With the moments of a mixture, of which `other` has that `share`."""
         gap = other.mean - self.mean
         variance = (1 - share) * self.variance + share * other.variance + share * (1 - share) * gap**2

@@ -50,18 +50,18 @@ class Evidence(NamedTuple):
     """(N, 2) the information vector Σ⁻¹ŝ."""
 
     @classmethod
-    def none(cls, count: int) -> "Evidence":
+    def none(cls, count: int) -> Evidence:
         return cls(np.zeros((count, 2, 2)), np.zeros((count, 2)))
 
     @classmethod
-    def at(cls, points: np.ndarray, precision: np.ndarray) -> "Evidence":
+    def at(cls, points: np.ndarray, precision: np.ndarray) -> Evidence:
         return cls(precision, apply(precision, points))
 
     @classmethod
-    def isotropic(cls, points: np.ndarray, sd: float) -> "Evidence":
+    def isotropic(cls, points: np.ndarray, sd: float) -> Evidence:
         return cls.at(points, np.tile(np.eye(2) / sd**2, (len(points), 1, 1)))
 
-    def plus(self, other: "Evidence", weight: float) -> "Evidence":
+    def plus(self, other: Evidence, weight: float) -> Evidence:
         return Evidence(self.precision + weight * other.precision, self.information + weight * other.information)
 
 
@@ -92,18 +92,18 @@ class ShapePrior:
     noise: np.ndarray
     """(N,) the variance of e along each axis."""
 
-    def posed(self, pose: Pose) -> "ShapePrior":
+    def posed(self, pose: Pose) -> ShapePrior:
         return ShapePrior(pose(self.mean), pose.matrix.astype(np.float32) @ self.modes, self.noise * pose.scale**2)
 
-    def scaled(self, factor: float) -> "ShapePrior":
+    def scaled(self, factor: float) -> ShapePrior:
         return ShapePrior(self.mean, self.modes * np.float32(factor), self.noise * factor**2)
 
-    def truncated(self, count: int) -> "ShapePrior":
+    def truncated(self, count: int) -> ShapePrior:
         """With only `count` modes; what the others explained becomes noise."""
         rest = np.square(self.modes[..., count:]).sum(axis=(1, 2)) / 2
         return ShapePrior(self.mean, np.ascontiguousarray(self.modes[..., :count]), self.noise + rest)
 
-    def with_deformations(self, factors: np.ndarray) -> "ShapePrior":
+    def with_deformations(self, factors: np.ndarray) -> ShapePrior:
         """With the covariance of these (N, 2, M) factors in place of all modes but those of similarity."""
         flat = factors.reshape(self.mean.size, -1).astype(float)
         _, vectors = eigh(flat.T @ flat, driver="evd")

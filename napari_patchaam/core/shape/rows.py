@@ -113,10 +113,10 @@ class Row:
         return np.diff(stretches.real, axis=0)
 
     @cached_property
-    def _track(self) -> "_Track":
+    def _track(self) -> _Track:
         return _Track(self.centres(self.mean))
 
-    def _pinned_stations(self, points: np.ndarray, track: "_Track", pins: Pins) -> dict[int, float]:
+    def _pinned_stations(self, points: np.ndarray, track: _Track, pins: Pins) -> dict[int, float]:
         """How far along the track each part with a pin must lie."""
         stations, centres = {}, self.centres(points)
         for part, landmarks in enumerate(self.parts):
@@ -124,7 +124,7 @@ class Row:
                 stations[part] = track.station_of(centres[part] + complex(*np.mean(moves, axis=0)))
         return stations
 
-    def _laid_out(self, points: np.ndarray, track: "_Track", stations: np.ndarray) -> np.ndarray:
+    def _laid_out(self, points: np.ndarray, track: _Track, stations: np.ndarray) -> np.ndarray:
         turns = track.heading(stations) / self._track.heading(self._track.stations)
         outlines = as_complex(self.mean)[self.parts] - self.centres(self.mean)[:, None]
         places = track.place(stations)[:, None] + outlines * turns[:, None] * align(self.mean, points).scale

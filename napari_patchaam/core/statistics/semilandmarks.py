@@ -63,7 +63,7 @@ class Outlines:
             run, arc = self._runs[number], self._arcs[number]
             # No landmark passes its neighbour or a key point.
             places = self._places[number] = np.sort((self._places[number] + step).clip(0, arc[:, -1:]), axis=1)
-            self._points[:, run[1:-1]] = list(map(np.interp, places, arc, self._marked[:, run]))
+            self._points[:, run[1:-1]] = list(map(np.interp, places, arc, self._marked[:, run], strict=True))
         return self._points.copy()
 
     def _best_steps(self, energy: np.ndarray) -> np.ndarray:

@@ -71,6 +71,6 @@ def _pair(value: object) -> Spacing | None:
     """None where it is absent, empty, zero or not a pair of numbers: the image is of use all the same."""
     try:
         row, column = map(float, value)  # type: ignore[call-overload]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return (row, column) if 0 < row < np.inf and 0 < column < np.inf else None

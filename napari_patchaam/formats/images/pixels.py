@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.image.image import Calibration, Image, Spacing
 from napari_patchaam.core.limits import MAX_FRAMES, MAX_PIXELS
 
-T = TypeVar("T")
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in JPEG
 # What each EXIF or TIFF orientation does to the stored picture, in this order.
 TRANSPOSED, COLUMNS_REVERSED, ROWS_REVERSED = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
@@ -68,7 +66,7 @@ class ImageInfo:
         return np.where(reversed_axes, np.subtract(self.shape[::-1], 1) - xy, xy)
 
 
-def kept_while_unchanged(parse: Callable[[Path], T]) -> Callable[[Path], T]:
+def kept_while_unchanged[T](parse: Callable[[Path], T]) -> Callable[[Path], T]:
     """Keeps the last files' results. A stack is read frame by frame, and parsing it for each would be quadratic."""
 
     @lru_cache(maxsize=2)
@@ -103,7 +101,7 @@ def negative(image: Image) -> Image:
     return Image(inverted(image.pixels, bits=8), image.calibration)
 
 
-def turned(pair: tuple[T, T], orientation: int) -> tuple[T, T]:
+def turned[T](pair: tuple[T, T], orientation: int) -> tuple[T, T]:
     """A (row, column) pair of the stored picture, for the upright one."""
     return (pair[1], pair[0]) if orientation in TRANSPOSED else pair
 

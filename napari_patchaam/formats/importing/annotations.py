@@ -104,7 +104,9 @@ def load_annotations(
         # A choice is meant for the files that leave it open, if there are any; the others know better.
         undecided = frozenset().union(*(file.open for file in read)) if batch is others else AXIS_CONVENTIONS
         chosen = [given[file.path].without(undecided - file.open).over(known[file.path]) for file in read]
-        for each in interpreter.interpret_all(list(map(Interpreted, read, chosen)), if_in_doubt=conventions):
+        for each in interpreter.interpret_all(
+            list(map(Interpreted, read, chosen, strict=True)), if_in_doubt=conventions
+        ):
             loader.add(each, advice)
     return loader.finish(reference)
 

@@ -80,7 +80,7 @@ def read_covariates(path: str | Path, cases: Cases, folder: Path) -> CovariateTa
     return table
 
 
-def _lines_of(path: Path, finder: "_CaseFinder") -> list[TableRow]:
+def _lines_of(path: Path, finder: _CaseFinder) -> list[TableRow]:
     """Of a workbook, those of the one sheet that names images; the others may be a key or a summary."""
     if path.suffix.lower() not in WORKBOOK_ENDINGS:
         return split_rows(read_text(path))
@@ -91,7 +91,7 @@ def _lines_of(path: Path, finder: "_CaseFinder") -> list[TableRow]:
     return sheets[naming[0]] if naming else next(iter(sheets.values()), [])
 
 
-def _header_and_rows(lines: list[TableRow], finder: "_CaseFinder") -> tuple[list[str], list[TableRow]]:
+def _header_and_rows(lines: list[TableRow], finder: _CaseFinder) -> tuple[list[str], list[TableRow]]:
     """Short rows are filled up."""
     if len(lines) < 2 or all(len(row.cells) < 2 for row in lines):
         raise InputError("it needs a header row, a column of image names, and one for each covariate")
@@ -104,7 +104,7 @@ def _header_and_rows(lines: list[TableRow], finder: "_CaseFinder") -> tuple[list
     return header, [TableRow(row.line, row.cells + [""] * (len(header) - len(row.cells))) for row in rows]
 
 
-def _header_row(lines: list[TableRow], finder: "_CaseFinder") -> TableRow:
+def _header_row(lines: list[TableRow], finder: _CaseFinder) -> TableRow:
     """Above it may be a title or headings for several columns, and below it units: all have fewer words."""
 
     def words(row: TableRow) -> int:
@@ -116,7 +116,7 @@ def _header_row(lines: list[TableRow], finder: "_CaseFinder") -> TableRow:
     return max(titled or above_the_data, key=words, default=lines[0])
 
 
-def _image_column(header: list[str], rows: list[TableRow], finder: "_CaseFinder") -> int:
+def _image_column(header: list[str], rows: list[TableRow], finder: _CaseFinder) -> int:
     """By its title, or else by its cells. Numbered images could be named by any column of numbers, such as ages."""
     titled = [column for column, title in enumerate(header) if role_of(title) == "image"]
     if len(titled) == 1:

@@ -41,7 +41,7 @@ class Conventions:
     columns: str | None = None
     """Which column of a table is which, as in "image=1,name=2,x=3,y=4"."""
 
-    def over(self, defaults: "Conventions") -> Self:
+    def over(self, defaults: Conventions) -> Self:
         unset = [field.name for field in fields(self) if getattr(self, field.name) is None]
         return replace(self, **{name: getattr(defaults, name) for name in unset})
 

@@ -18,13 +18,13 @@ class Side(StrEnum):
     LEFT = "left"
 
     @classmethod
-    def named(cls, text: str) -> "Side | None":
+    def named(cls, text: str) -> Side | None:
         words = set(folded(text.replace("-", " ")).split())
         found = [side for side, spellings in SIDE_WORDS.items() if words & spellings]
         return found[0] if len(found) == 1 else None
 
     @property
-    def opposite(self) -> "Side":
+    def opposite(self) -> Side:
         return Side.LEFT if self is Side.RIGHT else Side.RIGHT
 
 

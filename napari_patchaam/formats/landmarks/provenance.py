@@ -48,7 +48,7 @@ class Declaration:
     """(K,)"""
 
     @classmethod
-    def from_fields(cls, fields: Mapping[str, Any] | None, status: object = None) -> "Declaration | None":
+    def from_fields(cls, fields: Mapping[str, Any] | None, status: object = None) -> Declaration | None:
         """From what stands under `KEY`. A bare `status` may be the user's own, so there only "predicted" counts."""
         if not fields:
             return cls(Status.PREDICTED) if str(status).strip().lower() == Status.PREDICTED else None
@@ -56,11 +56,11 @@ class Declaration:
         return cls(Status(fields["status"]), str(fields.get("why_not_found", "")), predicted)
 
     @classmethod
-    def from_text(cls, text: str, status: object = None) -> "Declaration | None":
+    def from_text(cls, text: str, status: object = None) -> Declaration | None:
         return cls.from_fields(json.loads(text) if text.strip() else None, status)
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Sequence[Any]]) -> "Declaration | None":
+    def from_columns(cls, columns: Mapping[str, Sequence[Any]]) -> Declaration | None:
         """From those of `COLUMNS` that a table has."""
         statuses, names = ([str(cell).lower() for cell in columns.get(title, ())] for title in ("status", "state"))
         reason = str(next(filter(None, columns.get("why_not_found", ())), ""))

@@ -117,7 +117,7 @@ class Record:
         return cls(np.asarray(points)[:, ::-1], template.landmarks, parts, **fields)
 
     @classmethod
-    def of_shapes(cls, shapes: Sequence["DrawnShape"], **fields: Any) -> Self:
+    def of_shapes(cls, shapes: Sequence[DrawnShape], **fields: Any) -> Self:
         names: list[str | None] = []
         parts = []
         for name, xy, closed in shapes:
@@ -129,7 +129,7 @@ class Record:
             np.concatenate([shape.xy for shape in shapes]), tuple(names), tuple(parts), ordered=ordered, **fields
         )
 
-    def as_outline(self) -> "Record":
+    def as_outline(self) -> Record:
         """Bare points, taken for the vertices of one free-hand outline."""
         vertices = tuple(np.flatnonzero(np.isfinite(self.xy[:, 0])).tolist())
         if self.parts or not self.is_bare or not vertices:
@@ -141,7 +141,7 @@ class Record:
         """Its points have no names, or only numbers."""
         return all(name is None or name.isdecimal() for name in self.names)
 
-    def shapes(self) -> Iterator["DrawnShape"]:
+    def shapes(self) -> Iterator[DrawnShape]:
         """Lines whose vertices have no names of their own, and every other point that is not missing."""
         labels, drawn = self.labels, np.isnan(self.xy[:, 0])
         lines = {

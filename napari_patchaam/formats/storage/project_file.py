@@ -1,10 +1,9 @@
 """The JSON files of a project: one for the whole, and one for each case. docs/projects.md describes them."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NotRequired, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
-from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12
 
 from napari_patchaam.core.errors import InputError
 from napari_patchaam.core.fit import NotFound
@@ -213,7 +212,7 @@ class CaseDetails(Stored):
         return self.has_hand_work and not self.as_imported
 
     @property
-    def seat(self) -> "Seat":
+    def seat(self) -> Seat:
         return Seat(self.observer, self.round)
 
     @property
@@ -253,14 +252,11 @@ class _AnyVersion(BaseModel):
     version: int
 
 
-File = TypeVar("File", bound=Versioned)
-
-
-def read(path: Path, kind: type[File]) -> File:
+def read[File: Versioned](path: Path, kind: type[File]) -> File:
     return decode(path.read_bytes(), kind, path)
 
 
-def decode(content: bytes, kind: type[File], path: Path) -> File:
+def decode[File: Versioned](content: bytes, kind: type[File], path: Path) -> File:
     try:
         if (version := _AnyVersion.model_validate_json(content).version) > kind.VERSION:
             raise NewerVersion(f"saved by a newer release (format {version}); update napari-patchaam", path)

@@ -37,7 +37,7 @@ def agreement(
     model: bool = True,
     jobs: int | None = None,
     progress: Progress | None = None,
-) -> "AgreementStudy":
+) -> AgreementStudy:
     """Compare a project's observers, rounds and `model`, or else the raters in some landmark files."""
     if isinstance(source, Project | Snapshot):
         ratings = ratings_of_project(

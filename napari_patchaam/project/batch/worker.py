@@ -54,7 +54,7 @@ def model_id_of(path: Path, version: Stamp) -> str:
 
 
 @lru_cache(maxsize=1)
-def worker_model(path: Path, version: Stamp) -> "Model":
+def worker_model(path: Path, version: Stamp) -> Model:
     from napari_patchaam.project.model import load_model
 
     model = load_model(path)

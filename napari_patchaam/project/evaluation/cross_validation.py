@@ -132,7 +132,7 @@ def evaluate_project(
     if len(usable) < 2 and problems:
         raise problems[0]
     groups = linked_groups([(case.path, case.group, content) for case, content in usable.items()])
-    examples = list(map(example, usable, groups))
+    examples = list(map(example, usable, groups, strict=True))
     evaluation = _cross_validate(examples, cache, snapshot.template, presets, folds, sizes, seed, jobs, progress)
     return replace(evaluation, problems=(*map(str, problems), *evaluation.problems))
 

@@ -63,7 +63,7 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def plot(evaluation: Evaluation) -> "Figure":
+def plot(evaluation: Evaluation) -> Figure:
     """The presets' case errors side by side and, if several sizes were tried, error against training cases."""
     # Only now, so that other threads draw the pictures meanwhile.
     from matplotlib.figure import Figure

@@ -56,7 +56,7 @@ class Outcome:
     """(contours, 3) mean symmetric distance, Hausdorff distance and Dice."""
 
     @classmethod
-    def of(cls, example: Example, model: tuple[str, int, int], fit: Fit, image: Image, topology: Topology) -> "Outcome":
+    def of(cls, example: Example, model: tuple[str, int, int], fit: Fit, image: Image, topology: Topology) -> Outcome:
         """Score a fit. `model` is its preset, size and fold."""
         found, true = np.stack([fit.points, example.shape]) * image.calibration.pixel
         measures = metrics.contour_distance, metrics.hausdorff, metrics.dice

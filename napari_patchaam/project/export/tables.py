@@ -65,7 +65,7 @@ class ExportedCase:
             why_left_out(details, snapshot.facts(case.id), snapshot.comparison),
         )
 
-    def beside(self, other: "ExportedCase | None") -> tuple[np.ndarray | None, np.ndarray | None]:
+    def beside(self, other: ExportedCase | None) -> tuple[np.ndarray | None, np.ndarray | None]:
         """What `measure` needs besides its points: those of the other side, and the covariances of both."""
         sides, points = ([self, other], other.points) if other else ([self], None)
         if all(side.covariances is None for side in sides):

@@ -141,9 +141,7 @@ class FitJob:
     """The case's points then. From how far a pin has come, the fitter tells whether to number a row anew."""
 
     @classmethod
-    def of(
-        cls, snapshot: Snapshot, case: Case, objects: list[str], proposer: Proposer, refit: bool = False
-    ) -> "FitJob":
+    def of(cls, snapshot: Snapshot, case: Case, objects: list[str], proposer: Proposer, refit: bool = False) -> FitJob:
         # A side that is only predicted may yet prove to lie elsewhere.
         others = (snapshot.summary(id) for id in objects if id != case.id)
         taken = tuple(other.place for other in others if other.place and (other.has_hand_work or not other.side))

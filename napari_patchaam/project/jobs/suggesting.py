@@ -26,7 +26,7 @@ class SuggestJob:
     count: int
 
     @classmethod
-    def of(cls, snapshot: Snapshot, learned: int) -> "SuggestJob | None":
+    def of(cls, snapshot: Snapshot, learned: int) -> SuggestJob | None:
         """None where the order does not matter. `learned` is the number of cases that the model knows."""
         marked = list(training_references(snapshot.summaries))
         count = MOST_SUGGESTED - max(learned, len(marked))
@@ -51,5 +51,5 @@ class SuggestJob:
     def _descriptor(self, id: str) -> np.ndarray | None:
         try:
             return describe_case(self.snapshot.image(self.snapshot.case(id)))
-        except (InputError, OSError):  # reported when its turn comes
+        except InputError, OSError:  # reported when its turn comes
             return None

@@ -221,5 +221,5 @@ def _has_moved_to(home: Path, folder: Path) -> bool:
             return False
         record = project_file.read(next(Home(home).cases.glob("*.json")), CaseFile)
         return fingerprint(folder / record.image) == record.fingerprint
-    except (OSError, InputError, StopIteration):
+    except OSError, InputError, StopIteration:
         return False

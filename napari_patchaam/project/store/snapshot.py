@@ -151,7 +151,7 @@ class Snapshot:
             return ""
         try:
             in_file = _stated_calibration(self.folder / marking.image, marking.frame, marking.fingerprint)
-        except (InputError, OSError):
+        except InputError, OSError:
             return ""
         calibration = _applying(marking, in_file, self.settings)
         return f"{marking.expected_error * min(calibration.pixel):.1f} {calibration.unit}"

@@ -38,7 +38,7 @@ def find_template(catalogue: Catalogue, conventions: Conventions | None) -> Temp
     guess = guess_template(catalogue.landmark_files, conventions or AS_THE_FORMAT_HAS_IT)
     try:
         above = Template.load(path) if (path := _template_in(catalogue.folder.parent)) else None
-    except (InputError, OSError):
+    except InputError, OSError:
         return guess
     # The folder above may hold other studies too.
     return above if above and (guess is None or set(guess.landmarks) <= set(above.landmarks)) else guess

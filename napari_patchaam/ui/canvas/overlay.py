@@ -46,7 +46,7 @@ class OverlayData:
     segment_colours: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
     labels: tuple[Label, ...] = ()
 
-    def __add__(self, other: "OverlayData") -> "OverlayData":
+    def __add__(self, other: OverlayData) -> OverlayData:
         arrays = [np.concatenate([mine, vars(other)[name]]) for name, mine in vars(self).items() if name != "labels"]
         points, symbols, sizes, colours, segments, segment_colours = arrays
         return OverlayData(points, symbols, sizes, colours, segments, segment_colours, self.labels + other.labels)

@@ -17,7 +17,7 @@ class Window(NamedTuple):
     width: float = 1.0
 
     @classmethod
-    def of(cls, limits: tuple[float, float], display: DisplayImage) -> "Window":
+    def of(cls, limits: tuple[float, float], display: DisplayImage) -> Window:
         dark, bright = display.contrast
         low, high = (np.array(limits, float) - dark) / (bright - dark)
         return cls((low + high) / 2, high - low)
@@ -27,7 +27,7 @@ class Window(NamedTuple):
         low, high = dark + (bright - dark) * (self.level + np.array([-0.5, 0.5]) * self.width)
         return float(low), float(high)
 
-    def dragged(self, down: float, right: float) -> "Window":
+    def dragged(self, down: float, right: float) -> Window:
         """As in most DICOM viewers: down is darker, and right is wider."""
         level = np.clip(self.level + down / _SWEEP, -0.5, 1.5)
         return Window(float(level), float(np.clip(self.width * np.exp(2 * right / _SWEEP), *_WIDTHS)))

@@ -10,7 +10,7 @@ from napari_patchaam.ui.state.jobs import Jobs, single_shot_timer
 from napari_patchaam.ui.state.messages import Messages
 from napari_patchaam.ui.state.view_state import ViewState
 
-CaseSteps = Generator[None, None, None]
+CaseSteps = Generator[None]
 """Yields after each case, and must leave the project sound if it is closed there."""
 
 SLICE_SECONDS = 0.015

@@ -49,7 +49,7 @@ class ImageStack:
     """A pixel's height over its width."""
 
     @classmethod
-    def of(cls, layer: ImageLayer) -> "ImageStack":
+    def of(cls, layer: ImageLayer) -> ImageStack:
         data = _full_size(layer)
         shape = tuple(data.shape[: layer.ndim])
         if shape[-2] * shape[-1] > MAX_PIXELS:

@@ -19,7 +19,7 @@ class DisplayImage:
     calibration: Calibration
     extremes: tuple[float, float]
     contrast: tuple[float, float]
-    enhanced: "DisplayImage | None" = None
+    enhanced: DisplayImage | None = None
     """The same with local contrast, once `enhance` has made it."""
 
     @property
@@ -32,7 +32,7 @@ class DisplayImage:
         return "mm" if self.calibration.spacing else "pixel"
 
     @classmethod
-    def of(cls, image: Image) -> "DisplayImage":
+    def of(cls, image: Image) -> DisplayImage:
         pixels = image.pixels
         step = max(1, max(pixels.shape) // _CONTRAST_SAMPLES)
         sample = pixels[::step, ::step].astype(float)
@@ -62,7 +62,7 @@ class PreviewImage:
     aspect: float
 
     @classmethod
-    def of(cls, image: Image, longest_side: int) -> "PreviewImage":
+    def of(cls, image: Image, longest_side: int) -> PreviewImage:
         picture = DisplayImage.of(image)
         dark, bright = picture.contrast
         step = int(np.ceil(max(picture.pixels.shape) / longest_side))

@@ -28,7 +28,7 @@ from .toolbox import Toolbox
 class Action:
     keys: tuple[str, ...]
     help: str
-    run: Callable[["ActionHandler"], object]
+    run: Callable[[ActionHandler], object]
     repeats: bool = False
     """Whether holding the key down does it again and again."""
 

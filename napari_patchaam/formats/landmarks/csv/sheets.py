@@ -28,7 +28,7 @@ class TableSample:
     mapping: ColumnMapping
 
     @classmethod
-    def of(cls, sheets: dict[str, list[TableRow]], mapping: ColumnMapping) -> "TableSample":
+    def of(cls, sheets: dict[str, list[TableRow]], mapping: ColumnMapping) -> TableSample:
         rows, roles = sheets.get(mapping.sheet or "") or next(iter(sheets.values())), {}
         with suppress(InputError):
             if mapping.entries:

@@ -91,7 +91,7 @@ def _names(description: Path) -> dict[int, tuple[str, ...]]:
     try:
         listed = yaml.safe_load(read_text(description))["kpt_names"]
         return {int(kind): tuple(map(str, names)) for kind, names in listed.items()}
-    except (yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError):
+    except yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError:
         return {}  # The points are then taken in order.
 
 

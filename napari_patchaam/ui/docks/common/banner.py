@@ -15,7 +15,7 @@ _MARGIN = 6
 
 class CaseBanner(QObject):
     @classmethod
-    def of(cls, workspace: Workspace) -> "CaseBanner":
+    def of(cls, workspace: Workspace) -> CaseBanner:
         """The docks share one."""
         return canvas_widget(workspace.viewer).findChild(cls) or cls(workspace)
 

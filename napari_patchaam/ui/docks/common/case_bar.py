@@ -1,6 +1,7 @@
 """The head of the Landmarks and Fit docks: the project, the case on show, and Accept."""
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QMenu, QSizePolicy
 from superqt import QElidingLabel
 
@@ -51,7 +52,6 @@ class CaseBar(Panel):
         self.name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.name.setStyleSheet("font-weight: bold;")
         self.status = text_label()
-        self.status.setFixedHeight(2 * self.fontMetrics().lineSpacing())  # so that what is below never moves
         self.mirrored = check_box(
             "Mirrored", self._mirror, "This image shows the other side: the model sees it flipped"
         )
@@ -80,6 +80,12 @@ class CaseBar(Panel):
             self.accept,
         )
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        # Always two lines, so that what is below never moves. Only now has the label napari's font and padding.
+        self.status.setText("\n")
+        self.status.setFixedHeight(self.status.sizeHint().height())
+        super().showEvent(event)
 
     def refresh(self) -> None:
         project, case = self.state.project, self.state.case
@@ -146,6 +152,7 @@ def _why_unsaved(project: Project) -> str:
 def _describe(project: Project, case: Summary) -> str:
     if case.status == Status.ACCEPTED:
         when = (case.accepted_at or "")[:16].replace("T", " ")
-        return ", ".join(filter(None, ["Absent" if case.absent else "Accepted", case.accepted_by, when]))
+        verdict = " ".join(["Absent" if case.absent else "Accepted", when])
+        return f"{verdict}\n{case.accepted_by or ''}".strip()
     error = project.expected_error(case)
     return case.status.capitalize() + (f", expected error {error}" if error else "")

@@ -30,7 +30,7 @@ _LONGEST_SIDE = 3000  # of a picture; enough to see whether a point is one pixel
 _MOST_REMARKS = 200
 
 
-def import_landmarks(workspace: Workspace, parent: QWidget, files: Sequence[Path] = ()) -> "ImportDialog | None":
+def import_landmarks(workspace: Workspace, parent: QWidget, files: Sequence[Path] = ()) -> ImportDialog | None:
     """Open the dialog on `files`, or on those that the user picks."""
     if (project := workspace.state.project) is None:
         workspace.messages.warn("First open the folder of images that the landmarks belong to.")

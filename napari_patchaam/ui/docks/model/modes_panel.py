@@ -37,7 +37,7 @@ class ShapeModes:
     patch_side: float
 
     @classmethod
-    def of(cls, model: Model) -> "ShapeModes":
+    def of(cls, model: Model) -> ShapeModes:
         patches, side = model.mean_patches()
         dark, bright = np.percentile(patches, [1, 99])
         shown = spread_out(model.mean_shape, side / 4, _MOST_PATCHES)

@@ -33,7 +33,7 @@ class TrainingCases:
     """Of one of the keys of `shapes`, for the user."""
 
     @classmethod
-    def of_project(cls, project: Project) -> "TrainingCases":
+    def of_project(cls, project: Project) -> TrainingCases:
         snapshot, seat = project.snapshot(), project.seat
         version = training_digests(snapshot)
 
@@ -49,7 +49,7 @@ class TrainingCases:
         return cls((version, snapshot.template.topology), len(version), snapshot.template, shapes, run, title)
 
     @classmethod
-    def of_layers(cls, training: TrainingSet) -> "TrainingCases":
+    def of_layers(cls, training: TrainingSet) -> TrainingCases:
         shapes = {drawing.name: shape for drawing, shape in zip(training.drawings, training.shapes, strict=True)}
         run = partial(evaluate, _LazyImages(training), training.shapes, training.template, names=list(shapes))
         return cls(training, len(shapes), training.template, lambda: shapes, run)

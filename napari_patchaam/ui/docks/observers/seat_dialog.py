@@ -101,7 +101,7 @@ class OpeningQuestion(QObject):
     """Puts the question for a project that waits to be shown; once, however many docks there are."""
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "OpeningQuestion":
+    def of(cls, workspace: Workspace) -> OpeningQuestion:
         return workspace.opener.findChild(cls) or cls(workspace)
 
     def __init__(self, workspace: Workspace) -> None:

@@ -37,7 +37,7 @@ _HINT = "Click a bad fit to correct it, or untick it. H hides the marks, and Esc
 
 class ReviewWindow(Panel):
     @classmethod
-    def of(cls, workspace: Workspace) -> "ReviewWindow":
+    def of(cls, workspace: Workspace) -> ReviewWindow:
         return main_window(workspace.viewer).findChild(cls) or cls(workspace)
 
     def __init__(self, workspace: Workspace) -> None:

@@ -19,7 +19,7 @@ class MeasurementOverlay(QObject):
     measured = Signal()
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "MeasurementOverlay":
+    def of(cls, workspace: Workspace) -> MeasurementOverlay:
         """It belongs to the canvas, and so outlives a dock that is closed."""
         return workspace.canvas.findChild(cls) or cls(workspace)
 
