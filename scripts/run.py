@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,6 +27,16 @@ QT_LIBRARIES = """
     libxcb-randr0 libxcb-xinerama0
 """
 VIRTUAL_SCREEN = "xvfb xauth"
+# These open every dock and paint every aid. For all: QT_API=pyside6 python scripts/run.py test tests/ui
+UNDER_PYSIDE = (
+    "tests/ui/test_whole_loop.py",
+    "tests/ui/docks/test_groups_tab.py",
+    "tests/ui/docks/test_review.py",
+    "tests/ui/plugin/test_plain_napari.py",
+    "tests/ui/tools/test_seeing.py",
+)
+
+Command = list[str | Path]
 
 
 def main() -> int:
@@ -60,33 +71,36 @@ def test(pytest_arguments: list[str]) -> int:
         sys.exit("The tests need a screen or xvfb-run; install Xvfb with this system's package manager.")
     if pytest_arguments:
         return run(*screen, PYTHON, "-m", "pytest", *pytest_arguments, check=False)
-    checks: dict[str, list[str | Path]] = {
+    pytest: Command = [*screen, PYTHON, "-m", "pytest", "-p", "no:cacheprovider"]
+    checks: dict[str, Command] = {
+        "docks": [*pytest, "tests/ui"],
         "ruff check": [BIN / "ruff", "check", "."],
         "ruff format": [BIN / "ruff", "format", "--check", "."],
         "mypy": [BIN / "mypy"],
         "lint-imports": [BIN / "lint-imports"],
-        "pytest": [*screen, PYTHON, "-m", "pytest"],
+        "library": [*pytest, "--ignore=tests/ui"],
+        "PySide6": [*pytest, *UNDER_PYSIDE],
         "installs": [*screen, PYTHON, "scripts/check_install.py"],
     }
-    # With a screen of its own, the other binding is tested meanwhile.
-    with ThreadPoolExecutor(1) as pool:
-        meanwhile = pool.submit(test_docks_under_pyside, screen) if screen else None
-        failed = [name for name, command in checks.items() if run(*command, check=False)]
-    pyside = meanwhile.result() if meanwhile else test_docks_under_pyside(screen)
-    print("\n$", *pyside.args, "  # under PySide6\n", pyside.stdout)
-    checks["PySide6"] = pyside.args
-    failed += ["PySide6"] * bool(pyside.returncode)
+    # Two at a time, where each can have a screen of its own. The docks take about as long as all the rest.
+    with ThreadPoolExecutor(2 if screen else 1) as pool:
+        passed = list(pool.map(check, checks, checks.values()))
+    failed = [name for name, result in zip(checks, passed, strict=True) if not result]
     print(f"\nFailed: {', '.join(failed)}" if failed else f"\nPassed: {', '.join(checks)}")
     return 1 if failed else 0
 
 
-def test_docks_under_pyside(screen: list[str]) -> subprocess.CompletedProcess[str]:
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [*screen, PYTHON, "-m", "pytest", "tests/ui", "-p", "no:cacheprovider", f"--basetemp={scratch}"]
-        environment = os.environ | binding("pyside6")
-        return subprocess.run(
+def check(name: str, command: Command) -> bool:
+    """Prints when it ends, so that checks which run together do not mix their lines."""
+    start = time.monotonic()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        environment = os.environ | {"PYTEST_DEBUG_TEMPROOT": scratch}
+        environment |= binding("pyside6") if name == "PySide6" else {}
+        result = subprocess.run(
             command, cwd=ROOT, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
+    print("\n$", *command, f"  # {name}, {time.monotonic() - start:.0f} s\n{result.stdout}", flush=True)
+    return not result.returncode
 
 
 def binding(name: str) -> dict[str, str]:

@@ -26,3 +26,6 @@ jobs:
         if: runner.os == 'Windows'
         uses: pyvista/setup-headless-display-action@v4
       - run: python scripts/run.py test
+      - run: python scripts/run.py test tests/ui
+        env:
+          QT_API: pyside6

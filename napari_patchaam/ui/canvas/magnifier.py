@@ -90,7 +90,7 @@ def _paint_overlay(painter: QPainter, spot: Spot) -> None:
     distances = np.abs(dots).max(axis=1)
     near = (distances > 1) & (distances < _SIDE / 2)  # The cross stands for the one that is held.
     for dot, colour in zip(dots[near].tolist(), overlay.colours[near].tolist(), strict=True):
-        painter.setPen(QPen(QColor.fromRgbF(*colour), 4, cap=Qt.PenCapStyle.RoundCap))
+        painter.setPen(QPen(QColor.fromRgbF(*colour), 4, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap))
         painter.drawPoint(QPointF(*dot))
 
 
