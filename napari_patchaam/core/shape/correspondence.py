@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, optimize
+import scipy  # loads `optimize` only when it is used
+from scipy import ndimage
 from skimage import measure
 
 from napari_patchaam.core.errors import InputError
@@ -101,7 +102,7 @@ def match_order(cases: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         return np.hstack([dense.mean(axis=1), dense.std(axis=1)])
 
     first = layout(cases[0])
-    return [optimize.linear_sum_assignment(((first[:, None] - layout(case)) ** 2).sum(-1))[1] for case in cases]
+    return [scipy.optimize.linear_sum_assignment(((first[:, None] - layout(case)) ** 2).sum(-1))[1] for case in cases]
 
 
 def resample(outline: np.ndarray, count: int, closed: bool) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.interpolate import Akima1DInterpolator
+import scipy  # loads `interpolate` only when it is used
 
 from .correspondence import arc_lengths, resample
 from .topology import Chain, Topology
@@ -112,6 +112,6 @@ def smooth_curve(vertices: np.ndarray) -> np.ndarray:
     if len(along) < 3:
         return vertices
     # Akima's curve does not swing out where sparse clicks meet a dense trace, as a cubic spline would.
-    curve = Akima1DInterpolator(along, vertices[distinct], method="makima")
+    curve = scipy.interpolate.Akima1DInterpolator(along, vertices[distinct], method="makima")
     steps = np.linspace(0, len(along) - 1, (len(along) - 1) * _SAMPLES_PER_STRETCH + 1)
     return curve(np.interp(steps, np.arange(len(along)), along))

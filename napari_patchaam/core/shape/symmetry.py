@@ -3,7 +3,7 @@
 from itertools import groupby
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # loads `optimize` only when it is used
 from scipy.spatial.distance import cdist
 
 from .procrustes import MIRROR, align
@@ -48,6 +48,6 @@ def _match(shape: np.ndarray, other: np.ndarray, chains: list[Chain]) -> np.ndar
         ways = np.array([np.roll(way, start, axis=1) for way in (indices, indices[:, ::-1]) for start in starts])
         outlines = shape[indices].reshape(len(indices), -1)
         costs = np.array([cdist(outlines, other[way].reshape(len(way), -1), "sqeuclidean") for way in ways])
-        own, partners = linear_sum_assignment(costs.min(axis=0))
+        own, partners = scipy.optimize.linear_sum_assignment(costs.min(axis=0))
         order[indices] = ways[costs.argmin(axis=0)[own, partners], partners]
     return order

@@ -52,6 +52,7 @@ class CaseBar(Panel):
         self.name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.name.setStyleSheet("font-weight: bold;")
         self.status = text_label()
+        self.status.setAlignment(Qt.AlignmentFlag.AlignTop)  # a long text loses its end, not its start
         self.mirrored = check_box(
             "Mirrored", self._mirror, "This image shows the other side: the model sees it flipped"
         )
@@ -152,7 +153,6 @@ def _why_unsaved(project: Project) -> str:
 def _describe(project: Project, case: Summary) -> str:
     if case.status == Status.ACCEPTED:
         when = (case.accepted_at or "")[:16].replace("T", " ")
-        verdict = " ".join(["Absent" if case.absent else "Accepted", when])
-        return f"{verdict}\n{case.accepted_by or ''}".strip()
+        return ", ".join(filter(None, ["Absent" if case.absent else "Accepted", case.accepted_by, when]))
     error = project.expected_error(case)
     return case.status.capitalize() + (f", expected error {error}" if error else "")
