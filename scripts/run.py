@@ -115,6 +115,7 @@ def install(extras: str) -> None:
         return
     make_environment()
     run(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--editable", f".[{extras}]")
+    run(PYTHON, "-m", "compileall", "-q", "napari_patchaam")  # as pip does for an install that is not editable
     run(PYTHON, "-m", "napari_patchaam.project.warming")  # compiles the fitter, so that the first fit need not
     receipt.write_text(wanted)
 

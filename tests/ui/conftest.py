@@ -15,9 +15,16 @@ from qtpy.QtWidgets import QApplication
 from viewer_user import User
 
 from napari_patchaam.core.errors import InputError
-from napari_patchaam.project.jobs import training
+from napari_patchaam.project.jobs import staleness, training
 from napari_patchaam.ui.controllers import bulk_edits
 from napari_patchaam.ui.workspace import Workspace
+
+
+@pytest.fixture(autouse=True)
+def self_train_only_where_it_matters(request, monkeypatch):
+    """It would follow each accepted case, and take most tests longer than all that they check."""
+    if not request.node.get_closest_marker("self_training"):
+        monkeypatch.setattr(staleness, "sample_unmarked", lambda count, marked: [])
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,7 @@ def originals(request, samples):
     return chest / "template.json", sorted((chest / "cases").glob("*.csv"))[:8]
 
 
+@pytest.mark.self_training
 def test_whole_loop(originals, open_viewer, tmp_path):
     template, tables = originals
     folder = tmp_path / "images"

@@ -175,7 +175,6 @@ def test_frames_of_a_stack_are_cases_with_sensible_contrast(user, workspace, sta
 def test_a_mirrored_case_is_fitted_by_the_same_model(user, workspace, state, few):
     iio.imwrite(few / "synthetic_18.png", iio.imread(few / "synthetic_17.png")[:, ::-1])
     user.open(few)
-    user.press("F")  # The first proposal did not wait for the unmarked images.
     expected = state.case.points * (1, -1) + (0, 511)
     user.press("N")
     user.push(user.docks["Fit"].bar.mirrored)
@@ -197,7 +196,7 @@ def test_the_lists_menu_acts_on_all_selected_cases_in_one_step(user, state, few)
 
     user.answer("patient 7")
     choose("Patient")
-    assert column(cases, 0)[1:3] == ["synthetic_02.png [patient 7]", "synthetic_03.png"]
+    assert column(cases, cases.cases.columnCount() - 1)[:3] == ["patient 7", "patient 7", ""]
     choose("Withdraw")
     assert (state.project.accepted_ids(), state.model.case_count) == (["synthetic_03.png"], 1)
     user.push(user.docks["Fit"].bar.undo)

@@ -2,6 +2,7 @@ import threading
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from toy_cases import draw, write_folder
 
 import napari_patchaam as pa
@@ -19,6 +20,7 @@ def test_a_typical_image_comes_first_and_then_those_that_teach_most(user, tmp_pa
     assert state.case.id == third
 
 
+@pytest.mark.self_training
 def test_no_proposal_waits_for_the_unmarked_images(user, workspace, tmp_path, monkeypatch):
     reading, release, read = threading.Event(), threading.Event(), training._UnmarkedImages.__getitem__
 

@@ -20,6 +20,8 @@ from napari_patchaam.project.jobs.training import BuildJob
 from napari_patchaam.project.project import Project
 from napari_patchaam.ui.widgets.basics import frame_of
 
+pytestmark = pytest.mark.self_training
+
 CASE = "synthetic_17.png"
 
 
@@ -233,6 +235,7 @@ def test_an_open_project_does_not_keep_a_deleted_layer_in_memory(user, few):
 
 
 def test_a_project_leaves_the_garbage_collector_and_the_switch_interval_alone(user, workspace, unmarked):
+    gc.unfreeze()  # what the fixtures froze
     before = gc.get_freeze_count(), sys.getswitchinterval()
     user.show_docks()
     workspace.opener.open(unmarked)
