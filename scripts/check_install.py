@@ -64,7 +64,7 @@ def main() -> None:
 
 
 def check(url: str, folder: Path, clean: bool) -> None:
-    venv.create(folder / "env", with_pip=clean)
+    venv.create(folder / "env", with_pip=clean, symlinks=os.name != "nt")  # as `python -m venv` does
     paths = sysconfig.get_paths("venv", {"base": str(folder / "env"), "platbase": str(folder / "env")})
     python, patchaam = Path(paths["scripts"], "python"), Path(paths["scripts"], "patchaam")
     # Keeps the demo's copy of the samples, and napari's settings, out of the user's own.

@@ -187,10 +187,11 @@ def _backdrop(pixels: np.ndarray, size: tuple[int, int], shown: np.ndarray | Non
     def levels(values: np.ndarray) -> np.ndarray:
         return np.nan_to_num((values.astype(np.float32) - low) * (255 / ((high - low) or 1))).clip(0, 255).astype("u1")
 
-    if pixels.dtype == np.uint8:  # Pillow maps the few pixels that are left far more quickly.
-        picture = Pillow.fromarray(sample).resize(size, Pillow.Resampling.BILINEAR).point(levels(np.arange(256)))
-    else:
-        picture = Pillow.fromarray(levels(sample)).resize(size, Pillow.Resampling.BILINEAR)
+    def resized(greys: np.ndarray) -> Pillow.Image:
+        return Pillow.fromarray(greys).resize(size, Pillow.Resampling.BILINEAR, reducing_gap=1)
+
+    # Pillow maps the few pixels that are left far more quickly, but only those of 8 bits.
+    picture = resized(sample).point(levels(np.arange(256))) if pixels.dtype == np.uint8 else resized(levels(sample))
     if shown is not None:
         outside = Pillow.new("1", size, 1)
         ImageDraw.Draw(outside).polygon(shown.ravel().tolist(), 0)

@@ -115,5 +115,5 @@ def contact_sheet(tiles: Sequence[tuple[Pillow.Image, str]]) -> Pillow.Image:
 def picture_bytes(picture: Pillow.Image) -> bytes:
     data, coloured = io.BytesIO(), picture.copy()
     coloured.putpalette(PALETTE.tobytes())
-    coloured.save(data, "PNG", compress_level=2)
+    coloured.save(data, "PNG", compress_level=1)
     return data.getvalue()

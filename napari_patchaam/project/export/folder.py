@@ -11,6 +11,7 @@ from PIL.Image import Image as Picture
 
 from napari_patchaam.core.errors import InputError, Progress
 from napari_patchaam.core.shape.masks import filled
+from napari_patchaam.core.shape.splines import outline
 from napari_patchaam.formats.images.overlay import captioned, contact_sheet, painted, picture_bytes, tile
 from napari_patchaam.formats.images.reading import image_info
 from napari_patchaam.formats.importing.folders import IGNORE_MARKER, file_name, sidecar_stems
@@ -213,9 +214,9 @@ class _Export:
             name = file_name(contour.name)
             name += f" ({number})" * (name.casefold() in taken)
             taken.add(name.casefold())
-            outline = case.points[list(ring.indices)]
-            if ring.closed and np.isfinite(outline).all():
-                drawn.files[f"{folder}/{name}.png"] = mask_bytes(filled(outline, shape).view(np.uint8) * np.uint8(255))
+            curve = outline(ring, case.points)
+            if ring.closed and np.isfinite(curve).all():
+                drawn.files[f"{folder}/{name}.png"] = mask_bytes(filled(curve, shape).view(np.uint8) * np.uint8(255))
             else:
                 drawn.incomplete += ring.closed
 

@@ -74,6 +74,18 @@ def test_overlapping_masks_stay_whole(study, tmp_path):
     assert masks["outer"][10:30, 10:50].all()
 
 
+def test_a_smooth_contour_fills_its_curve_and_not_its_polygon(tmp_path):
+    Image.fromarray(np.zeros((200, 200), np.uint8)).save(tmp_path / "a.png")
+    names, angles = list("abcdef"), np.arange(6) * np.pi / 3
+    ring = {"name": "ring", "landmarks": names, "closed": True, "smooth": True}
+    with Project.open(tmp_path, Template(landmarks=names, contours=[ring])) as project:
+        project.move("a.png", 100 + 80 * np.column_stack([np.sin(angles), np.cos(angles)]), pin=range(6))
+        project.accept("a.png")
+        export_project(project, tmp_path / "out", ["masks"])
+    mask = np.array(Image.open(tmp_path / "out/masks/accepted/a/ring.png")) > 0
+    assert mask.sum() == pytest.approx(np.pi * 80**2, rel=0.02)  # the hexagon has 17% less
+
+
 def test_overlays_show_the_contour_where_it_is(study, tmp_path):
     export_project(study, tmp_path / "out", ["overlays"], accepted_only=True, whole_image=True)
     picture = np.array(Image.open(tmp_path / "out/overlays/accepted/sub/2.png").convert("RGB")).astype(int)

@@ -77,6 +77,7 @@ def test_cancel_keeps_the_former_model(user, state, dock, monkeypatch):
     assert state.model is before
 
 
+@pytest.mark.self_training
 def test_a_saved_model_loads_into_an_unmarked_folder(user, workspace, state, dock, unmarked, tmp_path, monkeypatch):
     built = state.model
     answer_file_dialogs(monkeypatch, tmp_path / "chest.v2")
