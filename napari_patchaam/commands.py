@@ -75,9 +75,7 @@ def evaluate(options: Namespace) -> int:
     from .project.evaluation.cross_validation import evaluate_project
     from .project.evaluation.image_cache import ImageCache
     from .project.evaluation.report import write_report
-    from .project.processes import exit_quickly
 
-    exit_quickly()
     project = _open(options)
     _require_annotations(project)
     sizes: Any = "auto" if "auto" in options.sizes else options.sizes
@@ -236,8 +234,10 @@ def _launcher() -> Any:
 
 def _open(options: Namespace) -> Project:
     """Read-only, so that it leaves nothing in the folder and works while the viewer has the project open."""
+    from .project.processes import exit_quickly
     from .project.project import Project
 
+    exit_quickly()
     with _bar("Reading") as progress:
         project = Project.open(
             options.folder,

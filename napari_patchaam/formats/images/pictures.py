@@ -1,10 +1,11 @@
-"""PNG, JPEG, BMP, WebP and Netpbm, through Pillow."""
+"""PNG, JPEG, BMP, WebP and Netpbm, through Pillow and imagecodecs."""
 
 import struct
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 from PIL.BmpImagePlugin import BmpImageFile
@@ -24,6 +25,7 @@ OPENERS: dict[bytes, Callable[[Path], ImageFile.ImageFile]] = {
     **dict.fromkeys((b"P1", b"P2", b"P3", b"P4", b"P5", b"P6"), PpmImageFile),
 }
 PNG_SIGNATURE_BYTES, PNG_CHECKSUM_BYTES = 8, 4
+JPEG_END = b"\xff\xd9"
 
 
 def info(path: Path, frame: int) -> ImageInfo:
@@ -38,9 +40,10 @@ def read(path: Path, frame: int, labels: bool) -> tuple[np.ndarray, ImageInfo]:
         if not labels:
             picture.draft("L", None)  # A JPEG stores its grey plane apart, and its colours take most of the time.
         if picture.format == "PNG" and picture.mode.startswith("RGB") and ";16" in str(picture.tile[0].args):
-            import imagecodecs
-
             pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow keeps 8 of a colour's 16 bits.
+        elif picture.format == "JPEG" and picture.mode == "L" and (data := path.read_bytes()).endswith(JPEG_END):
+            # Twice as quick, but only for whole files: it would fill a truncated one with grey, where Pillow refuses.
+            pixels = imagecodecs.jpeg8_decode(data, outcolorspace="GRAYSCALE")
         elif picture.mode in ("CMYK", "YCbCr") or (picture.mode == "P" and not labels):
             pixels = np.array(picture.convert("RGBA"))
         else:
