@@ -102,7 +102,7 @@ def until_painted(user: User, action) -> float:
 
 
 def drag_frame(user: User, start: np.ndarray) -> float:
-    path = [user.on_screen(start + np.array([0, 10 + step]) / user.viewer.scene.camera.zoom) for step in range(40)]
+    path = [user.on_screen(start) + QPoint(10 + step, 0) for step in range(40)]
     user.hold(start)
     times = []
     for position in path:

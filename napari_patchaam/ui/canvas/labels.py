@@ -1,5 +1,6 @@
 """Text on the image. Qt paints it over the canvas, as napari's own text triples the time of a frame."""
 
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -39,12 +40,13 @@ class LabelSheet(QWidget):
     def arranged(self) -> list[tuple[Label, QRect]]:
         """The labels whose points are on screen, each beside its point where it covers least."""
         taken, arranged, in_view = QRegion(), [], self._in_view()
-        rows, columns = self._to_screen(self._handles).T
+        handles = self._to_screen(self._handles)
+        rows, columns = handles[handles[:, 0].argsort()].T.tolist()
 
         def covered(box: QRect) -> tuple[bool, int]:
-            level = np.abs(rows - box.center().y()) < box.height() / 2 + _DOT
-            abreast = np.abs(columns - box.center().x()) < box.width() / 2 + _DOT
-            return taken.intersects(box), int(np.count_nonzero(level & abreast))
+            level = slice(bisect(rows, box.top() - _DOT), bisect(rows, box.bottom() + _DOT))
+            left, right = box.left() - _DOT, box.right() + _DOT
+            return taken.intersects(box), sum(left < column < right for column in columns[level])
 
         for label, (row, column) in in_view:
             size = self._picture(label).deviceIndependentSize().toSize()
